@@ -1,0 +1,45 @@
+//! Every name that appears in our telemetry, defined once. Users query by these, so none may change.
+
+/// The instrumentation scope of our spans and metrics.
+pub(crate) const SCOPE: &str = "phasetrace";
+
+/// Stands in for a tool, phase, agent or error type once too many distinct ones have been seen.
+pub(crate) const OTHER_NAME: &str = "_other";
+
+/// The `error.type` of an error that came with none.
+pub(crate) const OTHER_ERROR: &str = "_OTHER";
+
+/// The first word of a span's name. For runs and calls it is also `gen_ai.operation.name`.
+pub(crate) mod operation {
+    pub(crate) const RUN: &str = "invoke_agent";
+    pub(crate) const CALL: &str = "execute_tool";
+    pub(crate) const LATE_ERROR: &str = "tool_error";
+}
+
+/// Span events.
+pub(crate) mod event {
+    pub(crate) const PROGRESS: &str = "progress";
+    pub(crate) const EXCEPTION: &str = "exception";
+}
+
+/// Attributes of spans, span events and metrics.
+pub(crate) mod attr {
+    pub(crate) const OPERATION: &str = "gen_ai.operation.name";
+    pub(crate) const AGENT: &str = "gen_ai.agent.name";
+    pub(crate) const TOOL: &str = "gen_ai.tool.name";
+    pub(crate) const CALL_ID: &str = "gen_ai.tool.call.id";
+    pub(crate) const ARGUMENTS: &str = "gen_ai.tool.call.arguments";
+    pub(crate) const RUN_ID: &str = "phasetrace.run.id";
+    pub(crate) const PARENT_RUN_ID: &str = "phasetrace.run.parent_id";
+    pub(crate) const PHASE: &str = "phasetrace.phase.name";
+    pub(crate) const ATTEMPT: &str = "phasetrace.phase.attempt";
+    pub(crate) const OUTCOME: &str = "phasetrace.outcome";
+    pub(crate) const INFERRED: &str = "phasetrace.inferred";
+    pub(crate) const LATE: &str = "phasetrace.late";
+    pub(crate) const TRUNCATED: &str = "phasetrace.truncated";
+    pub(crate) const CORRELATION: &str = "phasetrace.correlation";
+    pub(crate) const METADATA: &str = "phasetrace.metadata";
+    pub(crate) const ERROR_TYPE: &str = "error.type";
+    pub(crate) const EXCEPTION_MESSAGE: &str = "exception.message";
+    pub(crate) const EXCEPTION_TYPE: &str = "exception.type";
+}
