@@ -1,0 +1,187 @@
+//! Turns settings and variables into a running exporter.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::config::{Env, Overrides, Signal, Target};
+use super::metrics::MetricExporter;
+use super::queue::Queue;
+use super::transport::Transport;
+use super::worker::Thread;
+use super::{ConfigError, Exporter, Protocol};
+
+const MIB: usize = 1024 * 1024;
+
+/// Configures an [`Exporter`].
+///
+/// What is not set here comes from the `OTEL_*` variables when [`build`](Self::build) is called.
+/// Of [`endpoint`](Self::endpoint), [`file`](Self::file) and [`writer`](Self::writer), the last
+/// one called decides where spans go.
+#[derive(Debug)]
+#[must_use]
+pub struct ExporterBuilder {
+    destination: Destination,
+    overrides: Overrides,
+    queue_limit: usize,
+    request_limit: usize,
+    patience: Option<Duration>,
+}
+
+enum Destination {
+    Network,
+    File(PathBuf),
+    Writer(Box<dyn Write + Send>),
+}
+
+impl Default for ExporterBuilder {
+    fn default() -> Self {
+        Self {
+            destination: Destination::Network,
+            overrides: Overrides::default(),
+            queue_limit: 128 * MIB,
+            // Safely below the 4 MiB that gRPC servers accept by default.
+            request_limit: 3 * MIB,
+            patience: None,
+        }
+    }
+}
+
+impl ExporterBuilder {
+    /// Sends to this base URL, as `OTEL_EXPORTER_OTLP_ENDPOINT` would: over HTTP, `/v1/traces`
+    /// is appended.
+    pub fn endpoint(mut self, base_url: impl Into<String>) -> Self {
+        self.destination = Destination::Network;
+        self.overrides.endpoint = Some(base_url.into());
+        self
+    }
+
+    /// Sends by this protocol.
+    pub fn protocol(mut self, protocol: Protocol) -> Self {
+        self.overrides.protocol = Some(protocol);
+        self
+    }
+
+    /// Sends this header with every request, beside those in `OTEL_EXPORTER_OTLP_HEADERS` and in
+    /// place of one with the same name.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.overrides.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Writes OTLP/JSON to this file instead of sending, one request a line. An existing file is
+    /// replaced; to append, open it yourself and pass it to [`writer`](Self::writer).
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.destination = Destination::File(path.into());
+        self
+    }
+
+    /// Writes OTLP/JSON to `writer` instead of sending, one request a line, and flushes each line.
+    pub fn writer(mut self, writer: impl Write + Send + 'static) -> Self {
+        self.destination = Destination::Writer(Box::new(writer));
+        self
+    }
+
+    /// Bounds the memory held by spans that are not yet delivered. The default is 128 MiB,
+    /// allocated as needed.
+    pub fn queue_limit(mut self, bytes: usize) -> Self {
+        self.queue_limit = bytes;
+        self
+    }
+
+    /// Bounds the size of a request or a line, before compression. The default is 3 MiB.
+    pub fn request_limit(mut self, bytes: usize) -> Self {
+        self.request_limit = bytes;
+        self
+    }
+
+    /// Makes ending a span wait for room in a full queue, where it would otherwise be dropped.
+    ///
+    /// This is for replays: it lets the network block the caller. Once no span has left the queue
+    /// for `patience`, the exporter gives up waiting for good, and drops and counts instead.
+    pub fn wait_when_full(mut self, patience: Duration) -> Self {
+        self.patience = Some(patience);
+        self
+    }
+
+    /// Starts the exporter. It connects when it first has something to send.
+    ///
+    /// # Errors
+    ///
+    /// If a setting or variable is malformed, or a file or the exporter's thread is not to be had.
+    pub fn build(self) -> Result<Exporter, ConfigError> {
+        self.build_in(&Env::process())
+    }
+
+    pub(super) fn build_in(self, env: &Env) -> Result<Exporter, ConfigError> {
+        for (setting, bytes) in [
+            ("queue_limit", self.queue_limit),
+            ("request_limit", self.request_limit),
+        ] {
+            if bytes == 0 {
+                return Err(ConfigError::new(setting, "must not be zero"));
+            }
+        }
+
+        let thread = Thread::new()?;
+        let connect = |signal, limit| {
+            Target::resolve(signal, &self.overrides, env)?
+                .map(|target| Transport::network(&target, limit, thread.runtime()))
+                .transpose()
+        };
+        let (traces, metrics) = match self.destination {
+            Destination::Network => (
+                connect(Signal::Traces, self.request_limit)?,
+                // Metrics are never split, so only the receiver's own limit applies.
+                connect(Signal::Metrics, usize::MAX)?,
+            ),
+            Destination::File(path) => {
+                let name = path.display().to_string();
+                let file = File::create(&path).map_err(|error| {
+                    ConfigError::new("file", format!("cannot create {name}: {error}"))
+                })?;
+                (
+                    Some(Transport::lines(Box::new(file), name, self.request_limit)),
+                    None,
+                )
+            }
+            Destination::Writer(writer) => (
+                Some(Transport::lines(
+                    writer,
+                    "the output".into(),
+                    self.request_limit,
+                )),
+                None,
+            ),
+        };
+
+        let destination = traces.as_ref().map_or("nowhere", Transport::destination);
+        let queue = Arc::new(Queue::new(
+            destination.into(),
+            self.queue_limit,
+            self.patience,
+        ));
+        let metrics =
+            metrics.map(|transport| MetricExporter::new(transport, thread.runtime().clone()));
+        let takes_spans = traces.is_some();
+        if takes_spans || metrics.is_some() {
+            thread.spawn(Arc::clone(&queue), traces)?;
+        } else {
+            queue.worker_gone();
+        }
+        Ok(Exporter::new(queue, takes_spans, metrics))
+    }
+}
+
+impl fmt::Debug for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Network => f.write_str("Network"),
+            Self::File(path) => f.debug_tuple("File").field(path).finish(),
+            Self::Writer(_) => f.write_str("Writer"),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Everything that a transport needs to reach a receiver.
+
+use std::fmt;
+use std::time::Duration;
+
+use http::HeaderMap;
+
+use super::endpoint::Endpoint;
+use super::env::Variable;
+use super::tls::Tls;
+use super::{ConfigError, Env, Protocol, Signal, headers};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Settings made in code, which beat their variables.
+#[derive(Default)]
+pub(crate) struct Overrides {
+    pub(crate) endpoint: Option<String>,
+    pub(crate) protocol: Option<Protocol>,
+    pub(crate) headers: Vec<(String, String)>,
+}
+
+impl fmt::Debug for Overrides {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The endpoint is not parsed yet, so no part of it is known to be safe.
+        f.debug_struct("Overrides")
+            .field("protocol", &self.protocol)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The receiver of one signal.
+pub(crate) struct Target {
+    pub(crate) signal: Signal,
+    pub(crate) protocol: Protocol,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) headers: HeaderMap,
+    pub(crate) gzip: bool,
+    /// For one attempt at one request.
+    pub(crate) timeout: Duration,
+    /// `None` for a plain endpoint.
+    pub(crate) tls: Option<Tls>,
+}
+
+impl Target {
+    /// `None` if the environment turns the signal off.
+    pub(crate) fn resolve(
+        signal: Signal,
+        overrides: &Overrides,
+        env: &Env,
+    ) -> Result<Option<Self>, ConfigError> {
+        if env.sdk_disabled()? || !wants_otlp(signal, env)? {
+            return Ok(None);
+        }
+        let protocol = protocol(signal, overrides.protocol, env)?;
+        let url = overrides
+            .endpoint
+            .as_deref()
+            .filter(|url| !url.trim().is_empty());
+        let endpoint = Endpoint::resolve(signal, protocol, url, env)?;
+        let gzip = match env.otlp(signal, "COMPRESSION")? {
+            Some(compression) => compression.one_of(&[("gzip", true), ("none", false)])?,
+            None => false,
+        };
+        let timeout = match env.otlp(signal, "TIMEOUT")? {
+            Some(timeout) => match timeout.parse("a number of milliseconds")? {
+                0 => Duration::MAX,
+                millis => Duration::from_millis(millis),
+            },
+            None => DEFAULT_TIMEOUT,
+        };
+        let headers = headers::resolve(signal, &endpoint, &overrides.headers, env)?;
+        let tls = endpoint
+            .is_encrypted()
+            .then(|| Tls::resolve(signal, env))
+            .transpose()?;
+        Ok(Some(Self {
+            signal,
+            protocol,
+            endpoint,
+            headers,
+            gzip,
+            timeout,
+            tls,
+        }))
+    }
+
+    /// Everything sent with a request that no message may repeat.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let mut secrets = Vec::new();
+        for value in self.headers.values() {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            // A receiver may quote the token of `Bearer <token>` by itself.
+            secrets.extend(value.split_once(' ').map(|(_, token)| token.to_owned()));
+            secrets.push(value.into_owned());
+        }
+        if let Some((user, password)) = &self.endpoint.credentials {
+            secrets.extend([user.clone(), password.clone()]);
+        }
+        secrets.extend(self.endpoint.url.query().map(str::to_owned));
+        secrets.extend(
+            self.endpoint
+                .url
+                .query_pairs()
+                .map(|(_, value)| value.into_owned()),
+        );
+        secrets
+    }
+}
+
+/// Reads `OTEL_TRACES_EXPORTER` or `OTEL_METRICS_EXPORTER`, each a list of exporters.
+fn wants_otlp(signal: Signal, env: &Env) -> Result<bool, ConfigError> {
+    let Some(list) = env.get(&format!("OTEL_{}_EXPORTER", signal.in_variables()))? else {
+        return Ok(true);
+    };
+    let has = |wanted| {
+        list.value
+            .split(',')
+            .any(|name| name.trim().eq_ignore_ascii_case(wanted))
+    };
+    // A host may send its own metrics elsewhere and still want its spans exported.
+    let elsewhere = signal == Signal::Metrics && (has("prometheus") || has("console"));
+    if has("otlp") {
+        Ok(true)
+    } else if has("none") || elsewhere {
+        Ok(false)
+    } else {
+        Err(list.error("expected otlp or none"))
+    }
+}
+
+fn protocol(signal: Signal, setting: Option<Protocol>, env: &Env) -> Result<Protocol, ConfigError> {
+    let source = match setting {
+        Some(protocol) => Variable::new("protocol", protocol.to_string()),
+        None => match env.otlp(signal, "PROTOCOL")? {
+            Some(variable) => variable,
+            None => return Ok(Protocol::default()),
+        },
+    };
+    match Protocol::named_by(&source)? {
+        Protocol::Grpc if cfg!(not(feature = "grpc")) => {
+            Err(source.error("grpc needs phasetrace to be built with its `grpc` feature"))
+        }
+        protocol => Ok(protocol),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,99 @@
+//! Sends metrics over the span exporter's thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_sdk::error::{OTelSdkError, OTelSdkResult};
+use opentelemetry_sdk::metrics::Temporality;
+use opentelemetry_sdk::metrics::data::ResourceMetrics;
+use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
+use prost::Message;
+use tokio::runtime::Handle;
+
+use super::transport::{Reply, Transport, Verdict};
+use super::warning::Warning;
+
+/// Neither queues nor retries: the points are cumulative, so the next export makes up for one
+/// that failed.
+#[derive(Clone)]
+pub(super) struct MetricExporter {
+    inner: Arc<Inner>,
+    runtime: Handle,
+}
+
+struct Inner {
+    transport: Transport,
+    /// Set once the receiver has said that it takes no metrics.
+    unwanted: AtomicBool,
+    failing: Warning,
+}
+
+impl MetricExporter {
+    pub(super) fn new(transport: Transport, runtime: Handle) -> Self {
+        let inner = Inner {
+            transport,
+            unwanted: AtomicBool::new(false),
+            failing: Warning::default(),
+        };
+        Self {
+            inner: Arc::new(inner),
+            runtime,
+        }
+    }
+}
+
+impl Inner {
+    fn conclude(&self, Reply { verdict, detail }: Reply) -> OTelSdkResult {
+        let destination = self.transport.destination();
+        match verdict {
+            Verdict::Accepted { rejected: 0 } => Ok(()),
+            Verdict::Unsupported => {
+                if !self.unwanted.swap(true, Ordering::Relaxed) {
+                    Warning::default().give(format_args!(
+                        "{destination} takes no metrics ({detail}), so only traces are sent; \
+                         OTEL_METRICS_EXPORTER=none silences this"
+                    ));
+                }
+                Ok(())
+            }
+            _ => {
+                let message = format!("metrics were not delivered to {destination}: {detail}");
+                self.failing.give(format_args!("{message}"));
+                Err(OTelSdkError::InternalFailure(message))
+            }
+        }
+    }
+}
+
+impl PushMetricExporter for MetricExporter {
+    async fn export(&self, metrics: &ResourceMetrics) -> OTelSdkResult {
+        if self.inner.unwanted.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let request = ExportMetricsServiceRequest::from(metrics).encode_to_vec();
+        let inner = Arc::clone(&self.inner);
+        // Any executor can await the task, and closing the span exporter cancels it.
+        let task = self
+            .runtime
+            .spawn(async move { inner.transport.send(request.into()).await });
+        match task.await {
+            Ok(reply) => self.inner.conclude(reply),
+            Err(error) if error.is_cancelled() => Err(OTelSdkError::AlreadyShutdown),
+            Err(error) => Err(OTelSdkError::InternalFailure(error.to_string())),
+        }
+    }
+
+    fn force_flush(&self) -> OTelSdkResult {
+        Ok(())
+    }
+
+    fn shutdown_with_timeout(&self, _timeout: Duration) -> OTelSdkResult {
+        Ok(())
+    }
+
+    fn temporality(&self) -> Temporality {
+        Temporality::Cumulative
+    }
+}

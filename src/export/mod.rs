@@ -1,0 +1,41 @@
+//! Delivers spans to an OTLP receiver or a file, and accounts for every one.
+//!
+//! [`Exporter`] is a span processor for the OpenTelemetry SDK. It rides out bursts and outages in
+//! a queue bounded in bytes, and says exactly what became of each span. It runs on a thread of its
+//! own, so it needs no async runtime and disturbs none.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use opentelemetry_sdk::trace::SdkTracerProvider;
+//! use phasetrace::export::Exporter;
+//!
+//! let exporter = Exporter::from_env()?;
+//! let provider = SdkTracerProvider::builder()
+//!     .with_span_processor(exporter.clone())
+//!     .build();
+//!
+//! // The host does its work, and then:
+//! exporter.close(Duration::from_secs(5))?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+// A span's way: `exporter` puts it in the `queue`; the `worker` packs it into a request and
+// retries that until a `transport` reports a verdict; the queue's ledger records its fate.
+mod builder;
+mod config;
+mod delivery;
+mod exporter;
+mod metrics;
+mod queue;
+#[cfg(all(test, feature = "grpc"))]
+mod tests;
+mod transport;
+mod warning;
+mod worker;
+
+pub use builder::ExporterBuilder;
+pub(crate) use config::Settings;
+pub use config::{ConfigError, Protocol};
+pub use delivery::{Delivery, Undelivered};
+pub use exporter::Exporter;

@@ -1,0 +1,186 @@
+//! The books: every change moves spans from one count to another, so the totals always agree.
+
+use std::ops::Range;
+
+use crate::export::{Delivery, Undelivered};
+
+/// Why a span was not let into the queue.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum Dropped {
+    #[error("the queue is full")]
+    QueueFull,
+    #[error("a span is larger than the whole queue")]
+    TooLarge,
+    #[error("the exporter is closed")]
+    AfterClose,
+}
+
+/// How a request's spans left the queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fate {
+    Accepted { rejected: u64 },
+    Refused,
+    TooLarge,
+}
+
+/// Each queued span has a serial number, which lets a flush tell its spans from later ones.
+#[derive(Debug)]
+pub(super) struct Ledger {
+    counts: Delivery,
+    /// The counts at the last flush.
+    flushed: Delivery,
+    next_serial: u64,
+    /// The serial numbers not yet settled, those still to be given out included. Requests are
+    /// answered out of order, but there is a gap only for each one that was overtaken.
+    unsettled: Vec<Range<u64>>,
+    /// Why delivery is held up at present.
+    obstacle: Option<String>,
+    /// Why the worker last lost spans.
+    last_loss: Option<String>,
+}
+
+impl Ledger {
+    pub(super) fn new() -> Self {
+        Self {
+            counts: Delivery::default(),
+            flushed: Delivery::default(),
+            next_serial: 0,
+            unsettled: Vec::from([const { 0..u64::MAX }]),
+            obstacle: None,
+            last_loss: None,
+        }
+    }
+
+    pub(super) fn counts(&self) -> Delivery {
+        self.counts
+    }
+
+    pub(super) fn next_serial(&self) -> u64 {
+        self.next_serial
+    }
+
+    /// How many spans have left the queue. It grows for as long as there is progress.
+    pub(super) fn settled(&self) -> u64 {
+        self.next_serial - self.counts.queued
+    }
+
+    /// Counts a span in, and returns its serial number.
+    pub(super) fn admit(&mut self) -> u64 {
+        self.counts.ended += 1;
+        self.counts.queued += 1;
+        self.next_serial += 1;
+        self.next_serial - 1
+    }
+
+    pub(super) fn turn_away(&mut self, cause: Dropped) {
+        self.counts.ended += 1;
+        match cause {
+            Dropped::QueueFull => self.counts.queue_full += 1,
+            Dropped::TooLarge => self.counts.too_large += 1,
+            Dropped::AfterClose => self.counts.after_close += 1,
+        }
+    }
+
+    pub(super) fn note_obstacle(&mut self, detail: &str) {
+        self.obstacle = Some(detail.into());
+    }
+
+    pub(super) fn settle(&mut self, serials: Range<u64>, fate: Fate, detail: &str) {
+        let spans = serials.end - serials.start;
+        let (lost, cause) = match fate {
+            // The count is the receiver's word, so it may be anything.
+            Fate::Accepted { rejected } => (rejected.min(spans), &mut self.counts.rejected),
+            Fate::Refused => (spans, &mut self.counts.refused),
+            Fate::TooLarge => (spans, &mut self.counts.too_large),
+        };
+        *cause += lost;
+        self.counts.delivered += spans - lost;
+        self.counts.queued -= spans;
+
+        self.obstacle = None;
+        if lost > 0 {
+            self.last_loss = Some(detail.into());
+        }
+        self.unsettled = (self.unsettled.iter())
+            .flat_map(|gap| {
+                [
+                    gap.start..gap.end.min(serials.start),
+                    gap.start.max(serials.end)..gap.end,
+                ]
+            })
+            .filter(|gap| !gap.is_empty())
+            .collect();
+    }
+
+    /// Gives up on all that is queued, of which `in_doubt` spans may have arrived.
+    pub(super) fn write_off(&mut self, in_doubt: u64) {
+        let queued = std::mem::take(&mut self.counts.queued);
+        let unconfirmed = in_doubt.min(queued);
+        self.counts.unconfirmed += unconfirmed;
+        self.counts.abandoned += queued - unconfirmed;
+        self.unsettled.clear();
+    }
+
+    /// How many spans with a serial number below `serial` are still queued.
+    pub(super) fn queued_below(&self, serial: u64) -> u64 {
+        self.unsettled
+            .iter()
+            .map(|gap| gap.end.min(serial).saturating_sub(gap.start))
+            .sum()
+    }
+
+    /// The result of a flush of the spans below `serial`. Each loss is in one such result.
+    pub(super) fn flush_result(
+        &mut self,
+        serial: u64,
+        destination: &str,
+    ) -> Result<(), Undelivered> {
+        let since = std::mem::replace(&mut self.flushed, self.counts);
+        self.result(since, self.queued_below(serial), destination)
+    }
+
+    /// The result of the exporter's whole life.
+    pub(super) fn final_result(&self, destination: &str) -> Result<(), Undelivered> {
+        self.result(Delivery::default(), self.counts.queued, destination)
+    }
+
+    fn result(&self, since: Delivery, queued: u64, destination: &str) -> Result<(), Undelivered> {
+        let unconfirmed = self.counts.unconfirmed - since.unconfirmed;
+        let causes: Vec<_> = (self.counts.losses().zip(since.losses()))
+            .map(|((cause, now), (_, before))| (cause, now - before))
+            .chain([("unconfirmed", unconfirmed), ("still queued", queued)])
+            .filter(|&(_, spans)| spans > 0)
+            .collect();
+        if causes.is_empty() {
+            return Ok(());
+        }
+        Err(Undelivered {
+            causes,
+            destination: destination.into(),
+            last_failure: self.obstacle.clone().or_else(|| self.last_loss.clone()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flush_counts_only_its_own_spans_whatever_the_order_of_answers() {
+        let mut ledger = Ledger::new();
+        for _ in 0..30 {
+            ledger.admit();
+        }
+        ledger.settle(20..30, Fate::Accepted { rejected: 0 }, "");
+        ledger.settle(0..10, Fate::Accepted { rejected: 0 }, "");
+        assert_eq!(
+            [10, 15, 30].map(|serial| ledger.queued_below(serial)),
+            [0, 5, 10]
+        );
+
+        ledger.settle(10..20, Fate::Accepted { rejected: 0 }, "");
+        assert_eq!(ledger.queued_below(30), 0);
+        assert_eq!(ledger.unsettled.len(), 1);
+    }
+}

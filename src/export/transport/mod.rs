@@ -1,0 +1,138 @@
+//! Makes one attempt at one request. Retrying is the worker's business.
+//!
+//! Both clients use the process's rustls provider if the host has installed one, and otherwise
+//! name their own. So neither installs one, nor panics in a build that has several.
+
+#[cfg(feature = "grpc")]
+mod grpc;
+mod http;
+mod json;
+mod lines;
+mod redact;
+mod reply;
+
+use std::error::Error;
+use std::io::Write;
+
+use bytes::Bytes;
+use tokio::runtime::Handle;
+
+use super::config::{Signal, Target};
+use super::{ConfigError, Protocol};
+use redact::Redactor;
+pub(super) use reply::{Reply, Verdict};
+
+const USER_AGENT: &str = concat!("phasetrace/", env!("CARGO_PKG_VERSION"));
+
+/// Enough to hide the latency of a receiver in another region.
+const NETWORK_LANES: usize = 8;
+
+/// The way to one destination, for one signal.
+pub(super) struct Transport {
+    wire: Wire,
+    signal: Signal,
+    json: bool,
+    request_limit: usize,
+    destination: String,
+    redactor: Redactor,
+}
+
+enum Wire {
+    Http(http::Http),
+    #[cfg(feature = "grpc")]
+    Grpc(Box<grpc::Grpc>),
+    Lines(lines::Lines),
+}
+
+impl Transport {
+    /// A transport to be used on `runtime`.
+    pub(super) fn network(
+        target: &Target,
+        request_limit: usize,
+        runtime: &Handle,
+    ) -> Result<Self, ConfigError> {
+        let _entered = runtime.enter();
+        let wire = match target.protocol {
+            #[cfg(feature = "grpc")]
+            Protocol::Grpc => Wire::Grpc(Box::new(
+                grpc::Grpc::new(target).map_err(|error| unusable(target, &error))?,
+            )),
+            _ => Wire::Http(http::Http::new(target).map_err(|error| unusable(target, &error))?),
+        };
+        Ok(Self {
+            wire,
+            signal: target.signal,
+            json: target.protocol == Protocol::HttpJson,
+            request_limit,
+            destination: target.endpoint.public(),
+            redactor: Redactor::new(target.secrets()),
+        })
+    }
+
+    pub(super) fn lines(
+        writer: Box<dyn Write + Send>,
+        destination: String,
+        request_limit: usize,
+    ) -> Self {
+        Self {
+            wire: Wire::Lines(lines::Lines::new(writer)),
+            signal: Signal::Traces,
+            json: true,
+            request_limit,
+            destination,
+            redactor: Redactor::default(),
+        }
+    }
+
+    /// Where requests go, as messages may show it.
+    pub(super) fn destination(&self) -> &str {
+        &self.destination
+    }
+
+    pub(super) fn request_limit(&self) -> usize {
+        self.request_limit
+    }
+
+    /// How many requests may be under way at once.
+    pub(super) fn lanes(&self) -> usize {
+        match self.wire {
+            Wire::Lines(_) => 1,
+            _ => NETWORK_LANES,
+        }
+    }
+
+    /// Sends a request given in protobuf. The reply holds no secret.
+    pub(super) async fn send(&self, request: Bytes) -> Reply {
+        let Reply { verdict, detail } = match (self.body(request), &self.wire) {
+            (Err(reply), _) => reply,
+            (Ok(body), Wire::Http(http)) => http.send(body).await,
+            #[cfg(feature = "grpc")]
+            (Ok(body), Wire::Grpc(grpc)) => grpc.send(body).await,
+            (Ok(body), Wire::Lines(lines)) => lines.send(body).await,
+        };
+        Reply::new(verdict, self.redactor.clean(detail))
+    }
+
+    fn body(&self, mut request: Bytes) -> Result<Bytes, Reply> {
+        if self.json {
+            request = json::transcode(self.signal, &request)
+                .map_err(|error| Reply::new(Verdict::Refused, format!("cannot encode: {error}")))?
+                .into();
+        }
+        let (bytes, limit) = (request.len(), self.request_limit);
+        if bytes > limit {
+            let detail = format!("a request of {bytes} bytes is over the limit of {limit}");
+            return Err(Reply::new(Verdict::TooLarge, detail));
+        }
+        Ok(request)
+    }
+}
+
+/// A client cannot be built. The rest of a target is checked already, so TLS is the likely cause.
+fn unusable(target: &Target, error: &(dyn Error + 'static)) -> ConfigError {
+    let cause = reply::root_cause(error);
+    match &target.tls {
+        Some(tls) => ConfigError::new(tls.suspects(), format!("cannot set up TLS: {cause}")),
+        None => ConfigError::new("endpoint", cause),
+    }
+}

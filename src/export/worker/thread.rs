@@ -1,0 +1,105 @@
+//! The exporter's thread, and the runtime that it alone drives.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use opentelemetry::{Context, ContextGuard};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+use super::Worker;
+use crate::export::ConfigError;
+use crate::export::queue::{Next, Queue};
+use crate::export::transport::Transport;
+
+const NAME: &str = "phasetrace-export";
+
+/// The thread before it starts. Its runtime exists already, for transports to be built on.
+pub(crate) struct Thread {
+    handle: Handle,
+    /// `None` only while dropping.
+    runtime: Option<Runtime>,
+}
+
+impl Thread {
+    pub(crate) fn new() -> Result<Self, ConfigError> {
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            // These apply to the threads that resolve names and write files.
+            .thread_name(NAME)
+            .on_thread_start(|| std::mem::forget(suppress_telemetry()))
+            .max_blocking_threads(4)
+            .build()
+            .map_err(cannot_start)?;
+        Ok(Self {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+        })
+    }
+
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Runs until `queue` closes. Without a transport for `traces`, it serves only metrics.
+    pub(crate) fn spawn(
+        self,
+        queue: Arc<Queue>,
+        traces: Option<Transport>,
+    ) -> Result<(), ConfigError> {
+        let run = move || {
+            let _suppressed = suppress_telemetry();
+            let _notice = ExitNotice(&queue);
+            self.block_on(async {
+                match traces {
+                    Some(transport) => Worker::new(&queue, transport).run().await,
+                    None => until_closed(&queue).await,
+                }
+            });
+        };
+        std::thread::Builder::new()
+            .name(NAME.into())
+            .spawn(run)
+            .map(drop)
+            .map_err(cannot_start)
+    }
+
+    fn block_on(self, work: impl Future<Output = ()>) {
+        if let Some(runtime) = &self.runtime {
+            runtime.block_on(work);
+        }
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        // A plain drop would wait for a stuck name lookup, and panic inside a host's runtime.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// Tells the queue that the thread has ended, even by a panic.
+struct ExitNotice<'a>(&'a Queue);
+
+impl Drop for ExitNotice<'_> {
+    fn drop(&mut self) {
+        self.0.worker_gone();
+    }
+}
+
+async fn until_closed(queue: &Queue) {
+    while !matches!(queue.next(Instant::now()), Next::Closed) {
+        queue.news().await;
+    }
+}
+
+/// Keeps the HTTP client's own spans from being exported, which would make more of them.
+fn suppress_telemetry() -> ContextGuard {
+    Context::enter_telemetry_suppressed_scope()
+}
+
+fn cannot_start(error: io::Error) -> ConfigError {
+    ConfigError::new("exporter", format!("cannot start its thread: {error}"))
+}

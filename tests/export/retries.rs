@@ -1,0 +1,82 @@
+//! Faults that pass lose nothing.
+
+use std::time::Duration;
+
+use crate::host::{AMPLE, BRIEF, Host, each_protocol, first, run_process, to};
+use crate::receiver::{Behaviour, Receiver, eventually};
+
+#[test]
+fn refused_connections_are_retried() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::down();
+        let host = Host::new(to(&receiver, protocol));
+        host.end_spans(3000);
+        eventually(|| {
+            host.exporter
+                .flush(BRIEF)
+                .unwrap_err()
+                .to_string()
+                .contains("cannot connect")
+        });
+        assert_eq!(host.delivery().queued, 3000);
+
+        receiver.listen(None);
+        host.exporter.close(AMPLE).unwrap();
+        assert_eq!(receiver.accepted(), first(3000));
+    });
+}
+
+#[test]
+fn reset_connections_are_retried() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::Reset);
+        let host = Host::new(to(&receiver, protocol));
+        host.end_spans(10);
+        eventually(|| receiver.requests().len() >= 2);
+
+        receiver.behave(Behaviour::Accept);
+        host.exporter.close(AMPLE).unwrap();
+        assert_eq!(receiver.accepted(), first(10));
+    });
+}
+
+#[test]
+fn a_hung_request_times_out_and_is_sent_again() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::Hang);
+        let output = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                eventually(|| receiver.requests().len() >= 2);
+                receiver.behave(Behaviour::Accept);
+            });
+            run_process(
+                &receiver.url(),
+                protocol,
+                &[("OTEL_EXPORTER_OTLP_TIMEOUT", "400")],
+            )
+        });
+        // The worker has outlived the log layer's panic, and warned once for two failures.
+        assert!(output.contains("closed: 10 of 10"), "{output}");
+        assert_eq!(
+            output.matches("retrying: no answer within 400ms").count(),
+            1,
+            "{output}"
+        );
+    });
+}
+
+#[test]
+fn a_requested_pause_is_kept_even_when_closing() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::Throttle(1));
+        let host = Host::new(to(&receiver, protocol));
+        host.end_spans(10);
+        eventually(|| !receiver.requests().is_empty());
+
+        receiver.behave(Behaviour::Accept);
+        host.exporter.close(AMPLE).unwrap();
+        let requests = receiver.requests();
+        assert!(requests[1].at - requests[0].at >= Duration::from_secs(1));
+        assert_eq!(receiver.accepted(), first(10));
+    });
+}
