@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use opentelemetry_sdk::trace::SpanData;
+use super::entry::Entry;
 
 /// How long a span waits for company: half of the second within which it has to leave.
 const LINGER: Duration = Duration::from_millis(500);
@@ -11,11 +11,14 @@ const LINGER: Duration = Duration::from_millis(500);
 /// Enough to make waking the worker rare, and few enough for an ordinary allocation.
 const PARCEL_SPANS: usize = 256;
 
+/// How far the worker may fall behind before the host's threads encode their own spans.
+const LONGEST_LAG_BYTES: usize = 32 * 1024 * 1024;
+
 /// Consecutive spans, handed to the worker together.
 pub(crate) struct Parcel {
     /// The serial number of the first span.
     pub(crate) first: u64,
-    pub(crate) spans: Vec<SpanData>,
+    pub(crate) spans: Vec<Entry>,
     /// When the first span should be on its way.
     pub(crate) due: Instant,
     pub(super) bytes: usize,
@@ -32,6 +35,7 @@ pub(super) struct Inbox {
     parcels: VecDeque<Parcel>,
     bytes: usize,
     parcel_bytes: usize,
+    lag_bytes: usize,
 }
 
 impl Inbox {
@@ -41,6 +45,7 @@ impl Inbox {
             parcels: VecDeque::new(),
             bytes: 0,
             parcel_bytes: queue_limit / 8,
+            lag_bytes: LONGEST_LAG_BYTES.min(queue_limit / 4),
         }
     }
 
@@ -48,9 +53,13 @@ impl Inbox {
         self.bytes
     }
 
+    pub(super) fn is_backed_up(&self) -> bool {
+        self.bytes > self.lag_bytes
+    }
+
     /// Returns whether the worker has news: a full parcel, or a first deadline.
     #[inline]
-    pub(super) fn push(&mut self, serial: u64, span: SpanData, bytes: usize) -> bool {
+    pub(super) fn push(&mut self, serial: u64, span: Entry, bytes: usize) -> bool {
         self.bytes += bytes;
         match self.parcels.back_mut() {
             Some(parcel) if !parcel.is_full(self.parcel_bytes) => {

@@ -4,12 +4,14 @@
 //! and closing happen entirely on the caller's side, so a deadline holds whatever the worker is
 //! stuck on.
 
+mod entry;
 mod footprint;
+mod handover;
 mod inbox;
 mod ledger;
 
-use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use opentelemetry_sdk::Resource;
@@ -18,6 +20,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::{Delivery, Undelivered};
+pub(super) use entry::EncodedSpan;
+use entry::Entry;
+pub(super) use handover::{Load, Next};
 use inbox::Inbox;
 pub(super) use inbox::Parcel;
 pub(super) use ledger::Fate;
@@ -26,11 +31,13 @@ use ledger::{Dropped, Ledger};
 /// How long a drain waits for the worker to let go of its file and connections.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
-pub(super) struct Queue {
+pub(crate) struct Queue {
     destination: String,
     limit: usize,
     resource: OnceLock<Resource>,
     state: Mutex<State>,
+    /// Whether the inbox was backed up at the last look, readable without the lock.
+    backed_up: AtomicBool,
     /// Wakes the host's threads.
     changed: Condvar,
     /// Wakes the worker.
@@ -66,27 +73,6 @@ enum WhenFull {
     GaveUp,
 }
 
-/// What the worker holds.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Load {
-    pub(super) bytes: usize,
-    /// Spans that were sent and not answered.
-    pub(super) in_doubt: u64,
-    /// Whether any request is under way or waiting its turn.
-    pub(super) sending: bool,
-}
-
-/// What the queue has for the worker.
-pub(super) enum Next {
-    Parcel(Parcel),
-    Nothing {
-        until: Option<Instant>,
-        urgent_below: u64,
-    },
-    Closed,
-}
-
-/// The host's side.
 impl Queue {
     pub(super) fn new(destination: String, limit: usize, patience: Option<Duration>) -> Self {
         let state = State {
@@ -103,6 +89,7 @@ impl Queue {
             limit,
             resource: OnceLock::new(),
             state: Mutex::new(state),
+            backed_up: AtomicBool::new(false),
             changed: Condvar::new(),
             news: Notify::new(),
         }
@@ -123,16 +110,24 @@ impl Queue {
 
     #[inline]
     pub(super) fn push(&self, span: SpanData) -> Result<(), Dropped> {
-        let bytes = footprint::of(&span);
+        // Threads can end spans faster than one worker encodes them. Sharing that work in a flood
+        // keeps the queue from filling with spans at several times their encoded size.
+        let entry = if self.backed_up.load(Ordering::Relaxed) {
+            Entry::Encoded(span.into())
+        } else {
+            Entry::Plain(span)
+        };
+        let bytes = entry.footprint();
         let mut state = self.state.lock();
         if state.stage != Stage::Open || !self.has_room(&state, bytes) {
             self.find_room(&mut state, bytes)
                 .inspect_err(|&cause| state.ledger.turn_away(cause))?;
         }
         let serial = state.ledger.admit();
-        let is_news = state.inbox.push(serial, span, bytes);
-        drop(state);
-        if is_news {
+        if state.inbox.push(serial, entry, bytes) {
+            self.backed_up
+                .store(state.inbox.is_backed_up(), Ordering::Relaxed);
+            drop(state);
             self.news.notify_one();
         }
         Ok(())
@@ -260,79 +255,6 @@ impl Queue {
             }
         }
         true
-    }
-}
-
-/// The worker's side.
-impl Queue {
-    pub(super) fn limit(&self) -> usize {
-        self.limit
-    }
-
-    pub(super) fn resource(&self) -> Option<&Resource> {
-        self.resource.get()
-    }
-
-    pub(super) async fn news(&self) {
-        self.news.notified().await;
-    }
-
-    pub(super) fn next(&self, now: Instant) -> Next {
-        let state = &mut *self.state.lock();
-        if state.stage >= Stage::Closed {
-            return Next::Closed;
-        }
-        match state.inbox.pop(now, state.urgent_below) {
-            Some(parcel) => {
-                // The parcel counts in full until the worker reports what it has shrunk to.
-                state.load.bytes += parcel.bytes;
-                Next::Parcel(parcel)
-            }
-            None => Next::Nothing {
-                until: state.inbox.due(),
-                urgent_below: state.urgent_below,
-            },
-        }
-    }
-
-    /// Returns false if the books are closed, when nothing more may be sent.
-    pub(super) fn report(&self, load: Load) -> bool {
-        self.update(load, |_| {})
-    }
-
-    /// Notes why a request has to be tried again.
-    pub(super) fn report_obstacle(&self, load: Load, detail: &str) {
-        self.update(load, |state| state.ledger.note_obstacle(detail));
-    }
-
-    pub(super) fn settle(&self, load: Load, serials: Range<u64>, fate: Fate, detail: &str) {
-        self.update(load, |state| {
-            state.ledger.settle(serials, fate, detail);
-            state.stalled_since = None;
-        });
-    }
-
-    fn update(&self, load: Load, change: impl FnOnce(&mut State)) -> bool {
-        let mut state = self.state.lock();
-        if state.stage >= Stage::Closed {
-            return false;
-        }
-        change(&mut state);
-        state.load = load;
-        if load.sending {
-            state.stalled_since.get_or_insert_with(Instant::now);
-        }
-        self.changed.notify_all();
-        true
-    }
-
-    /// Closes the books if they are still open, so that nobody waits for a worker that has died.
-    pub(super) fn worker_gone(&self) {
-        let mut state = self.state.lock();
-        self.advance(&mut state, Stage::WorkerGone);
-        let abandoned = state.inbox.clear();
-        drop(state);
-        drop(abandoned);
     }
 }
 

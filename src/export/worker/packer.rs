@@ -9,19 +9,22 @@ use std::time::Instant;
 
 use opentelemetry::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1 as resource;
-use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
+use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans};
 use opentelemetry_proto::transform::common::tonic::ResourceAttributesWithSchema;
 use opentelemetry_sdk::Resource;
 use prost::Message;
 
 use super::batch::{Backlog, Batch};
-use crate::export::queue::Parcel;
+use crate::export::queue::{EncodedSpan, Parcel};
 
 /// The keys of `ExportTraceServiceRequest.resource_spans`, `ResourceSpans.scope_spans` and
 /// `ScopeSpans.spans`: the field's number, and 2 for a length-delimited value.
 const RESOURCE_SPANS: u8 = 1 << 3 | 2;
 const SCOPE_SPANS: u8 = 2 << 3 | 2;
 const SPANS: u8 = 2 << 3 | 2;
+
+/// The most that a key and a length add to a value.
+const FIELD_OVERHEAD: usize = 6;
 
 /// A receiver that refuses everything for a while must not leave us sending spans one by one.
 const SMALLEST_TARGET: usize = 8 * 1024;
@@ -30,8 +33,6 @@ pub(super) struct Packer {
     /// A batch is sealed before a span would take it past this many bytes.
     target: usize,
     open: Option<OpenBatch>,
-    /// The span in hand.
-    scratch: Vec<u8>,
 }
 
 /// Spans stay in order, so a scope appears once for each run of its spans.
@@ -47,11 +48,7 @@ struct OpenBatch {
 
 impl Packer {
     pub(super) fn new(target: usize) -> Self {
-        Self {
-            target,
-            open: None,
-            scratch: Vec::new(),
-        }
+        Self { target, open: None }
     }
 
     /// Adds the parcel's spans to the open batch, and puts each batch that fills into `backlog`.
@@ -61,14 +58,9 @@ impl Packer {
         resource: Option<&Resource>,
         backlog: &mut Backlog,
     ) {
-        for (serial, mut span) in (parcel.first..).zip(parcel.spans) {
-            let scope = std::mem::take(&mut span.instrumentation_scope);
-            self.scratch.clear();
-            self.scratch.push(SPANS);
-            // Encoding fails only for want of room, and a vector grows.
-            let _ = Span::from(span).encode_length_delimited(&mut self.scratch);
-
-            if self.bytes() + self.scratch.len() > self.target
+        for (serial, span) in (parcel.first..).zip(parcel.spans) {
+            let EncodedSpan { scope, bytes } = span.encode();
+            if self.bytes() + FIELD_OVERHEAD + bytes.len() > self.target
                 && let Some(full) = self.seal()
             {
                 backlog.insert(full);
@@ -85,7 +77,7 @@ impl Packer {
                 open.scope_spans = empty_scope_spans(&scope);
                 open.scope = scope;
             }
-            open.scope_spans.extend_from_slice(&self.scratch);
+            append_field(&mut open.scope_spans, SPANS, &bytes);
             open.serials.end += 1;
         }
     }
@@ -109,9 +101,8 @@ impl Packer {
 
     /// The size of the open batch, never less than that of the request it becomes.
     pub(super) fn bytes(&self) -> usize {
-        const FRAMING: usize = 12;
         self.open.as_ref().map_or(0, |open| {
-            FRAMING + open.resource_spans.len() + open.scope_spans.len()
+            2 * FIELD_OVERHEAD + open.resource_spans.len() + open.scope_spans.len()
         })
     }
 
@@ -138,7 +129,7 @@ impl Packer {
 fn append_field(message: &mut Vec<u8>, key: u8, value: &[u8]) {
     message.reserve(1 + prost::length_delimiter_len(value.len()) + value.len());
     message.push(key);
-    // As above, this cannot fail.
+    // Encoding fails only for want of room, and a vector grows.
     let _ = prost::encode_length_delimiter(value.len(), message);
     message.extend_from_slice(value);
 }
