@@ -1,5 +1,21 @@
 //! Turns an agent's tool phases and errors into OpenTelemetry traces, one per run.
 
+mod anomaly;
+pub mod event;
 #[cfg(feature = "otlp")]
 pub mod export;
+mod limits;
 mod names;
+mod sink;
+mod telemetry;
+mod timeline;
+
+pub use {opentelemetry, opentelemetry_sdk};
+
+pub use self::anomaly::Anomaly;
+pub use self::limits::Limits;
+pub use self::sink::{
+    BuildError, Builder, CallGuard, ErrorHook, Failure, FlushError, PhaseGuard, Phases, RunGuard,
+    ShutdownGuard, Sink, Stats,
+};
+pub use self::telemetry::{IdGenerator, Scrubbing, trace_id, traceparent};

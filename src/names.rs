@@ -3,6 +3,9 @@
 /// The instrumentation scope of our spans and metrics.
 pub(crate) const SCOPE: &str = "phasetrace";
 
+/// The scope of the spans that a host makes with the sink's tracer.
+pub(crate) const HOST_SCOPE: &str = "phasetrace.host";
+
 /// Stands in for a tool, phase, agent or error type once too many distinct ones have been seen.
 pub(crate) const OTHER_NAME: &str = "_other";
 
@@ -38,8 +41,27 @@ pub(crate) mod attr {
     pub(crate) const LATE: &str = "phasetrace.late";
     pub(crate) const TRUNCATED: &str = "phasetrace.truncated";
     pub(crate) const CORRELATION: &str = "phasetrace.correlation";
+    pub(crate) const UNVERIFIED: &str = "phasetrace.unverified";
     pub(crate) const METADATA: &str = "phasetrace.metadata";
     pub(crate) const ERROR_TYPE: &str = "error.type";
     pub(crate) const EXCEPTION_MESSAGE: &str = "exception.message";
     pub(crate) const EXCEPTION_TYPE: &str = "exception.type";
+    pub(crate) const SPAN_KIND: &str = "phasetrace.span.kind";
+    pub(crate) const CAUSE: &str = "phasetrace.cause";
+    #[cfg(any(feature = "otlp", feature = "report"))]
+    pub(crate) const SERVICE: &str = "service.name";
+    #[cfg(feature = "otlp")]
+    pub(crate) const INSTANCE: &str = "service.instance.id";
+}
+
+/// Instruments.
+pub(crate) mod metric {
+    pub(crate) const PHASE_DURATION: &str = "phasetrace.phase.duration";
+    pub(crate) const CALL_DURATION: &str = "gen_ai.execute_tool.duration";
+    pub(crate) const RUN_DURATION: &str = "gen_ai.invoke_agent.duration";
+    pub(crate) const RETRIES: &str = "phasetrace.phase.retries";
+    pub(crate) const UNMEASURED: &str = "phasetrace.spans.unmeasured";
+    pub(crate) const ANOMALIES: &str = "phasetrace.anomalies";
+    #[cfg(feature = "otlp")]
+    pub(crate) const LOST: &str = "phasetrace.spans.lost";
 }

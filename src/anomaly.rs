@@ -1,0 +1,91 @@
+//! The causes by which losses and repairs are counted.
+
+use std::fmt;
+
+macro_rules! anomalies {
+    ($($(#[doc = $doc:literal])+ $variant:ident = $label:literal,)*) => {
+        /// Something that the sink had to drop, cut or repair. [`Stats`](crate::Stats) counts each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Anomaly {
+            $($(#[doc = $doc])+ $variant,)*
+        }
+
+        impl Anomaly {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its label in warnings and metrics.
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $label,)*
+                }
+            }
+
+            /// A sentence for people: the variant's documentation.
+            pub(crate) fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$variant => concat!($($doc),+).trim_ascii_start(),)*
+                }
+            }
+        }
+    };
+}
+
+anomalies! {
+    /// An event could not be read, or named no run where it must, and was dropped.
+    InvalidEvent = "invalid_event",
+    /// An event's marker was past the limit, and the event was dropped.
+    MarkerTooHigh = "marker_too_high",
+    /// A call's reported length was past the limit on markers, and was ignored.
+    DurationTooHigh = "duration_too_high",
+    /// An unknown status was treated as `running`.
+    UnknownStatus = "unknown_status",
+    /// A `traceparent` could not be read, so the run kept its own trace.
+    InvalidTraceparent = "invalid_traceparent",
+    /// An event repeated an earlier one, and was ignored.
+    Duplicate = "duplicate",
+    /// A `running` event came for an attempt that had ended, and was ignored.
+    StaleProgress = "stale_progress",
+    /// An end was reported for a span that had already been ended without it.
+    LateEnd = "late_end",
+    /// An attempt's start was missing or after its end, so its span is `inferred`.
+    InferredStart = "inferred_start",
+    /// An attempt began again before it ended, so its span is `superseded`.
+    Superseded = "superseded",
+    /// A span's end was never reported, so it is `unfinished`.
+    Unfinished = "unfinished",
+    /// A span began after its parent had ended, so it is `late`.
+    LateSpan = "late_span",
+    /// A call's id was used again while the call was still under way.
+    ReusedId = "reused_id",
+    /// An error fitted several calls, and got a span of its own.
+    AmbiguousError = "ambiguous_error",
+    /// An error fitted no call, and got a span of its own.
+    UnmatchedError = "unmatched_error",
+    /// A limit cut something from a span, so it is `truncated`.
+    Truncated = "truncated",
+    /// A `progress` event was dropped from a span that had too many.
+    ProgressDropped = "progress_dropped",
+    /// There are too many distinct names, so a span or a label is named `_other`.
+    TooManyNames = "too_many_names",
+    /// A call had so many phases that the ended ones were forgotten; their attempts count anew.
+    PhasesForgotten = "phases_forgotten",
+    /// Sub-agents were nested too deeply, so a run got a trace of its own.
+    TooDeep = "too_deep",
+    /// Too many spans were open, so the quietest run or call was ended.
+    Evicted = "evicted",
+    /// An event came after shutdown, and was dropped.
+    AfterShutdown = "after_shutdown",
+    /// The host's tracer provider was shut down before the sink, and a span was lost.
+    ProviderShutDown = "provider_shut_down",
+    /// A sampler, processor or log layer kept calling back into the sink, and an event was dropped.
+    Recursion = "recursion",
+    /// A sampler, processor or log layer panicked. The panic was contained; a span may be lost.
+    Panic = "panic",
+}
+
+impl fmt::Display for Anomaly {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

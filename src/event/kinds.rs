@@ -1,0 +1,386 @@
+//! The six kinds of event.
+
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Outcome, Status, write};
+
+/// A transition of one phase of a call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The run. When empty, the call is a trace of its own.
+    pub run_id: String,
+    /// The call. When empty, the tool's name stands in for it.
+    pub tool_use_id: String,
+    /// The tool.
+    pub tool_name: String,
+    /// The phase.
+    pub phase: String,
+    /// What happened to the phase.
+    pub status: Status,
+    /// The marker: the time since the call began. A phase lasts the difference of its markers.
+    #[serde(rename = "dispatch_elapsed_ms", serialize_with = "write::millis")]
+    pub dispatch_elapsed: Duration,
+    /// Any JSON. It is scrubbed, and exported under `phasetrace.metadata`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
+    /// When it happened.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::timestamp"
+    )]
+    pub timestamp: Option<SystemTime>,
+}
+
+impl Progress {
+    /// A transition with no metadata.
+    pub fn new(
+        run_id: impl Into<String>,
+        tool_use_id: impl Into<String>,
+        tool_name: impl Into<String>,
+        phase: impl Into<String>,
+        status: Status,
+        dispatch_elapsed: Duration,
+    ) -> Self {
+        Self {
+            run_id: run_id.into(),
+            tool_use_id: tool_use_id.into(),
+            tool_name: tool_name.into(),
+            phase: phase.into(),
+            status,
+            dispatch_elapsed,
+            metadata: Value::Null,
+            timestamp: None,
+        }
+    }
+
+    /// Sets [`metadata`](Self::metadata).
+    #[must_use]
+    pub fn with_metadata(mut self, metadata: Value) -> Self {
+        self.metadata = metadata;
+        self
+    }
+}
+
+/// A call's failure. Without ids, it is matched to an open call by the tool's name.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolError {
+    /// The tool.
+    pub tool_name: String,
+    /// The message.
+    pub error: String,
+    /// The call's arguments. They are exported only if the sink captures arguments.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub tool_args: Value,
+    /// Any JSON. It is scrubbed, and exported on the `exception` event.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
+    /// The run, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    /// The call, if known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+    /// The value of `error.type`. It defaults to `metadata.error_kind`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_type: Option<String>,
+    /// The call's length.
+    #[serde(
+        rename = "duration_ms",
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::some_millis"
+    )]
+    pub duration: Option<Duration>,
+    /// When it happened.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::timestamp"
+    )]
+    pub timestamp: Option<SystemTime>,
+}
+
+impl ToolError {
+    /// An error that knows only its tool.
+    pub fn new(tool_name: impl Into<String>, error: impl Into<String>) -> Self {
+        Self {
+            tool_name: tool_name.into(),
+            error: error.into(),
+            tool_args: Value::Null,
+            metadata: Value::Null,
+            run_id: None,
+            tool_use_id: None,
+            error_type: None,
+            duration: None,
+            timestamp: None,
+        }
+    }
+
+    /// Sets [`tool_args`](Self::tool_args).
+    #[must_use]
+    pub fn with_tool_args(mut self, tool_args: Value) -> Self {
+        self.tool_args = tool_args;
+        self
+    }
+
+    /// Sets [`metadata`](Self::metadata).
+    #[must_use]
+    pub fn with_metadata(mut self, metadata: Value) -> Self {
+        self.metadata = metadata;
+        self
+    }
+
+    /// Sets [`run_id`](Self::run_id).
+    #[must_use]
+    pub fn with_run_id(mut self, run_id: impl Into<String>) -> Self {
+        self.run_id = Some(run_id.into());
+        self
+    }
+
+    /// Sets [`tool_use_id`](Self::tool_use_id).
+    #[must_use]
+    pub fn with_tool_use_id(mut self, tool_use_id: impl Into<String>) -> Self {
+        self.tool_use_id = Some(tool_use_id.into());
+        self
+    }
+
+    /// Sets [`error_type`](Self::error_type).
+    #[must_use]
+    pub fn with_error_type(mut self, error_type: impl Into<String>) -> Self {
+        self.error_type = Some(error_type.into());
+        self
+    }
+
+    /// Sets [`duration`](Self::duration).
+    #[must_use]
+    pub fn with_duration(mut self, duration: Duration) -> Self {
+        self.duration = Some(duration);
+        self
+    }
+}
+
+/// The start of a call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolStart {
+    /// The run. When empty, the call is a trace of its own.
+    pub run_id: String,
+    /// The call. When empty, the tool's name stands in for it.
+    pub tool_use_id: String,
+    /// The tool.
+    pub tool_name: String,
+    /// The call's arguments. They are exported only if the sink captures arguments.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub tool_args: Value,
+    /// When it happened.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::timestamp"
+    )]
+    pub timestamp: Option<SystemTime>,
+}
+
+impl ToolStart {
+    /// A start with no arguments.
+    pub fn new(
+        run_id: impl Into<String>,
+        tool_use_id: impl Into<String>,
+        tool_name: impl Into<String>,
+    ) -> Self {
+        Self {
+            run_id: run_id.into(),
+            tool_use_id: tool_use_id.into(),
+            tool_name: tool_name.into(),
+            tool_args: Value::Null,
+            timestamp: None,
+        }
+    }
+
+    /// Sets [`tool_args`](Self::tool_args).
+    #[must_use]
+    pub fn with_tool_args(mut self, tool_args: Value) -> Self {
+        self.tool_args = tool_args;
+        self
+    }
+}
+
+/// The end of a call. A failure with a message is a [`ToolError`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolEnd {
+    /// The run. When empty, the call is a trace of its own.
+    pub run_id: String,
+    /// The call. When empty, the tool's name stands in for it.
+    pub tool_use_id: String,
+    /// The tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_name: Option<String>,
+    /// The call's length.
+    #[serde(
+        rename = "duration_ms",
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::some_millis"
+    )]
+    pub duration: Option<Duration>,
+    /// How it ended. It defaults to `Completed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// When it happened.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::timestamp"
+    )]
+    pub timestamp: Option<SystemTime>,
+}
+
+impl ToolEnd {
+    /// The end of a call that completed.
+    pub fn new(run_id: impl Into<String>, tool_use_id: impl Into<String>) -> Self {
+        Self {
+            run_id: run_id.into(),
+            tool_use_id: tool_use_id.into(),
+            tool_name: None,
+            duration: None,
+            outcome: None,
+            timestamp: None,
+        }
+    }
+
+    /// Sets [`tool_name`](Self::tool_name).
+    #[must_use]
+    pub fn with_tool_name(mut self, tool_name: impl Into<String>) -> Self {
+        self.tool_name = Some(tool_name.into());
+        self
+    }
+
+    /// Sets [`duration`](Self::duration).
+    #[must_use]
+    pub fn with_duration(mut self, duration: Duration) -> Self {
+        self.duration = Some(duration);
+        self
+    }
+
+    /// Sets [`outcome`](Self::outcome).
+    #[must_use]
+    pub fn with_outcome(mut self, outcome: Outcome) -> Self {
+        self.outcome = Some(outcome);
+        self
+    }
+}
+
+/// The start of a run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunStart {
+    /// The run. Its trace id is derived from this.
+    pub run_id: String,
+    /// The agent's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// The run that started this one. While that is open, this one nests under it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_run_id: Option<String>,
+    /// A W3C `traceparent`, whose trace the run joins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    /// When it happened.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::timestamp"
+    )]
+    pub timestamp: Option<SystemTime>,
+}
+
+impl RunStart {
+    /// The start of a run of an unnamed agent.
+    pub fn new(run_id: impl Into<String>) -> Self {
+        Self {
+            run_id: run_id.into(),
+            agent: None,
+            parent_run_id: None,
+            traceparent: None,
+            timestamp: None,
+        }
+    }
+
+    /// Sets [`agent`](Self::agent).
+    #[must_use]
+    pub fn with_agent(mut self, agent: impl Into<String>) -> Self {
+        self.agent = Some(agent.into());
+        self
+    }
+
+    /// Sets [`parent_run_id`](Self::parent_run_id).
+    #[must_use]
+    pub fn with_parent_run_id(mut self, parent_run_id: impl Into<String>) -> Self {
+        self.parent_run_id = Some(parent_run_id.into());
+        self
+    }
+
+    /// Sets [`traceparent`](Self::traceparent).
+    #[must_use]
+    pub fn with_traceparent(mut self, traceparent: impl Into<String>) -> Self {
+        self.traceparent = Some(traceparent.into());
+        self
+    }
+}
+
+/// The end of a run. It ends and exports all that is still open in the run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunEnd {
+    /// The run.
+    pub run_id: String,
+    /// How it ended. It defaults to `Completed`, or to `Failed` if there is an error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The value of `error.type`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_type: Option<String>,
+    /// When it happened.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "write::timestamp"
+    )]
+    pub timestamp: Option<SystemTime>,
+}
+
+impl RunEnd {
+    /// The end of a run that completed.
+    pub fn new(run_id: impl Into<String>) -> Self {
+        Self {
+            run_id: run_id.into(),
+            outcome: None,
+            error: None,
+            error_type: None,
+            timestamp: None,
+        }
+    }
+
+    /// Sets [`outcome`](Self::outcome).
+    #[must_use]
+    pub fn with_outcome(mut self, outcome: Outcome) -> Self {
+        self.outcome = Some(outcome);
+        self
+    }
+
+    /// Sets [`error`](Self::error).
+    #[must_use]
+    pub fn with_error(mut self, error: impl Into<String>) -> Self {
+        self.error = Some(error.into());
+        self
+    }
+
+    /// Sets [`error_type`](Self::error_type).
+    #[must_use]
+    pub fn with_error_type(mut self, error_type: impl Into<String>) -> Self {
+        self.error_type = Some(error_type.into());
+        self
+    }
+}

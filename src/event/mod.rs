@@ -1,0 +1,97 @@
+//! What hosts report, in one neutral form.
+//!
+//! Each type (de)serializes as one JSON object. [`Progress`] and [`ToolError`] read what entelix
+//! and agy-bridge write. The other four kinds are optional: progress alone gives a whole trace.
+//!
+//! ```
+//! use phasetrace::event::{Event, Progress, Status};
+//! use std::time::Duration;
+//!
+//! let line = r#"{"run_id": "r", "tool_use_id": "c", "tool_name": "search",
+//!                "phase": "rank", "status": "started", "dispatch_elapsed_ms": 12}"#;
+//! let built = Progress::new("r", "c", "search", "rank", Status::Started, Duration::from_millis(12));
+//! assert_eq!(line.parse::<Event>()?, built.into());
+//! # Ok::<(), phasetrace::event::ParseError>(())
+//! ```
+
+mod kinds;
+mod read;
+mod time;
+mod vocabulary;
+mod write;
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+pub use self::kinds::{Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
+pub use self::read::ParseError;
+pub use self::vocabulary::{Outcome, Status};
+
+/// Anything that a [`Sink`](crate::Sink) can record.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A phase began, moved on or ended.
+    Progress(Progress),
+    /// A call failed.
+    ToolError(ToolError),
+    /// A call began.
+    ToolStart(ToolStart),
+    /// A call ended.
+    ToolEnd(ToolEnd),
+    /// A run began.
+    RunStart(RunStart),
+    /// A run ended.
+    RunEnd(RunEnd),
+}
+
+/// Gives every kind what they all share: a timestamp, and the way into and out of [`Event`].
+macro_rules! event_kinds {
+    ($($kind:ident = $tag:literal),*) => {
+        impl Event {
+            /// When it happened, if the host said so.
+            pub fn timestamp(&self) -> Option<SystemTime> {
+                match self {
+                    $(Self::$kind(event) => event.timestamp),*
+                }
+            }
+        }
+
+        $(
+            impl $kind {
+                /// Says when it happened. Otherwise it takes the time at which it is recorded.
+                #[must_use]
+                pub fn at(mut self, timestamp: SystemTime) -> Self {
+                    self.timestamp = Some(timestamp);
+                    self
+                }
+            }
+
+            impl From<$kind> for Event {
+                fn from(event: $kind) -> Self {
+                    Self::$kind(event)
+                }
+            }
+
+            impl<'de> serde::Deserialize<'de> for $kind {
+                fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                    match read::deserialize(input, Some($tag))? {
+                        Event::$kind(event) => Ok(event),
+                        _ => Err(serde::de::Error::custom(concat!("`type` is not `", $tag, "`"))),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+event_kinds!(
+    Progress = "progress",
+    ToolError = "tool_error",
+    ToolStart = "tool_start",
+    ToolEnd = "tool_end",
+    RunStart = "run_start",
+    RunEnd = "run_end"
+);

@@ -1,0 +1,107 @@
+//! Reads times and durations exactly. Fractions go by their digits, never through a float's rounding.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+const NANOS_PER_MILLI: u128 = 1_000_000;
+
+/// Backends keep nanoseconds since 1970 in 63 bits.
+const LAST_NANO: u128 = i64::MAX as u128;
+
+/// A number of milliseconds, or what it should have been.
+pub(super) fn millis(value: &Value) -> Result<Duration, &'static str> {
+    let number = Decimal::from_json(value).ok_or("a number of milliseconds, 0 or more")?;
+    // What does not fit is far past any limit on markers, which is where it is refused.
+    let nanos = u64::try_from(number.times(NANOS_PER_MILLI)).unwrap_or(u64::MAX);
+    Ok(Duration::from_nanos(nanos))
+}
+
+/// A point in time, or what it should have been.
+pub(super) fn timestamp(value: &Value) -> Result<SystemTime, &'static str> {
+    let nanos = match (Decimal::from_json(value), value) {
+        (Some(number), _) => Some(number.times(unit_of(number.whole))),
+        (None, Value::String(text)) => u128::try_from(rfc_3339(text.trim())?).ok(),
+        (None, _) => return Err(FORMS),
+    };
+    nanos
+        .filter(|&nanos| nanos <= LAST_NANO)
+        .and_then(|nanos| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(nanos as u64)))
+        .ok_or("a time between 1970 and 2262")
+}
+
+const FORMS: &str = "an RFC 3339 time, or a Unix time in s, ms, µs or ns";
+
+fn rfc_3339(text: &str) -> Result<i128, &'static str> {
+    match text.parse::<jiff::Timestamp>() {
+        Ok(time) => Ok(time.as_nanosecond()),
+        Err(_) if text.parse::<jiff::civil::DateTime>().is_ok() => {
+            Err("a time with its zone: add `Z`, or an offset such as `+01:00`")
+        }
+        Err(_) => Err(FORMS),
+    }
+}
+
+/// The nanoseconds in the unit that a Unix time of this size must be in.
+fn unit_of(number: u128) -> u128 {
+    match number {
+        ..100_000_000_000 => 1_000_000_000,
+        100_000_000_000..100_000_000_000_000 => 1_000_000,
+        100_000_000_000_000..100_000_000_000_000_000 => 1_000,
+        _ => 1,
+    }
+}
+
+/// A number that is not negative, to nine decimal places.
+#[derive(Clone, Copy)]
+struct Decimal {
+    whole: u128,
+    billionths: u128,
+}
+
+impl Decimal {
+    const BILLION: u128 = 1_000_000_000;
+
+    fn from_json(value: &Value) -> Option<Self> {
+        if let Some(whole) = value.as_u64() {
+            return Some(Self {
+                whole: whole.into(),
+                billionths: 0,
+            });
+        }
+        match value {
+            Value::Number(number) => Self::from_float(number.as_f64()?),
+            Value::String(text) => {
+                let text = text.trim();
+                Self::from_digits(text).or_else(|| Self::from_float(text.parse().ok()?))
+            }
+            _ => None,
+        }
+    }
+
+    /// A float prints as the shortest digits that read back as it: those that its writer meant.
+    fn from_float(number: f64) -> Option<Self> {
+        (number >= 0.0).then(|| Self::from_digits(&number.abs().to_string()))?
+    }
+
+    fn from_digits(text: &str) -> Option<Self> {
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let mut digits = whole.bytes().chain(fraction.bytes());
+        if whole.is_empty() || !digits.all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let places = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);
+        Some(Self {
+            whole: whole.parse().unwrap_or(u128::MAX),
+            billionths: places.fold(0, |sum, digit| sum * 10 + u128::from(digit - b'0')),
+        })
+    }
+
+    fn times(self, factor: u128) -> u128 {
+        let fraction = match self.billionths {
+            0 => 0,
+            billionths => (billionths * factor + Self::BILLION / 2) / Self::BILLION,
+        };
+        self.whole.saturating_mul(factor).saturating_add(fraction)
+    }
+}

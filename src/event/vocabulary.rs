@@ -1,0 +1,110 @@
+//! The fixed words of the events.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// What a [`Progress`](super::Progress) event says of its phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// An attempt begins.
+    Started,
+    /// The attempt goes on.
+    Running,
+    /// The attempt succeeded.
+    Completed,
+    /// The attempt failed.
+    Failed,
+    /// A status that this version does not know. It is treated as `Running`, and counted.
+    Unknown,
+}
+
+impl Status {
+    pub(super) fn from_word(word: &str) -> Self {
+        let known = [
+            ("started", Self::Started),
+            ("running", Self::Running),
+            ("completed", Self::Completed),
+            ("failed", Self::Failed),
+        ];
+        look_up(word, known).unwrap_or(Self::Unknown)
+    }
+}
+
+/// How a run, a call or an attempt ended: the value of `phasetrace.outcome`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It succeeded.
+    Completed,
+    /// It failed. This is the only outcome whose span has the status Error.
+    Failed,
+    /// Its caller gave up on it.
+    Cancelled,
+    /// It paused, for instance for a person's approval.
+    Interrupted,
+    /// It was not allowed to run.
+    Denied,
+    /// The next attempt began before this one ended.
+    Superseded,
+    /// Its end was never reported.
+    Unfinished,
+}
+
+impl Outcome {
+    const ALL: [Self; 7] = [
+        Self::Completed,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Interrupted,
+        Self::Denied,
+        Self::Superseded,
+        Self::Unfinished,
+    ];
+
+    /// The word used in events and in spans.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+            Self::Denied => "denied",
+            Self::Superseded => "superseded",
+            Self::Unfinished => "unfinished",
+        }
+    }
+
+    pub(crate) fn from_word(word: &str) -> Option<Self> {
+        let words = Self::ALL.map(|outcome| (outcome.as_str(), outcome));
+        look_up(
+            word,
+            words.into_iter().chain([("canceled", Self::Cancelled)]),
+        )
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_str(self.as_str())
+    }
+}
+
+/// Finds a word whatever its case, since each language spells its enums in its own way.
+pub(super) fn look_up<T>(
+    word: &str,
+    table: impl IntoIterator<Item = (&'static str, T)>,
+) -> Option<T> {
+    let word = word.trim();
+    table
+        .into_iter()
+        .find_map(|(known, value)| word.eq_ignore_ascii_case(known).then_some(value))
+}

@@ -1,0 +1,194 @@
+//! Setting a sink up. This is the only place where it can fail.
+
+use std::fmt;
+use std::sync::Arc;
+
+use opentelemetry::InstrumentationScope;
+use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+
+use super::engine::Engine;
+use super::intake::HostSpans;
+use super::pipeline::Pipeline;
+use super::timer::Timer;
+use super::{Shared, Sink};
+use crate::telemetry::{Metrics, Policy, Spans};
+use crate::timeline::{Source, Timeline};
+use crate::{Limits, Scrubbing, names};
+
+/// Configures a [`Sink`].
+///
+/// Unless it is given a [`tracer_provider`](Self::tracer_provider), it builds a pipeline of its own
+/// from the `OTEL_*` variables, which needs the feature `otlp`.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    tracer_provider: Option<SdkTracerProvider>,
+    meter: Option<Meter>,
+    #[cfg(feature = "otlp")]
+    own: super::otlp::Options,
+    limits: Limits,
+    scrubbing: Scrubbing,
+    capture_arguments: bool,
+    host_spans: HostSpans,
+}
+
+/// Why a [`Sink`] could not be built.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct BuildError(#[from] pub(super) Obstacle);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Obstacle {
+    #[cfg(feature = "otlp")]
+    #[error(transparent)]
+    Config(#[from] crate::export::ConfigError),
+    #[cfg(feature = "otlp")]
+    #[error(
+        "`exporter` and `service_name` do not apply to a host's own `tracer_provider`: set them on it"
+    )]
+    TwoPipelines,
+    #[cfg(not(feature = "otlp"))]
+    #[error(
+        "spans have nowhere to go: give the builder a `tracer_provider`, or enable the feature `otlp`"
+    )]
+    NoPipeline,
+    #[error("invalid scrubbing pattern: {0}")]
+    Pattern(regex::Error),
+    #[error("cannot start the sink's thread: {0}")]
+    Thread(std::io::Error),
+}
+
+impl Builder {
+    /// Sets `service.name`, in place of `OTEL_SERVICE_NAME`.
+    #[cfg(feature = "otlp")]
+    pub fn service_name(mut self, name: impl Into<String>) -> Self {
+        self.own.service_name = Some(name.into());
+        self
+    }
+
+    /// Exports through this, in place of one from the `OTEL_*` variables.
+    #[cfg(feature = "otlp")]
+    pub fn exporter(mut self, exporter: crate::export::Exporter) -> Self {
+        self.own.exporter = Some(exporter);
+        self
+    }
+
+    /// Makes spans on the host's own provider, with its sampler, resource and processors.
+    ///
+    /// Give that provider an [`IdGenerator`](crate::IdGenerator), or trace ids will not follow
+    /// from run ids. The sink flushes the provider, but never shuts it down.
+    pub fn tracer_provider(mut self, provider: &SdkTracerProvider) -> Self {
+        self.tracer_provider = Some(provider.clone());
+        self
+    }
+
+    /// Records metrics on the host's own provider, which the host flushes and shuts down.
+    pub fn meter_provider(mut self, provider: &impl MeterProvider) -> Self {
+        self.meter = Some(provider.meter_with_scope(scope()));
+        self
+    }
+
+    /// Exports each call's arguments, scrubbed. They are left out by default.
+    pub fn capture_arguments(mut self, capture: bool) -> Self {
+        self.capture_arguments = capture;
+        self
+    }
+
+    /// Makes a run that starts inside a span of the host's a child of that span. By default the
+    /// run keeps its own trace, and links to the span.
+    pub fn join_host_trace(mut self, join: bool) -> Self {
+        self.host_spans.join = join;
+        self
+    }
+
+    /// Tells the sink how to get the `traceparent` of the host's current span, where the host
+    /// traces with another version of OpenTelemetry, whose context the sink cannot see.
+    pub fn host_traceparent(
+        mut self,
+        current: impl Fn() -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.host_spans.traceparent = Some(Box::new(current));
+        self
+    }
+
+    /// Changes what counts as a secret.
+    pub fn scrubbing(mut self, scrubbing: Scrubbing) -> Self {
+        self.scrubbing = scrubbing;
+        self
+    }
+
+    /// Changes the limits and the periods of quiet.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Starts the sink.
+    ///
+    /// # Errors
+    ///
+    /// If a variable or a scrubbing pattern is malformed, or the settings contradict each other.
+    pub fn build(self) -> Result<Sink, BuildError> {
+        self.build_for(Source::Live)
+    }
+
+    pub(crate) fn build_for(mut self, source: Source) -> Result<Sink, BuildError> {
+        let pipeline = self.pipeline()?;
+        let meter = pipeline.meter.as_ref();
+        let tracer = pipeline.traces.tracer_with_scope(scope());
+        let spans = Spans::new(tracer, &self.limits, meter.is_some());
+        let engine = Arc::new(Engine::new(
+            Timeline::new(spans, self.limits.clone(), source),
+            Policy::new(self.limits, self.scrubbing, self.capture_arguments)
+                .map_err(Obstacle::Pattern)?,
+            self.host_spans,
+            meter.map(Metrics::new),
+            pipeline.enabled,
+        ));
+        if let Some(meter) = meter {
+            Arc::clone(&engine.counters).observe_with(meter);
+        }
+        let timer = Timer::start(Arc::clone(&engine)).map_err(Obstacle::Thread)?;
+        Ok(Sink {
+            shared: Arc::new(Shared {
+                engine,
+                pipeline,
+                timer,
+            }),
+        })
+    }
+
+    #[cfg(feature = "otlp")]
+    fn pipeline(&mut self) -> Result<Pipeline, Obstacle> {
+        let options = std::mem::take(&mut self.own);
+        match self.tracer_provider.take() {
+            Some(_) if options.is_set() => Err(Obstacle::TwoPipelines),
+            Some(provider) => Ok(Pipeline::on(provider, self.meter.take())),
+            None => Ok(options.start(&mut self.limits, self.meter.take())?),
+        }
+    }
+
+    #[cfg(not(feature = "otlp"))]
+    fn pipeline(&mut self) -> Result<Pipeline, Obstacle> {
+        let provider = self.tracer_provider.take().ok_or(Obstacle::NoPipeline)?;
+        Ok(Pipeline::on(provider, self.meter.take()))
+    }
+}
+
+pub(super) fn scope() -> InstrumentationScope {
+    InstrumentationScope::builder(names::SCOPE)
+        .with_version(env!("CARGO_PKG_VERSION"))
+        .build()
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("limits", &self.limits)
+            .field("capture_arguments", &self.capture_arguments)
+            .field("join_host_trace", &self.host_spans.join)
+            .finish_non_exhaustive()
+    }
+}

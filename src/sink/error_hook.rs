@@ -1,0 +1,64 @@
+//! The hook for hosts that report tool errors as an `OnToolErrorContext`.
+
+use serde::Serialize;
+
+use super::Sink;
+use crate::Anomaly;
+use crate::event::ToolError;
+
+/// Records an `OnToolErrorContext`, or anything else with the fields of a [`ToolError`].
+///
+/// That context has no run id and no call id, so its call is found by the tool's name. Bind the
+/// hook [to a run](Self::for_run) where you can: errors are then never confused across runs.
+///
+/// ```
+/// # fn wire(sink: &phasetrace::Sink) {
+/// let hook = sink.error_hook().for_run("run-7");
+/// hook.record_json(r#"{"tool_name": "fetch", "error": "timed out", "metadata": {"tries": 3}}"#);
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct ErrorHook {
+    sink: Sink,
+    run_id: Option<String>,
+}
+
+impl Sink {
+    /// A hook for tool errors.
+    pub fn error_hook(&self) -> ErrorHook {
+        ErrorHook {
+            sink: self.clone(),
+            run_id: None,
+        }
+    }
+}
+
+impl ErrorHook {
+    /// Gives errors that name no run this one.
+    #[must_use]
+    pub fn for_run(mut self, run_id: impl Into<String>) -> Self {
+        self.run_id = Some(run_id.into());
+        self
+    }
+
+    /// Records the context as a value, such as agy-bridge's struct or a `serde_json::Value`.
+    pub fn record(&self, context: &impl Serialize) {
+        self.read(|| serde_json::to_value(context).and_then(serde_json::from_value));
+    }
+
+    /// Records the context from its JSON.
+    pub fn record_json(&self, json: &str) {
+        self.read(|| serde_json::from_str(json));
+    }
+
+    fn read(&self, error: impl FnOnce() -> serde_json::Result<ToolError>) {
+        let engine = self.sink.engine();
+        engine.contain(|| match error() {
+            Ok(mut error) => {
+                error.run_id = error.run_id.or_else(|| self.run_id.clone());
+                engine.record(error.into());
+            }
+            Err(_) => engine.note(Anomaly::InvalidEvent),
+        });
+    }
+}

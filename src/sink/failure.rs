@@ -1,0 +1,49 @@
+//! An error, as a host hands it to a guard.
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+/// Why a run, a call or a phase failed. Anything that implements `Display` converts into one.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub(super) message: String,
+    pub(super) error_type: Option<String>,
+    pub(super) metadata: Value,
+}
+
+impl Failure {
+    /// A failure with only a message.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            error_type: None,
+            metadata: Value::Null,
+        }
+    }
+
+    /// Sets `error.type`. Keep it to a few distinct values: it is a metric label.
+    #[must_use]
+    pub fn with_error_type(mut self, error_type: impl Into<String>) -> Self {
+        self.error_type = Some(error_type.into());
+        self
+    }
+
+    /// Adds metadata. A run's span has none.
+    #[must_use]
+    pub fn with_metadata(mut self, metadata: Value) -> Self {
+        self.metadata = metadata;
+        self
+    }
+
+    pub(crate) fn panic() -> Self {
+        Self::new("panicked").with_error_type("panic")
+    }
+}
+
+impl<E: Display> From<E> for Failure {
+    fn from(error: E) -> Self {
+        // The alternate form has the causes, for errors that know them.
+        Self::new(format!("{error:#}"))
+    }
+}

@@ -1,0 +1,104 @@
+//! Guards, for hosts that have no events of their own.
+
+mod call;
+mod phase;
+mod run;
+
+use std::fmt::Display;
+
+pub use self::call::{CallGuard, Phases};
+pub use self::phase::PhaseGuard;
+pub use self::run::RunGuard;
+use super::Failure;
+use crate::event::Outcome;
+
+/// How a guard ends.
+enum Verdict {
+    Outcome(Outcome),
+    Failed(Failure),
+}
+
+impl Verdict {
+    fn of<T, E: Display>(result: &Result<T, E>) -> Self {
+        match result {
+            Ok(_) => Self::Outcome(Outcome::Completed),
+            Err(error) => Self::Failed(error.into()),
+        }
+    }
+
+    fn on_drop() -> Self {
+        if std::thread::panicking() {
+            Self::Failed(Failure::panic())
+        } else {
+            Self::Outcome(Outcome::Cancelled)
+        }
+    }
+}
+
+/// The methods that all guards share. A guard brings `ended: bool`, `context` and `report`.
+macro_rules! guard_methods {
+    ($guard:ident) => {
+        impl $guard {
+            /// Ends the span as `completed`.
+            pub fn complete(self) {
+                self.end($crate::event::Outcome::Completed);
+            }
+
+            /// Ends the span as `failed`.
+            pub fn fail(mut self, failure: impl Into<super::Failure>) {
+                self.end_once(super::Verdict::Failed(failure.into()));
+            }
+
+            /// Ends the span with any outcome.
+            pub fn end(mut self, outcome: $crate::event::Outcome) {
+                self.end_once(super::Verdict::Outcome(outcome));
+            }
+
+            /// Makes the span current on this thread while the result lives, so that `tracing`
+            /// spans nest under it. Across an `.await`, use [`scope_async`](Self::scope_async).
+            pub fn enter(&self) -> opentelemetry::ContextGuard {
+                self.context().attach()
+            }
+
+            /// Runs `work` inside the span, and ends the span by its result.
+            pub fn scope<T, E: std::fmt::Display>(
+                mut self,
+                work: impl FnOnce(&Self) -> Result<T, E>,
+            ) -> Result<T, E> {
+                let result = {
+                    let _entered = self.enter();
+                    work(&self)
+                };
+                self.end_once(super::Verdict::of(&result));
+                result
+            }
+
+            /// Awaits `work` inside the span, and ends the span by its result.
+            pub async fn scope_async<T, E: std::fmt::Display>(
+                mut self,
+                work: impl AsyncFnOnce(&Self) -> Result<T, E>,
+            ) -> Result<T, E> {
+                use opentelemetry::context::FutureExt;
+                let result = work(&self).with_context(self.context()).await;
+                self.end_once(super::Verdict::of(&result));
+                result
+            }
+
+            fn end_once(&mut self, verdict: super::Verdict) {
+                if !std::mem::replace(&mut self.ended, true) {
+                    self.report(verdict);
+                }
+            }
+        }
+
+        impl Drop for $guard {
+            fn drop(&mut self) {
+                if !self.ended {
+                    self.end_once(super::Verdict::on_drop());
+                }
+            }
+        }
+    };
+}
+
+use guard_methods;

@@ -1,0 +1,170 @@
+//! Flushing and shutting down, always by a deadline.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_channel::oneshot;
+use opentelemetry_sdk::error::OTelSdkError;
+use tracing::subscriber::NoSubscriber;
+
+use super::engine::Reentered;
+use super::pipeline::in_background;
+use super::{Shared, Sink};
+
+const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A flush or a shutdown could not deliver every span.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct FlushError(#[from] Shortfall);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Shortfall {
+    #[cfg(feature = "otlp")]
+    #[error(transparent)]
+    Undelivered(crate::export::Undelivered),
+    #[error("the tracer provider could not flush: {0}")]
+    Provider(OTelSdkError),
+    #[error("the flush did not finish in time")]
+    NoAnswer,
+    #[error("a sink cannot be shut down from inside its own sampler or processor")]
+    Reentered,
+}
+
+impl FlushError {
+    /// How many spans were not delivered. On a host's own provider the sink cannot know.
+    pub fn undelivered(&self) -> Option<u64> {
+        match &self.0 {
+            #[cfg(feature = "otlp")]
+            Shortfall::Undelivered(undelivered) => Some(undelivered.spans()),
+            _ => None,
+        }
+    }
+}
+
+impl Sink {
+    /// Sends the spans that have ended, and blocks until they are delivered or `timeout` passes.
+    /// Open spans stay open.
+    ///
+    /// # Errors
+    ///
+    /// If some are not yet delivered, or were lost since the last flush.
+    pub fn flush(&self, timeout: Duration) -> Result<(), FlushError> {
+        Ok(self.shared.pipeline.flush(timeout)?)
+    }
+
+    /// Ends every open span, and blocks until all are delivered or `timeout` passes. It acts on
+    /// all clones: what they record afterwards is dropped and counted.
+    ///
+    /// # Errors
+    ///
+    /// If any span in the sink's life was not delivered. The error says how many, and why.
+    pub fn shutdown(&self, timeout: Duration) -> Result<(), FlushError> {
+        Ok(self.shared.shut_down(timeout)?)
+    }
+
+    /// [`flush`](Self::flush) without blocking the caller's runtime, whichever it is.
+    pub async fn flush_async(&self, timeout: Duration) -> Result<(), FlushError> {
+        self.off_thread(move |sink| sink.flush(timeout)).await
+    }
+
+    /// [`shutdown`](Self::shutdown) without blocking the caller's runtime, whichever it is.
+    pub async fn shutdown_async(&self, timeout: Duration) -> Result<(), FlushError> {
+        self.off_thread(move |sink| sink.shutdown(timeout)).await
+    }
+
+    /// A guard that shuts the sink down when it is dropped. Keep it until the end of `main`.
+    pub fn guard(&self) -> ShutdownGuard {
+        ShutdownGuard {
+            sink: self.clone(),
+            timeout: GUARD_TIMEOUT,
+        }
+    }
+
+    async fn off_thread(
+        &self,
+        work: impl FnOnce(&Self) -> Result<(), FlushError> + Send + 'static,
+    ) -> Result<(), FlushError> {
+        let (sink, (answer, answered)) = (self.clone(), oneshot::channel());
+        in_background(move || answer.send(work(&sink)));
+        answered.await.map_err(|_| Shortfall::NoAnswer)?
+    }
+
+    /// Ends every open span as the end of input does, at its last activity.
+    #[cfg(feature = "report")]
+    pub(crate) fn end_input(&self) {
+        self.shared.timer.stop();
+        if self.shared.engine.finish(None).is_ok() {
+            self.shared.engine.await_exports(GUARD_TIMEOUT);
+        }
+    }
+
+    /// Closes a replay's pipeline, waiting for as long as delivery makes progress.
+    #[cfg(feature = "cli")]
+    pub(crate) fn drain(&self, patience: Duration) -> Result<(), crate::export::Undelivered> {
+        self.shared.pipeline.own.as_ref().map_or(Ok(()), |own| {
+            own.close_metrics(patience.min(GUARD_TIMEOUT));
+            own.exporter.drain(patience)
+        })
+    }
+}
+
+impl Shared {
+    fn shut_down(&self, timeout: Duration) -> Result<(), Shortfall> {
+        let start = Instant::now();
+        self.engine
+            .finish(Some(SystemTime::now()))
+            .map_err(|Reentered| Shortfall::Reentered)?;
+        self.timer.stop();
+        self.engine
+            .await_exports(timeout.saturating_sub(start.elapsed()));
+        self.pipeline.close(timeout.saturating_sub(start.elapsed()))
+    }
+
+    /// For when there is no caller to return an error to. Whoever shut the sink down before has
+    /// had their answer.
+    fn shut_down_and_report(&self, timeout: Duration) {
+        if self.engine.is_finished() {
+            return;
+        }
+        let _ = catch_unwind(AssertUnwindSafe(|| match self.shut_down(timeout) {
+            Ok(()) => {}
+            Err(error) if tracing::dispatcher::get_default(|logs| logs.is::<NoSubscriber>()) => {
+                let _ = writeln!(std::io::stderr(), "phasetrace: {error}");
+            }
+            Err(error) => tracing::warn!(target: "phasetrace", "{error}"),
+        }));
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.shut_down_and_report(GUARD_TIMEOUT);
+    }
+}
+
+/// Shuts its [`Sink`] down when dropped, however many clones are still alive.
+///
+/// Spans that could not be delivered are reported through `tracing`, or on standard error if the
+/// host has no subscriber.
+#[derive(Debug)]
+#[must_use = "dropping the guard shuts the sink down"]
+pub struct ShutdownGuard {
+    sink: Sink,
+    timeout: Duration,
+}
+
+impl ShutdownGuard {
+    /// Sets how long the drop may block. The default is 5 seconds.
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+}
+
+impl Drop for ShutdownGuard {
+    fn drop(&mut self) {
+        self.sink.shared.shut_down_and_report(self.timeout);
+    }
+}

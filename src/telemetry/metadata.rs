@@ -1,0 +1,201 @@
+//! Flattens JSON metadata into typed attributes.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use opentelemetry::{Array, Key, KeyValue, StringValue};
+use serde_json::{Map, Value};
+
+use super::scrub::REDACTED;
+use super::{Detail, Policy};
+use crate::names::attr;
+
+/// Keys have at most this many parts after the prefix. What is deeper becomes JSON text.
+const MAX_DEPTH: usize = 4;
+
+const MAX_CACHED_KEYS: usize = 512;
+
+pub(super) fn flatten(policy: &Policy, metadata: Value, detail: &mut Detail) {
+    let mut job = Some((metadata, detail));
+    let mut run = |cache: &mut KeyCache| {
+        if let Some((metadata, detail)) = job.take() {
+            Flattener {
+                policy,
+                cache,
+                detail,
+            }
+            .top(metadata);
+        }
+    };
+    if KEYS.try_with(|cache| run(&mut cache.borrow_mut())).is_err() {
+        // The thread is exiting, and its cache is gone.
+        run(&mut KeyCache::default());
+    }
+}
+
+thread_local! {
+    static KEYS: RefCell<KeyCache> = RefCell::default();
+}
+
+/// Tools send the same few keys again and again. This saves building and judging each anew.
+#[derive(Default)]
+struct KeyCache {
+    policy: u64,
+    by_path: HashMap<Box<str>, KnownKey>,
+}
+
+#[derive(Clone)]
+struct KnownKey {
+    key: Key,
+    is_secret: bool,
+    truncated: bool,
+}
+
+struct Flattener<'a> {
+    policy: &'a Policy,
+    cache: &'a mut KeyCache,
+    detail: &'a mut Detail,
+}
+
+impl Flattener<'_> {
+    fn top(&mut self, metadata: Value) {
+        if self.cache.policy != self.policy.id {
+            self.cache.policy = self.policy.id;
+            self.cache.by_path.clear();
+        }
+        match metadata {
+            Value::Object(fields) => {
+                let expected = fields.len().min(self.policy.limits.metadata_keys);
+                self.detail.metadata.attributes.reserve_exact(expected);
+                self.object(None, fields, 1);
+            }
+            other => self.set(Key::from_static_str(attr::METADATA), other),
+        }
+    }
+
+    fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
+        for (name, value) in fields {
+            if value.is_null() {
+                continue;
+            }
+            if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
+                self.detail.truncated = true;
+                return;
+            }
+            let path = match parent {
+                Some(parent) => format!("{parent}.{name}"),
+                None => name,
+            };
+            let known = self.key(&path);
+            self.detail.truncated |= known.truncated;
+            match value {
+                _ if known.is_secret => self.add(KeyValue::new(known.key, REDACTED)),
+                Value::Object(fields) if depth < MAX_DEPTH && !fields.is_empty() => {
+                    self.object(Some(&path), fields, depth + 1);
+                }
+                value => self.set(known.key, value),
+            }
+        }
+    }
+
+    fn key(&mut self, path: &str) -> KnownKey {
+        if let Some(known) = self.cache.by_path.get(path) {
+            return known.clone();
+        }
+        let limit = self
+            .policy
+            .limits
+            .name_bytes
+            .saturating_sub(attr::METADATA.len() + 1)
+            .max(1);
+        let mut shown = path.to_owned();
+        let truncated = self.policy.scrubber.clean(&mut shown, &[], limit);
+        let key = Arc::<str>::from(format!("{}.{shown}", attr::METADATA)).into();
+        let known = KnownKey {
+            key,
+            is_secret: self.policy.scrubber.names_secret(path),
+            truncated,
+        };
+        if !truncated {
+            if self.cache.by_path.len() >= MAX_CACHED_KEYS {
+                self.cache.by_path.clear();
+            }
+            self.cache.by_path.insert(path.into(), known.clone());
+        }
+        known
+    }
+
+    fn set(&mut self, key: Key, value: Value) {
+        let value: opentelemetry::Value = match value {
+            Value::Bool(flag) => flag.into(),
+            Value::Number(number) => match (number.as_i64(), number.as_f64()) {
+                (Some(integer), _) => integer.into(),
+                (None, Some(float)) if number.is_f64() => float.into(),
+                _ => number.to_string().into(),
+            },
+            Value::String(text) => self.text(text).into(),
+            Value::Array(items) => self.array(items),
+            other => self.json_text(&other),
+        };
+        self.add(KeyValue::new(key, value));
+    }
+
+    fn add(&mut self, attribute: KeyValue) {
+        let limits = &self.policy.limits;
+        self.detail.truncated |= !self.detail.metadata.set(attribute, limits.metadata_keys);
+    }
+
+    fn array(&mut self, mut items: Vec<Value>) -> opentelemetry::Value {
+        self.detail.truncated |= items.len() > self.policy.limits.array_items;
+        items.truncate(self.policy.limits.array_items);
+
+        let array = if items.iter().all(Value::is_string) {
+            self.policy.scrubber.redact_named_items(&mut items);
+            let texts = items.into_iter().filter_map(|item| match item {
+                Value::String(text) => Some(self.text(text)),
+                _ => None,
+            });
+            Array::String(texts.collect())
+        } else if let Some(flags) = items.iter().map(Value::as_bool).collect() {
+            Array::Bool(flags)
+        } else if let Some(integers) = items.iter().map(Value::as_i64).collect() {
+            Array::I64(integers)
+        } else if let Some(floats) = items.iter().map(exact_float).collect() {
+            Array::F64(floats)
+        } else if items.iter().all(|item| item.is_u64() || item.is_i64()) {
+            Array::String(
+                items
+                    .iter()
+                    .map(|integer| integer.to_string().into())
+                    .collect(),
+            )
+        } else {
+            return self.json_text(&Value::Array(items));
+        };
+        opentelemetry::Value::Array(array)
+    }
+
+    fn text(&mut self, mut text: String) -> StringValue {
+        let limit = self.policy.limits.value_bytes;
+        self.detail.truncated |= self.policy.scrubber.clean(&mut text, &[], limit);
+        text.into()
+    }
+
+    fn json_text(&mut self, value: &Value) -> opentelemetry::Value {
+        let (text, cut) = self
+            .policy
+            .scrubber
+            .json_text(value, self.policy.limits.value_bytes);
+        self.detail.truncated |= cut;
+        text.into()
+    }
+}
+
+/// A number as a float, unless that would round it. JSON writers print `1.0` as `1`.
+fn exact_float(value: &Value) -> Option<f64> {
+    let fits = |integer: i64| integer.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS;
+    value
+        .as_f64()
+        .filter(|_| value.is_f64() || value.as_i64().is_some_and(fits))
+}

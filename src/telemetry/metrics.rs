@@ -1,0 +1,97 @@
+//! Duration histograms. They see every span, sampled or not.
+
+use std::time::Duration;
+
+use opentelemetry::KeyValue;
+use opentelemetry::metrics::{Counter, Histogram, Meter};
+
+use crate::names::{attr, metric};
+
+/// From a millisecond to an hour, about three to a decade.
+const PHASE_BUCKETS: [f64; 21] = [
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 30.0, 60.0,
+    120.0, 300.0, 600.0, 1800.0, 3600.0,
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Run,
+    Call,
+    Phase { attempt: u32 },
+}
+
+/// The series that a span counts towards.
+pub(super) struct Series {
+    pub(super) kind: Kind,
+    /// The names of its agent, or its tool and phase.
+    pub(super) labels: Vec<KeyValue>,
+}
+
+pub(crate) struct Metrics {
+    runs: Histogram<f64>,
+    calls: Histogram<f64>,
+    phases: Histogram<f64>,
+    retries: Counter<u64>,
+    unmeasured: Counter<u64>,
+}
+
+impl Metrics {
+    pub(crate) fn new(meter: &Meter) -> Self {
+        let histogram = |name, description, buckets| {
+            let histogram = meter.f64_histogram(name).with_description(description);
+            histogram.with_unit("s").with_boundaries(buckets).build()
+        };
+        let counter = |name, description, unit| {
+            meter
+                .u64_counter(name)
+                .with_description(description)
+                .with_unit(unit)
+                .build()
+        };
+        // The buckets that the GenAI conventions advise.
+        let doubling = |first: f64, count| (0..count).map(|n| first * f64::from(1 << n)).collect();
+        Self {
+            runs: histogram(metric::RUN_DURATION, "Duration of a run", doubling(0.1, 13)),
+            calls: histogram(
+                metric::CALL_DURATION,
+                "Duration of a tool call",
+                doubling(0.01, 14),
+            ),
+            phases: histogram(
+                metric::PHASE_DURATION,
+                "Duration of an attempt at a phase",
+                PHASE_BUCKETS.to_vec(),
+            ),
+            retries: counter(
+                metric::RETRIES,
+                "Attempts at a phase after its first",
+                "{attempt}",
+            ),
+            unmeasured: counter(
+                metric::UNMEASURED,
+                "Inferred and unfinished spans, which no histogram holds",
+                "{span}",
+            ),
+        }
+    }
+
+    /// Counts an ended span. Its `length` is `None` if it is only a guess.
+    pub(super) fn record(&self, series: Series, length: Option<Duration>) {
+        let Series { kind, mut labels } = series;
+        if matches!(kind, Kind::Phase { attempt: 2.. }) {
+            self.retries.add(1, &labels);
+        }
+        let (histogram, kind) = match kind {
+            Kind::Run => (&self.runs, "run"),
+            Kind::Call => (&self.calls, "call"),
+            Kind::Phase { .. } => (&self.phases, "phase"),
+        };
+        match length {
+            Some(length) => histogram.record(length.as_secs_f64(), &labels),
+            None => {
+                labels.push(KeyValue::new(attr::SPAN_KIND, kind));
+                self.unmeasured.add(1, &labels);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What a sink lets out: its limits and its scrubbing, applied to the parts of an event.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::Value;
+
+use super::scrub::{Scrubber, Scrubbing};
+use super::{Detail, bounded, metadata};
+use crate::Limits;
+use crate::names::OTHER_ERROR;
+use crate::timeline::Name;
+
+/// The metadata key that names an error's type.
+const ERROR_KIND: &str = "error_kind";
+
+pub(crate) struct Policy {
+    pub(crate) limits: Limits,
+    pub(super) scrubber: Scrubber,
+    /// Tells this policy's entries in a thread's cache from another sink's.
+    pub(super) id: u64,
+    capture_arguments: bool,
+}
+
+impl Policy {
+    pub(crate) fn new(
+        limits: Limits,
+        scrubbing: Scrubbing,
+        capture_arguments: bool,
+    ) -> Result<Self, regex::Error> {
+        static POLICIES: AtomicU64 = AtomicU64::new(1);
+        Ok(Self {
+            limits,
+            scrubber: Scrubber::new(scrubbing)?,
+            id: POLICIES.fetch_add(1, Ordering::Relaxed),
+            capture_arguments,
+        })
+    }
+
+    /// A name or an id in bounded memory. It is not scrubbed: events pair by it.
+    pub(crate) fn name(&self, name: String) -> String {
+        bounded::shorten_name(name, self.limits.name_bytes)
+    }
+
+    pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value) {
+        if !metadata.is_null() {
+            metadata::flatten(self, metadata, detail);
+        }
+    }
+
+    pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value) {
+        if self.capture_arguments && !arguments.is_null() {
+            let (text, cut) = self.scrubber.json_text(arguments, self.limits.value_bytes);
+            detail.truncated |= cut;
+            detail.texts().arguments = Some(text);
+        }
+    }
+
+    /// Adds an error's message, less the `secrets` of its call's arguments, which it may quote.
+    pub(crate) fn add_message(&self, detail: &mut Detail, mut message: String, secrets: &[String]) {
+        detail.truncated |= self
+            .scrubber
+            .clean(&mut message, secrets, self.limits.value_bytes);
+        detail.texts().message = Some(message);
+    }
+
+    /// The values that `arguments` holds under keys that name a secret.
+    pub(crate) fn secrets_in(&self, arguments: &Value) -> Vec<String> {
+        self.scrubber.secrets_in(arguments)
+    }
+
+    /// The value of `error.type`: the `given` one, else `metadata.error_kind`, else `_OTHER`.
+    pub(crate) fn error_type(
+        &self,
+        detail: &mut Detail,
+        given: Option<String>,
+        metadata: &Value,
+    ) -> Name {
+        let kind = || match metadata.get(ERROR_KIND)? {
+            Value::String(kind) => Some(kind.clone()),
+            Value::Number(code) => Some(code.to_string()),
+            _ => None,
+        };
+        let is_named = |name: &String| !name.is_empty();
+        let Some(mut name) = given.filter(is_named).or_else(kind).filter(is_named) else {
+            return OTHER_ERROR.into();
+        };
+        detail.truncated |= self.scrubber.clean(&mut name, &[], self.limits.name_bytes);
+        name.into()
+    }
+}

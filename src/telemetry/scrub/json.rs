@@ -1,0 +1,160 @@
+//! Scrubs JSON by its structure.
+
+use serde_json::{Map, Value};
+
+use super::{REDACTED, Scrubber, bounded};
+
+/// Deeper values are left out: a host may build what no parser would let through.
+const MAX_DEPTH: usize = 128;
+
+/// A shorter secret would be found all over a message that does not quote it.
+const SHORTEST_QUOTED: usize = 4;
+
+const MAX_SECRETS: usize = 32;
+
+impl Scrubber {
+    /// `value` as JSON text without its secrets, in `limit` bytes, and whether anything was cut.
+    pub(in crate::telemetry) fn json_text(&self, value: &Value, limit: usize) -> (String, bool) {
+        let mut writer = Writer {
+            scrubber: self,
+            text: String::new(),
+            limit,
+            cut: false,
+        };
+        writer.value(value, 0);
+        let cut = bounded::cut(&mut writer.text, limit) || writer.cut;
+        (writer.text, cut)
+    }
+
+    /// Redacts the items that the item before them names: `["--password", "x"]`.
+    pub(in crate::telemetry) fn redact_named_items(&self, items: &mut [Value]) {
+        for index in (0..items.len()).rev() {
+            if self.is_named_item(items, index) {
+                items[index] = REDACTED.into();
+            }
+        }
+    }
+
+    /// Whether an item follows a secret flag, or is the value of a secret `[name, value]` pair.
+    fn is_named_item(&self, items: &[Value], index: usize) -> bool {
+        let before = index
+            .checked_sub(1)
+            .and_then(|before| items[before].as_str());
+        before.is_some_and(|name| {
+            (name.starts_with('-') || items.len() == 2)
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                && self.names_secret(name)
+        })
+    }
+
+    /// Whether a field is secret by its key, or as in `{"name": "Authorization", "value": "x"}`.
+    fn is_secret_field(&self, fields: &Map<String, Value>, key: &str) -> bool {
+        let named = |by| {
+            fields
+                .get(by)
+                .and_then(Value::as_str)
+                .is_some_and(|name| self.names_secret(name))
+        };
+        self.names_secret(key) || (key == "value" && (named("name") || named("key")))
+    }
+
+    /// The texts and numbers that `value` holds under keys that name a secret.
+    pub(in crate::telemetry) fn secrets_in(&self, value: &Value) -> Vec<String> {
+        let mut secrets = Vec::new();
+        self.collect_secrets(value, false, 0, &mut secrets);
+        secrets.retain(|secret| secret.len() >= SHORTEST_QUOTED);
+        secrets
+    }
+
+    fn collect_secrets(&self, value: &Value, secret: bool, depth: usize, found: &mut Vec<String>) {
+        if depth > MAX_DEPTH || found.len() >= MAX_SECRETS {
+            return;
+        }
+        match value {
+            Value::Object(fields) => {
+                for (key, value) in fields {
+                    let secret = secret || self.is_secret_field(fields, key);
+                    self.collect_secrets(value, secret, depth + 1, found);
+                }
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    let secret = secret || self.is_named_item(items, index);
+                    self.collect_secrets(item, secret, depth + 1, found);
+                }
+            }
+            Value::String(text) if secret => {
+                // A message may quote it as it is, or as JSON.
+                let quoted = value.to_string();
+                let escaped = &quoted[1..quoted.len() - 1];
+                found.extend((escaped != text).then(|| escaped.to_owned()));
+                found.push(text.clone());
+            }
+            Value::Number(number) if secret => found.push(number.to_string()),
+            _ => {}
+        }
+    }
+}
+
+struct Writer<'a> {
+    scrubber: &'a Scrubber,
+    text: String,
+    limit: usize,
+    cut: bool,
+}
+
+impl Writer<'_> {
+    fn value(&mut self, value: &Value, depth: usize) {
+        match value {
+            Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => {
+                self.cut = true;
+                self.text.push_str("null");
+            }
+            Value::Array(items) => self.list(('[', ']'), 0..items.len(), |writer, index| {
+                if writer.scrubber.is_named_item(items, index) {
+                    writer.string(REDACTED);
+                } else {
+                    writer.value(&items[index], depth + 1);
+                }
+            }),
+            Value::Object(fields) => self.list(('{', '}'), fields, |writer, (key, value)| {
+                writer.string(key);
+                writer.text.push(':');
+                if !value.is_null() && writer.scrubber.is_secret_field(fields, key) {
+                    writer.string(REDACTED);
+                } else {
+                    writer.value(value, depth + 1);
+                }
+            }),
+            Value::String(text) => self.string(text),
+            scalar => self.text.push_str(&scalar.to_string()),
+        }
+    }
+
+    fn list<T>(
+        &mut self,
+        (open, close): (char, char),
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
+        self.text.push(open);
+        for (index, item) in items.into_iter().enumerate() {
+            if self.text.len() > self.limit {
+                return;
+            }
+            if index > 0 {
+                self.text.push(',');
+            }
+            write(self, item);
+        }
+        self.text.push(close);
+    }
+
+    fn string(&mut self, text: &str) {
+        let mut text = text.to_owned();
+        self.cut |= self.scrubber.clean(&mut text, &[], self.limit);
+        self.text.push_str(&Value::String(text).to_string());
+    }
+}

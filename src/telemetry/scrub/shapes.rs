@@ -1,0 +1,60 @@
+//! Secrets that show by their shape alone.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+/// Where a shape has a group, that is the secret. Otherwise all of it is.
+const SHAPES: [&str; 5] = [
+    // A PEM key, to its footer or to the end of what is there.
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
+    r"(?i-u:bearer)(?:[ \t]|%20)+([A-Za-z0-9._~+/=|:-]+)",
+    // A password in a URL. Digits and then a slash are a port; a password may hold `/` and `@`.
+    r#":(?:\\?/){2}[^\t-\r /:"\[]*:([0-9]*[^0-9\t-\r /?\#"\\][^\t-\r "@]*(?:@[^\t-\r /"@]*)*|[0-9]+)@"#,
+    // A JWT or a JWE.
+    r"eyJ[A-Za-z0-9_-]{6,}(?:\.[A-Za-z0-9_-]*){1,4}",
+    // Vendors' keys. An escaped newline or space also begins a word.
+    r"(?x) (?: (?-u:\b) | _ | \\[nrt] | %[0-9A-F]{2} ) (
+        (?: sk | xai | pplx | glpat | xox[abeprs] | xapp ) - [A-Za-z0-9_-]{10,}
+      | [sr]k_(?: live | test ) _ [A-Za-z0-9]{8,}
+      | (?: gh[pousr] | github_pat | whsec ) _ [A-Za-z0-9_]{16,}
+      | (?: hf | npm | gsk | shpat | dop_v1 ) _ [A-Za-z0-9]{20,}
+      | (?: AKIA | ASIA ) [A-Z0-9]{16}
+      | (?: AIza | ya29\. | pypi-AgE ) [A-Za-z0-9_-]{20,}
+      | SG\. [A-Za-z0-9_-]{16,} \. [A-Za-z0-9_-]{16,}
+    )",
+];
+
+/// The shortest secret that needs no punctuation: an AWS key id.
+const SHORTEST_BARE: usize = 20;
+
+/// Whether `text` is too short and too plain for any built-in rule, as most values are.
+pub(super) fn is_plain_word(text: &str) -> bool {
+    text.len() < SHORTEST_BARE && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+pub(super) struct Shapes {
+    /// All of them at once, to clear a harmless text in one pass.
+    any: Regex,
+    /// Each by itself, as one secret may overlap another.
+    each: Vec<Regex>,
+}
+
+impl Shapes {
+    pub(super) fn new() -> Result<Self, regex::Error> {
+        Ok(Self {
+            any: Regex::new(&SHAPES.map(|shape| format!("(?:{shape})")).join("|"))?,
+            each: SHAPES
+                .into_iter()
+                .map(Regex::new)
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(super) fn find(&self, text: &str, secrets: &mut Vec<Range<usize>>) {
+        if self.any.is_match(text) {
+            let found = self.each.iter().flat_map(|shape| shape.captures_iter(text));
+            secrets.extend(found.filter_map(|found| Some(found.get(1).or(found.get(0))?.range())));
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The timeline's recorder: names each span and starts it in the SDK.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use opentelemetry::trace::{Link, Span as _, SpanBuilder, TraceContextExt, Tracer};
+use opentelemetry::{Context, KeyValue, SpanId, StringValue, TraceId};
+use opentelemetry_sdk::trace::{SdkTracer, Span as SdkSpan};
+use smallvec::SmallVec;
+
+use super::describe::Describer;
+use super::labels::Labels;
+use super::metrics::Kind;
+use super::span::{Ended, OpenSpan, metadata_bytes, system_time};
+use super::{Detail, bounded, ids};
+use crate::event::Outcome;
+use crate::names::{OTHER_ERROR, attr};
+use crate::timeline::{Closing, Nanos, Opening, Recorder, RunIdentity};
+use crate::{Anomaly, Limits};
+
+/// What must be done once the timeline's lock is released.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) ended: SmallVec<[Ended; 1]>,
+    pub(crate) anomalies: Vec<Anomaly>,
+}
+
+impl Output {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ended.is_empty() && self.anomalies.is_empty()
+    }
+}
+
+pub(crate) struct Spans {
+    pub(crate) output: Output,
+    tracer: SdkTracer,
+    limits: Limits,
+    metadata_bytes: usize,
+    labels: Labels,
+    measured: bool,
+}
+
+impl Spans {
+    /// `measured` says whether anyone records metrics.
+    pub(crate) fn new(tracer: SdkTracer, limits: &Limits, measured: bool) -> Self {
+        Self {
+            output: Output::default(),
+            tracer,
+            limits: limits.clone(),
+            metadata_bytes: metadata_bytes(limits),
+            labels: Labels::new(limits.distinct_names),
+            measured,
+        }
+    }
+
+    fn describer(&mut self) -> Describer<'_> {
+        let anomalies = &mut self.output.anomalies;
+        Describer::new(
+            &mut self.labels,
+            anomalies,
+            self.limits.name_bytes,
+            self.measured,
+        )
+    }
+
+    /// Runs the host's sampler and processors.
+    fn start(
+        &mut self,
+        builder: SpanBuilder,
+        parent: &Context,
+        (trace_id, span_id): (Option<TraceId>, SpanId),
+    ) -> SdkSpan {
+        let _chosen = ids::choose(trace_id, span_id);
+        match catch_unwind(AssertUnwindSafe(|| {
+            self.tracer.build_with_context(builder, parent)
+        })) {
+            Ok(span) => {
+                if !span.span_context().is_valid() {
+                    self.count(Anomaly::ProviderShutDown);
+                }
+                span
+            }
+            Err(_) => {
+                self.count(Anomaly::Panic);
+                // With telemetry suppressed, the SDK gives an empty span and runs nobody's code.
+                let suppressed = Context::new().with_telemetry_suppressed();
+                self.tracer
+                    .build_with_context(SpanBuilder::default(), &suppressed)
+            }
+        }
+    }
+}
+
+impl Recorder for Spans {
+    type Span = Box<OpenSpan>;
+    type Handle = Context;
+    type Detail = Detail;
+
+    fn open(&mut self, opening: Opening<'_, Context>) -> Box<OpenSpan> {
+        let Opening {
+            subject,
+            parent,
+            links,
+            start,
+            twin,
+            late,
+        } = opening;
+        let mut describer = self.describer();
+        let name = describer.subject(subject);
+        let Describer {
+            mut attributes,
+            series,
+            truncated,
+            ..
+        } = describer;
+        if late {
+            attributes.push(KeyValue::new(attr::LATE, true));
+            self.count(Anomaly::LateSpan);
+        }
+
+        let mut builder = SpanBuilder::from_name(name);
+        builder.start_time = Some(system_time(start));
+        builder.attributes = Some(attributes);
+        if !links.is_empty() {
+            let targets = links.iter().map(|link| link.span().span_context().clone());
+            builder.links = Some(targets.map(Link::with_context).collect());
+        }
+
+        let root = Context::new();
+        let parent = parent.unwrap_or(&root);
+        let parent_id = parent.span().span_context().span_id();
+        let span_id = ids::span_id(subject, parent_id, start, twin);
+        let trace_id = (parent_id == SpanId::INVALID).then(|| match &**subject.run_id() {
+            "" => ids::runless_trace_id(span_id, start),
+            run => bounded::run_trace_id(run, self.limits.name_bytes),
+        });
+        Box::new(OpenSpan {
+            sdk: self.start(builder, parent, (trace_id, span_id)),
+            start,
+            series,
+            detail: Detail {
+                truncated,
+                ..Detail::default()
+            },
+            progress: SmallVec::new(),
+        })
+    }
+
+    fn handle(span: &Box<OpenSpan>) -> Context {
+        Context::new().with_remote_span_context(span.sdk.span_context().clone())
+    }
+
+    fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>) {
+        let mut describer = self.describer();
+        span.sdk.update_name(describer.agent(run));
+        span.sdk.set_attributes(describer.attributes);
+        span.series = describer.series;
+        span.detail.truncated |= describer.truncated;
+    }
+
+    fn describe(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
+        if span.sdk.is_recording() {
+            span.detail.absorb(detail, self.limits.metadata_keys);
+            span.fit(self.metadata_bytes);
+        }
+    }
+
+    fn progress(&mut self, span: &mut Box<OpenSpan>, at: Nanos, detail: &mut Detail) {
+        if span.sdk.is_recording() {
+            if span.add_progress(at, detail, self.limits.progress_events) {
+                self.count(Anomaly::ProgressDropped);
+            }
+            span.fit(self.metadata_bytes);
+        }
+    }
+
+    fn close(&mut self, mut span: Box<OpenSpan>, closing: Closing<'_>) {
+        let Closing {
+            end,
+            ending,
+            inferred,
+            correlation,
+        } = closing;
+        let outcome = ending.outcome;
+        let error_type = (outcome == Outcome::Failed).then(|| {
+            ending
+                .error_type
+                .clone()
+                .unwrap_or_else(|| OTHER_ERROR.into())
+        });
+        match outcome {
+            Outcome::Unfinished => self.count(Anomaly::Unfinished),
+            Outcome::Superseded => self.count(Anomaly::Superseded),
+            _ => {}
+        }
+        if span.detail.truncated {
+            self.count(Anomaly::Truncated);
+        }
+        if let Some(series) = &mut span.series {
+            series
+                .labels
+                .push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
+            if let (Some(name), Kind::Run | Kind::Call) = (&error_type, series.kind) {
+                let mut label = StringValue::from(name.clone());
+                if !self.labels.error_types.admit(name) {
+                    self.count(Anomaly::TooManyNames);
+                    label = OTHER_ERROR.into();
+                }
+                series.labels.push(KeyValue::new(attr::ERROR_TYPE, label));
+            }
+        }
+        self.output.ended.push(Ended {
+            span,
+            end,
+            outcome,
+            error_type,
+            inferred,
+            correlation,
+        });
+    }
+
+    fn count(&mut self, anomaly: Anomaly) {
+        self.output.anomalies.push(anomaly);
+    }
+}

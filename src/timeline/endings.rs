@@ -1,0 +1,227 @@
+//! Everything ends: closing a call or a run with all that is open under it, then forgetting it.
+
+use super::state::{CallKey, Life, Place, RunKey};
+use super::{Closing, Correlation, Ending, Nanos, Recorder, Timeline};
+use crate::event::Outcome;
+
+/// When spans that are cut off end.
+#[derive(Clone, Copy)]
+pub(super) enum Until {
+    Time(Nanos),
+    /// Each at its own last activity: all that is known when nobody saw the end.
+    LastActivity,
+}
+
+impl Until {
+    /// The end of a span. Activity passes upwards, so no parent ends before its children.
+    pub(super) fn resolve(self, last_activity: Nanos) -> Nanos {
+        match self {
+            Self::Time(time) => time.max(last_activity),
+            Self::LastActivity => last_activity,
+        }
+    }
+
+    /// The same, for what is under a span that ends at `end`.
+    fn below(self, end: Nanos) -> Self {
+        match self {
+            Self::Time(_) => Self::Time(end),
+            Self::LastActivity => Self::LastActivity,
+        }
+    }
+}
+
+impl<R: Recorder> Timeline<R> {
+    /// Ends and forgets everything: at the time of a `shutdown`, or else as the end of input does.
+    pub(crate) fn finish(&mut self, shutdown: Option<Nanos>) {
+        let until = shutdown.map_or(Until::LastActivity, Until::Time);
+        let (roots, nested): (Vec<_>, Vec<_>) = self
+            .runs
+            .iter()
+            .map(|(key, _)| key)
+            .partition(|&key| self.runs[key].above.is_none());
+        for &run in &roots {
+            self.cut_run(run, until);
+        }
+        for run in roots.into_iter().chain(nested) {
+            self.forget_run(run);
+        }
+    }
+
+    pub(super) fn run_looks_finished(&self, key: RunKey) -> bool {
+        let run = &self.runs[key];
+        run.open.as_ref().is_some_and(|open| !open.announced)
+            && run.sub_runs.is_empty()
+            && run
+                .live
+                .iter()
+                .all(|&call| self.calls[call].looks_finished())
+    }
+
+    /// Ends a run whose end was not reported.
+    pub(super) fn cut_run(&mut self, key: RunKey, until: Until) {
+        if self.run_looks_finished(key) {
+            self.end_run(key, &Outcome::Completed.into(), Until::LastActivity);
+        } else {
+            self.end_run(key, &Outcome::Unfinished.into(), until);
+        }
+    }
+
+    pub(super) fn end_run(&mut self, key: RunKey, ending: &Ending, until: Until) {
+        let end = until.resolve(self.runs[key].last_activity);
+        let (inherited, until) = (ending.inherited(), until.below(end));
+        for call in std::mem::take(&mut self.runs[key].live) {
+            self.cut_call(call, &inherited, until);
+        }
+        self.end_sub_runs(
+            Place {
+                run: key,
+                call: None,
+            },
+            &inherited,
+            until,
+        );
+
+        let run = &mut self.runs[key];
+        if let Some(open) = run.open.take() {
+            self.open_spans -= 1;
+            let closing = Closing {
+                end,
+                ending,
+                inferred: open.inferred,
+                correlation: None,
+            };
+            self.recorder.close(open.span, closing);
+        }
+        if let Some(above) = run.above.take()
+            && self.sub_runs_of(above).remove(&key)
+            && let Some(call) = above.call
+        {
+            self.file_call(call);
+        }
+        self.file_run(key);
+    }
+
+    fn end_sub_runs(&mut self, place: Place, ending: &Ending, until: Until) {
+        while let Some(run) = self.sub_runs_of(place).pop_first() {
+            self.end_run(run, ending, until);
+        }
+    }
+
+    /// Ends a call whose end was not reported. One that looks finished inherits nothing.
+    pub(super) fn cut_call(&mut self, key: CallKey, ending: &Ending, until: Until) {
+        if self.calls[key].looks_finished() {
+            self.end_call(key, &Outcome::Completed.into(), None, Until::LastActivity);
+        } else {
+            self.end_call(key, ending, None, until);
+        }
+    }
+
+    /// Ends an open call after its `length` or, if that is not known, at `time`.
+    pub(super) fn end_call_as_reported(
+        &mut self,
+        key: CallKey,
+        ending: &Ending,
+        correlation: Option<Correlation>,
+        length: Option<Nanos>,
+        time: Nanos,
+    ) {
+        let call = &self.calls[key];
+        let end = length
+            .map_or(time, |length| call.time_at(length))
+            .max(call.last_activity);
+        let run = call.run;
+        self.end_call(key, ending, correlation, Until::Time(end));
+        self.calls[key].life = Life::Ended {
+            at: end,
+            reported: true,
+        };
+        self.note_activity(Place { run, call: None }, end);
+    }
+
+    fn end_call(
+        &mut self,
+        key: CallKey,
+        ending: &Ending,
+        correlation: Option<Correlation>,
+        until: Until,
+    ) {
+        let call = &self.calls[key];
+        let place = Place {
+            run: call.run,
+            call: Some(key),
+        };
+        let end = until.resolve(call.last_activity);
+        let (inherited, until) = (ending.inherited(), until.below(end));
+        // A tool error fails the phases that it struck.
+        self.cut_attempts(
+            key,
+            if correlation.is_some() {
+                ending
+            } else {
+                &inherited
+            },
+            until,
+        );
+        self.end_sub_runs(place, &inherited, until);
+
+        let call = &mut self.calls[key];
+        if call.is_open()
+            && let Life::Open(span) = std::mem::replace(
+                &mut call.life,
+                Life::Ended {
+                    at: end,
+                    reported: false,
+                },
+            )
+        {
+            self.open_spans -= 1;
+            let closing = Closing {
+                end,
+                ending,
+                inferred: !call.announced,
+                correlation,
+            };
+            self.recorder.close(span, closing);
+        }
+        self.file_call(key);
+    }
+
+    /// Drops a call that has nothing open.
+    pub(super) fn forget_call(&mut self, key: CallKey) {
+        let Some(call) = self.calls.try_remove(key) else {
+            return;
+        };
+        self.remembered_calls -= call.weight;
+        self.deadlines.forget_call(key);
+        let run = &mut self.runs[call.run];
+        if run.named.get(call.key()) == Some(&key) {
+            run.named.remove(call.key());
+        }
+        if let Some(hold) = call.hold {
+            run.held.remove(&hold);
+        }
+    }
+
+    /// Drops a run that has nothing open, with its calls.
+    pub(super) fn forget_run(&mut self, key: RunKey) {
+        let run = &mut self.runs[key];
+        let (named, held) = (
+            std::mem::take(&mut run.named),
+            std::mem::take(&mut run.held),
+        );
+        let mut calls: Vec<_> = named.into_values().chain(held.into_values()).collect();
+        // Keys are reused in the order they are freed, and spans that end together go by key.
+        calls.sort_unstable();
+        for call in calls {
+            self.forget_call(call);
+        }
+        let run = self.runs.remove(key);
+        let index = if run.id.is_empty() {
+            &mut self.runless_by_call
+        } else {
+            &mut self.runs_by_id
+        };
+        index.remove(&run.key);
+        self.deadlines.forget_run(key);
+    }
+}

@@ -1,0 +1,221 @@
+//! Errors: finding the call that each belongs to, without guessing.
+
+use super::state::{Call, CallKey, Life, Place, RunKey};
+use super::{
+    CallIdentity, Closing, Correlation, Ending, ErrorReport, Name, Nanos, Opening, Recorder,
+    Subject, Time, Timeline, nanos,
+};
+use crate::Anomaly;
+
+/// As many links as a span keeps by default.
+const MAX_LINKS: usize = 128;
+
+/// The messages remembered per call, to know a duplicate.
+const MAX_MESSAGES: usize = 16;
+
+impl<R: Recorder> Timeline<R> {
+    pub(super) fn report_error(
+        &mut self,
+        error: &ErrorReport,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> Option<RunKey> {
+        let candidates = match (error.id_known, error.run_known) {
+            (true, true) => Vec::new(),
+            (true, false) => self.candidates_by_id(error),
+            (false, _) => self.candidates_by_tool(error, time),
+        };
+        let (call, correlation) = match (error.id_known, &candidates[..]) {
+            (true, []) => {
+                let run = self.run_for(&error.call.run, error.call.key());
+                let time = self.runs[run].time_of(time);
+                (
+                    Some(self.call_ending(run, &error.call, error.length, time)),
+                    Correlation::Id,
+                )
+            }
+            (true, &[only]) => (Some(only), Correlation::Id),
+            (false, &[only]) => (Some(only), Correlation::ToolName),
+            (true, _) => (None, Correlation::Id),
+            (false, several) => (self.only_suspect(several), Correlation::ToolName),
+        };
+        match call {
+            Some(call) => Some(self.fail_call(call, error, correlation, time, detail)),
+            None => self.record_stray(error, &candidates, time, detail),
+        }
+    }
+
+    /// The calls of any run that have the error's id: the open ones, else the remembered ones.
+    fn candidates_by_id(&self, error: &ErrorReport) -> Vec<CallKey> {
+        let fitting = self
+            .calls
+            .iter()
+            .filter(|(_, call)| **call.key() == *error.call.key() && call.is_of(&error.call.tool));
+        let (open, ended): (Vec<_>, Vec<_>) = fitting
+            .map(|(key, _)| key)
+            .partition(|&key| self.calls[key].is_open());
+        if open.is_empty() { ended } else { open }
+    }
+
+    fn candidates_by_tool(&self, error: &ErrorReport, time: Time) -> Vec<CallKey> {
+        let window = nanos(self.limits.error_window);
+        let fits = |call: &Call<R>| {
+            let is_recent = || {
+                let time = time.not_before(self.runs[call.run].latest());
+                time.saturating_sub(call.last_activity) <= window
+            };
+            call.is_open()
+                && *call.identity.tool == *error.call.tool
+                && (!error.run_known || *call.identity.run == *error.call.run)
+                && (!call.looks_finished() || is_recent())
+        };
+        if error.run_known && !error.call.run.is_empty() {
+            let live = self
+                .find_run(&error.call.run, "")
+                .map(|run| &self.runs[run].live);
+            live.into_iter()
+                .flatten()
+                .copied()
+                .filter(|&key| fits(&self.calls[key]))
+                .collect()
+        } else {
+            self.calls
+                .iter()
+                .filter(|(_, call)| fits(call))
+                .map(|(key, _)| key)
+                .collect()
+        }
+    }
+
+    /// The one candidate that is in a phase or has just failed one, if there is just one.
+    fn only_suspect(&self, candidates: &[CallKey]) -> Option<CallKey> {
+        let mut suspects = candidates.iter().copied().filter(|&key| {
+            let call = &self.calls[key];
+            call.open_attempts > 0 || call.just_failed
+        });
+        suspects.next().filter(|_| suspects.next().is_none())
+    }
+
+    fn fail_call(
+        &mut self,
+        key: CallKey,
+        error: &ErrorReport,
+        correlation: Correlation,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> RunKey {
+        let call = &mut self.calls[key];
+        let run = call.run;
+        let time = self.runs[run].time_of(time);
+        if call.errors.contains(&error.message) {
+            self.recorder.count(Anomaly::Duplicate);
+            return run;
+        }
+        if call.errors.len() == MAX_MESSAGES {
+            call.errors.remove(0);
+        }
+        call.errors.push(error.message);
+
+        let ending = Ending::failed(error.error_type.clone());
+        if let Life::Open(span) = &mut call.life {
+            self.recorder.describe(span, detail);
+            self.end_call_as_reported(key, &ending, Some(correlation), error.length, time);
+        } else {
+            let opening = Opening {
+                subject: Subject::LateError(&call.identity),
+                parent: Some(&call.handle),
+                links: &[],
+                start: time,
+                twin: self.runs[run].strays.number(time),
+                late: true,
+            };
+            record_instant(&mut self.recorder, opening, &ending, correlation, detail);
+            self.note_activity(
+                Place {
+                    run,
+                    call: Some(key),
+                },
+                0,
+            );
+        }
+        run
+    }
+
+    /// Gives an error that fits several calls, or none, a call span of its own.
+    fn record_stray(
+        &mut self,
+        error: &ErrorReport,
+        candidates: &[CallKey],
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> Option<RunKey> {
+        let (correlation, anomaly) = match candidates {
+            [] => (Correlation::Unmatched, Anomaly::UnmatchedError),
+            _ => (Correlation::Ambiguous, Anomaly::AmbiguousError),
+        };
+        self.recorder.count(anomaly);
+        let run = match &*error.call.run {
+            "" => self.shared_run(candidates),
+            id => Some(self.run_for(id, "")),
+        };
+        let time = run.map_or(time.not_before(0), |run| self.runs[run].time_of(time));
+        if let Some(run) = run {
+            self.infer_run(run, time);
+            self.note_activity(Place { run, call: None }, time);
+        }
+
+        let twins = run.map_or(&mut self.strays, |run| &mut self.runs[run].strays);
+        // Counted down, so that it differs from a real call with the same name and start.
+        let twin = !twins.number(time);
+        let parent = run.map(|run| &self.runs[run]);
+        let identity = CallIdentity {
+            run: parent.map_or_else(Name::default, |run| run.id.clone()),
+            id: (!error.call.id.is_empty()).then(|| Name::from(&*error.call.id)),
+            tool: Name::from(&*error.call.tool),
+        };
+        let links: Vec<_> = candidates
+            .iter()
+            .take(MAX_LINKS)
+            .map(|&key| self.calls[key].handle.clone())
+            .collect();
+        let opening = Opening {
+            subject: Subject::Call(&identity),
+            parent: parent.and_then(|run| run.handle.as_ref()),
+            links: &links,
+            start: time,
+            twin,
+            late: parent.is_some_and(|run| run.has_ended()),
+        };
+        let ending = Ending::failed(error.error_type.clone());
+        record_instant(&mut self.recorder, opening, &ending, correlation, detail);
+        run
+    }
+
+    fn shared_run(&self, calls: &[CallKey]) -> Option<RunKey> {
+        let mut runs = calls.iter().map(|&key| self.calls[key].run);
+        let first = runs.next()?;
+        (runs.all(|run| run == first) && !self.runs[first].id.is_empty()).then_some(first)
+    }
+}
+
+/// Records an error as a span of no length.
+fn record_instant<R: Recorder>(
+    recorder: &mut R,
+    opening: Opening<'_, R::Handle>,
+    ending: &Ending,
+    correlation: Correlation,
+    detail: &mut R::Detail,
+) {
+    let end: Nanos = opening.start;
+    let mut span = recorder.open(opening);
+    recorder.describe(&mut span, detail);
+    recorder.close(
+        span,
+        Closing {
+            end,
+            ending,
+            inferred: true,
+            correlation: Some(correlation),
+        },
+    );
+}

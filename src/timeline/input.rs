@@ -1,0 +1,138 @@
+//! Events as the timeline takes them: names bounded, and payloads ready for the recorder.
+
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Name, Nanos, Recorder};
+use crate::event::Outcome;
+
+pub(crate) struct Input<R: Recorder> {
+    pub(crate) timestamp: Option<Nanos>,
+    pub(crate) report: Report<R::Handle>,
+    /// Passed on to the recorder, unread.
+    pub(crate) detail: R::Detail,
+}
+
+/// What happened. `H` is a handle to a span of the host's.
+pub(crate) enum Report<H> {
+    RunStart(RunOpening<H>),
+    RunEnd {
+        run: String,
+        ending: Ending,
+        length: Option<Nanos>,
+    },
+    CallStart {
+        call: CallName,
+        link: Option<H>,
+    },
+    CallEnd {
+        call: CallName,
+        ending: Ending,
+        length: Option<Nanos>,
+    },
+    Progress(Transition),
+    Error(ErrorReport),
+}
+
+/// The identity of a guard. What a guard reports pairs by this, exactly, whatever ids repeat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Hold(NonZeroU64);
+
+impl Hold {
+    pub(crate) fn unique() -> Self {
+        static ISSUED: AtomicU64 = AtomicU64::new(0);
+        Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+/// How an event names its call. Each string may be empty.
+#[derive(Clone, Debug)]
+pub(crate) struct CallName {
+    pub(crate) run: String,
+    pub(crate) id: String,
+    pub(crate) tool: String,
+    pub(crate) hold: Option<Hold>,
+}
+
+impl CallName {
+    /// What the call is paired by within its run.
+    pub(super) fn key(&self) -> &str {
+        if self.id.is_empty() {
+            &self.tool
+        } else {
+            &self.id
+        }
+    }
+}
+
+pub(crate) struct RunOpening<H> {
+    pub(crate) run: String,
+    pub(crate) agent: Option<String>,
+    pub(crate) parent_run: Option<String>,
+    /// The call of the parent run that started this one, where the host can tell.
+    pub(crate) parent_call: Option<Hold>,
+    pub(crate) host: Option<Host<H>>,
+}
+
+/// How a run relates to the host's span.
+pub(crate) enum Host<H> {
+    Link(H),
+    Join(H),
+}
+
+pub(crate) struct Transition {
+    pub(crate) call: CallName,
+    pub(crate) phase: String,
+    pub(crate) hold: Option<Hold>,
+    pub(crate) marker: Nanos,
+    pub(crate) step: Step,
+}
+
+pub(crate) enum Step {
+    Started,
+    Running,
+    Ended(Ending),
+}
+
+pub(crate) struct ErrorReport {
+    /// Its run and its id count only where the flags below say that they were given.
+    pub(crate) call: CallName,
+    pub(crate) run_known: bool,
+    pub(crate) id_known: bool,
+    pub(crate) error_type: Name,
+    /// A digest of the message, to know it when it comes again.
+    pub(crate) message: u64,
+    pub(crate) length: Option<Nanos>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ending {
+    pub(crate) outcome: Outcome,
+    pub(crate) error_type: Option<Name>,
+}
+
+impl Ending {
+    pub(crate) fn failed(error_type: Name) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            error_type: Some(error_type),
+        }
+    }
+
+    /// How what is still open under a span ends, when the span ends like this.
+    pub(super) fn inherited(&self) -> Self {
+        match self.outcome {
+            Outcome::Cancelled | Outcome::Interrupted | Outcome::Denied => self.outcome.into(),
+            _ => Outcome::Unfinished.into(),
+        }
+    }
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            error_type: None,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The pairing rules, as a state machine with no clock, no I/O and no OpenTelemetry.
+//!
+//! Feed it an [`Input`] and the time with [`Timeline::apply`], and call [`Timeline::advance`] at
+//! its [`Timeline::next_deadline`]. It tells its [`Recorder`] which spans open and close.
+//!
+//! Two notions of time are kept apart. *When* something happened places spans, and is whatever
+//! the events say. *Quiet* decides when to stop waiting, and is read from a clock that only goes
+//! forward.
+
+mod calls;
+mod deadlines;
+mod endings;
+mod errors;
+mod input;
+mod lanes;
+mod phases;
+mod recorder;
+mod runs;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use slab::Slab;
+
+use self::deadlines::Deadlines;
+pub(crate) use self::input::{
+    CallName, Ending, ErrorReport, Hold, Host, Input, Report, RunOpening, Step, Transition,
+};
+pub(crate) use self::recorder::{
+    CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
+};
+use self::state::{Call, Run, RunKey, Twins};
+use crate::Limits;
+
+/// A length of time, or a time as the length since a clock's epoch.
+pub(crate) type Nanos = u64;
+
+/// A name or an id, shared between all the spans that carry it.
+pub(crate) type Name = Arc<str>;
+
+pub(crate) fn nanos(duration: Duration) -> Nanos {
+    duration.as_nanos().try_into().unwrap_or(Nanos::MAX)
+}
+
+/// The two clocks, as an event arrives.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Now {
+    /// Unix time: what an event without a timestamp takes.
+    pub(crate) wall: Nanos,
+    /// Monotonic time: what quiet is measured by.
+    pub(crate) steady: Nanos,
+}
+
+/// Where the events come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// A running host.
+    Live,
+    /// A file or a pipe, whose timestamps also serve as a clock.
+    Replay,
+}
+
+/// When an event says that it happened.
+#[derive(Clone, Copy, Debug)]
+enum Time {
+    Stamped(Nanos),
+    Arrived(Nanos),
+}
+
+impl Time {
+    /// The time to use where nothing happened before `floor`, unless it is stamped so.
+    fn not_before(self, floor: Nanos) -> Nanos {
+        match self {
+            Self::Stamped(time) => time,
+            Self::Arrived(time) => time.max(floor),
+        }
+    }
+}
+
+pub(crate) struct Timeline<R: Recorder> {
+    recorder: R,
+    limits: Limits,
+    runs: Slab<Run<R>>,
+    calls: Slab<Call<R>>,
+    runs_by_id: HashMap<Name, RunKey>,
+    /// Calls outside any run are grouped by their id, in runs that have no span.
+    runless_by_call: HashMap<Name, RunKey>,
+    /// Tells apart the errors that belong to no call and no run.
+    strays: Twins,
+    deadlines: Deadlines,
+    open_spans: usize,
+    /// The ended calls that are remembered, each counted with its phases.
+    remembered_calls: usize,
+}
+
+impl<R: Recorder> Timeline<R> {
+    pub(crate) fn new(recorder: R, limits: Limits, source: Source) -> Self {
+        Self {
+            recorder,
+            runs: Slab::new(),
+            calls: Slab::new(),
+            runs_by_id: HashMap::default(),
+            runless_by_call: HashMap::default(),
+            strays: Twins::default(),
+            deadlines: Deadlines::new(&limits, source),
+            open_spans: 0,
+            remembered_calls: 0,
+            limits,
+        }
+    }
+
+    pub(crate) fn apply(&mut self, input: &mut Input<R>, now: Now) {
+        let time = self.deadlines.observe(input.timestamp, now);
+        let detail = &mut input.detail;
+        let run = match &input.report {
+            Report::RunStart(opening) => Some(self.start_run(opening, time)),
+            Report::RunEnd {
+                run,
+                ending,
+                length,
+            } => Some(self.report_run_end(run, ending, *length, time, detail)),
+            Report::CallStart { call, link } => {
+                Some(self.start_call(call, link.as_ref(), time, detail))
+            }
+            Report::CallEnd {
+                call,
+                ending,
+                length,
+            } => Some(self.report_call_end(call, ending, *length, time)),
+            Report::Progress(transition) => Some(self.progress(transition, time, detail)),
+            Report::Error(error) => self.report_error(error, time, detail),
+        };
+        self.follow_stream_clock();
+        self.enforce_limits(run);
+    }
+
+    pub(crate) fn recorder(&mut self) -> &mut R {
+        &mut self.recorder
+    }
+
+    pub(crate) fn open_spans(&self) -> usize {
+        self.open_spans
+    }
+
+    /// The span of a run, open or remembered.
+    pub(crate) fn run_handle(&self, run: &str) -> Option<R::Handle> {
+        self.runs[*self.runs_by_id.get(run)?].handle.clone()
+    }
+
+    /// The span of a call, open or remembered.
+    pub(crate) fn call_handle(&self, call: &CallName) -> Option<R::Handle> {
+        Some(self.known_call(call)?.handle.clone())
+    }
+
+    /// The span of a phase's open attempt.
+    pub(crate) fn phase_handle(
+        &self,
+        call: &CallName,
+        phase: &str,
+        hold: Option<Hold>,
+    ) -> Option<R::Handle> {
+        let open = &self.known_call(call)?.phases.get(phase)?.open;
+        let attempt = open
+            .iter()
+            .rfind(|attempt| hold.is_none() || attempt.hold == hold)?;
+        Some(R::handle(&attempt.span))
+    }
+
+    fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
+        let run = self.find_run(&call.run, call.key())?;
+        Some(&self.calls[self.runs[run].find_call(call.key(), call.hold)?])
+    }
+}

@@ -1,0 +1,105 @@
+//! What the timeline says: which spans open and close.
+
+use super::{Ending, Name, Nanos};
+use crate::Anomaly;
+
+/// Turns the timeline's decisions into spans.
+pub(crate) trait Recorder {
+    /// An open span.
+    type Span;
+    /// A reference to a span, good as a parent or a link even after the span has ended.
+    type Handle: Clone;
+    /// What an event carries besides its meaning: metadata, a message, arguments.
+    type Detail;
+
+    fn open(&mut self, opening: Opening<'_, Self::Handle>) -> Self::Span;
+    fn handle(span: &Self::Span) -> Self::Handle;
+    /// Names a run whose start was reported after its first call.
+    fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>);
+    /// Takes the detail of an event that starts or ends the span.
+    fn describe(&mut self, span: &mut Self::Span, detail: &mut Self::Detail);
+    /// Takes the detail of a `running` event.
+    fn progress(&mut self, span: &mut Self::Span, at: Nanos, detail: &mut Self::Detail);
+    fn close(&mut self, span: Self::Span, closing: Closing<'_>);
+    fn count(&mut self, anomaly: Anomaly);
+}
+
+pub(crate) struct Opening<'a, H> {
+    pub(crate) subject: Subject<'a>,
+    pub(crate) parent: Option<&'a H>,
+    pub(crate) links: &'a [H],
+    pub(crate) start: Nanos,
+    /// Differs between spans that share their subject, their parent and their start.
+    pub(crate) twin: u32,
+    /// Whether the parent had already ended.
+    pub(crate) late: bool,
+}
+
+/// What a span stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    Run(RunIdentity<'a>),
+    Call(&'a CallIdentity),
+    Phase {
+        call: &'a CallIdentity,
+        phase: &'a Name,
+        attempt: u32,
+    },
+    /// An error for a call that has ended.
+    LateError(&'a CallIdentity),
+}
+
+impl<'a> Subject<'a> {
+    /// Empty outside a run.
+    pub(crate) fn run_id(self) -> &'a Name {
+        match self {
+            Self::Run(run) => run.id,
+            Self::Call(call) | Self::Phase { call, .. } | Self::LateError(call) => &call.run,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RunIdentity<'a> {
+    pub(crate) id: &'a Name,
+    pub(crate) agent: Option<&'a str>,
+    pub(crate) parent_id: Option<&'a str>,
+}
+
+pub(crate) struct CallIdentity {
+    /// Empty outside a run.
+    pub(crate) run: Name,
+    /// Only if the host gave one.
+    pub(crate) id: Option<Name>,
+    /// Empty if unknown.
+    pub(crate) tool: Name,
+}
+
+pub(crate) struct Closing<'a> {
+    pub(crate) end: Nanos,
+    pub(crate) ending: &'a Ending,
+    /// Whether the span's start was not reported.
+    pub(crate) inferred: bool,
+    /// Set if a tool error ends the span.
+    pub(crate) correlation: Option<Correlation>,
+}
+
+/// How an error found its call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Correlation {
+    Id,
+    ToolName,
+    Ambiguous,
+    Unmatched,
+}
+
+impl Correlation {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Id => "id",
+            Self::ToolName => "tool_name",
+            Self::Ambiguous => "ambiguous",
+            Self::Unmatched => "unmatched",
+        }
+    }
+}

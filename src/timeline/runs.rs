@@ -1,0 +1,230 @@
+//! Runs: finding them, starting them, and nesting sub-agents.
+
+use super::endings::Until;
+use super::state::{OpenRun, Place, Run, RunKey};
+use super::{
+    Ending, Host, Name, Nanos, Opening, Recorder, RunIdentity, RunOpening, Subject, Time, Timeline,
+};
+use crate::Anomaly;
+
+/// Activity and endings recurse through sub-agents, so their depth has a bound.
+const MAX_DEPTH: usize = 64;
+
+/// Where a run's span goes.
+struct Lineage<H> {
+    above: Option<Place>,
+    parent: Option<H>,
+    links: Vec<H>,
+    late: bool,
+}
+
+impl<H> Lineage<H> {
+    fn root() -> Self {
+        Self {
+            above: None,
+            parent: None,
+            links: Vec::new(),
+            late: false,
+        }
+    }
+}
+
+impl<R: Recorder> Timeline<R> {
+    pub(super) fn find_run(&self, run: &str, call_key: &str) -> Option<RunKey> {
+        match run {
+            "" => self.runless_by_call.get(call_key),
+            _ => self.runs_by_id.get(run),
+        }
+        .copied()
+    }
+
+    /// The run of an event. If it is new, it has no span until [`Self::infer_run`].
+    pub(super) fn run_for(&mut self, run: &str, call_key: &str) -> RunKey {
+        if let Some(key) = self.find_run(run, call_key) {
+            return key;
+        }
+        let id = Name::from(run);
+        let (index, filed_as) = match run {
+            "" => (&mut self.runless_by_call, Name::from(call_key)),
+            _ => (&mut self.runs_by_id, id.clone()),
+        };
+        let key = self.runs.insert(Run::new(id, filed_as.clone()));
+        index.insert(filed_as, key);
+        key
+    }
+
+    /// Gives a run that nobody announced its span, from `start`.
+    pub(super) fn infer_run(&mut self, key: RunKey, start: Nanos) {
+        let run = &self.runs[key];
+        if run.handle.is_none() && !run.id.is_empty() {
+            self.open_run(key, None, Lineage::root(), start);
+        }
+    }
+
+    pub(super) fn start_run(&mut self, opening: &RunOpening<R::Handle>, time: Time) -> RunKey {
+        let key = self.run_for(&opening.run, "");
+        let run = &mut self.runs[key];
+        let own_time = run.time_of(time);
+        let mut at = 0;
+        match &mut run.open {
+            Some(open) if open.announced => self.recorder.count(Anomaly::Duplicate),
+            Some(open) => {
+                open.announced = true;
+                self.recorder
+                    .introduce(&mut open.span, identity(&run.id, Some(opening)));
+            }
+            None => {
+                let lineage = self.lineage(key, opening);
+                let floor = lineage
+                    .above
+                    .map_or(0, |above| self.runs[above.run].latest());
+                at = time.not_before(own_time.max(floor));
+                self.open_run(key, Some(opening), lineage, at);
+            }
+        }
+        self.note_activity(
+            Place {
+                run: key,
+                call: None,
+            },
+            at,
+        );
+        key
+    }
+
+    pub(super) fn report_run_end(
+        &mut self,
+        run: &str,
+        ending: &Ending,
+        length: Option<Nanos>,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> RunKey {
+        let key = self.run_for(run, "");
+        let mut end = self.runs[key].time_of(time);
+        self.infer_run(key, end);
+        let run = &mut self.runs[key];
+        match &mut run.open {
+            Some(open) => {
+                if let (Some(length), false) = (length, open.inferred) {
+                    end = open.start.saturating_add(length);
+                }
+                self.recorder.describe(&mut open.span, detail);
+            }
+            None if run.end_reported => self.recorder.count(Anomaly::Duplicate),
+            None => self.recorder.count(Anomaly::LateEnd),
+        }
+        run.end_reported = true;
+        self.note_activity(
+            Place {
+                run: key,
+                call: None,
+            },
+            end,
+        );
+        self.end_run(key, ending, Until::Time(end));
+        key
+    }
+
+    fn lineage(&mut self, key: RunKey, opening: &RunOpening<R::Handle>) -> Lineage<R::Handle> {
+        let mut lineage = Lineage::root();
+        let parent = opening
+            .parent_run
+            .as_deref()
+            .and_then(|id| self.runs_by_id.get(id))
+            .copied();
+        if let Some(earlier) = &self.runs[key].handle {
+            lineage.parent = Some(earlier.clone());
+            lineage.late = true;
+        } else if let Some(parent) = parent {
+            let run = &self.runs[parent];
+            if run.open.is_some() && run.depth < MAX_DEPTH {
+                return self.nested_under(parent, opening);
+            }
+            if run.open.is_some() {
+                self.recorder.count(Anomaly::TooDeep);
+            }
+            lineage.links.extend(run.handle.clone());
+        }
+        match &opening.host {
+            Some(Host::Join(host)) if lineage.parent.is_none() => {
+                lineage.parent = Some(host.clone());
+            }
+            Some(Host::Join(host) | Host::Link(host)) => lineage.links.push(host.clone()),
+            None => {}
+        }
+        lineage
+    }
+
+    /// Under the call that started it, or the parent's only open call, or else the parent itself.
+    fn nested_under(&self, parent: RunKey, opening: &RunOpening<R::Handle>) -> Lineage<R::Handle> {
+        let run = &self.runs[parent];
+        let is_open = |call: &usize| self.calls[*call].is_open();
+        let call = match opening.parent_call.and_then(|hold| run.held.get(&hold)) {
+            Some(&starter) => Some(starter).filter(is_open),
+            None => {
+                let mut open = run.live.iter().copied().filter(is_open);
+                open.next().filter(|_| open.next().is_none())
+            }
+        };
+        Lineage {
+            above: Some(Place { run: parent, call }),
+            parent: call
+                .map(|call| &self.calls[call].handle)
+                .or(run.handle.as_ref())
+                .cloned(),
+            ..Lineage::root()
+        }
+    }
+
+    fn open_run(
+        &mut self,
+        key: RunKey,
+        opening: Option<&RunOpening<R::Handle>>,
+        lineage: Lineage<R::Handle>,
+        start: Nanos,
+    ) {
+        let mut depth = 0;
+        if let Some(above) = lineage.above {
+            depth = self.runs[above.run].depth + 1;
+            self.sub_runs_of(above).insert(key);
+        }
+        let run = &mut self.runs[key];
+        let span = self.recorder.open(Opening {
+            subject: Subject::Run(identity(&run.id, opening)),
+            parent: lineage.parent.as_ref(),
+            links: &lineage.links,
+            start,
+            twin: 0,
+            late: lineage.late,
+        });
+        self.open_spans += 1;
+        run.handle = Some(R::handle(&span));
+        let announced = opening.is_some();
+        run.open = Some(OpenRun {
+            span,
+            start,
+            inferred: !announced,
+            announced,
+        });
+        run.end_reported = false;
+        run.above = lineage.above;
+        run.depth = depth;
+        run.last_activity = run.last_activity.max(start);
+    }
+
+    pub(super) fn sub_runs_of(&mut self, place: Place) -> &mut std::collections::BTreeSet<RunKey> {
+        match place.call {
+            Some(call) => &mut self.calls[call].sub_runs,
+            None => &mut self.runs[place.run].sub_runs,
+        }
+    }
+}
+
+fn identity<'a, H>(id: &'a Name, opening: Option<&'a RunOpening<H>>) -> RunIdentity<'a> {
+    RunIdentity {
+        id,
+        agent: opening.and_then(|opening| opening.agent.as_deref()),
+        parent_id: opening.and_then(|opening| opening.parent_run.as_deref()),
+    }
+}

@@ -1,0 +1,203 @@
+//! What the timeline knows of each run, call and phase.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::{CallIdentity, Hold, Name, Nanos, Recorder, Time};
+use crate::event::Outcome;
+
+/// An index into the timeline's runs.
+pub(super) type RunKey = usize;
+/// An index into the timeline's calls.
+pub(super) type CallKey = usize;
+
+pub(super) struct Run<R: Recorder> {
+    /// Empty for a group of calls outside any run.
+    pub(super) id: Name,
+    /// What it is filed under: its id, or for such a group the calls' id.
+    pub(super) key: Name,
+    pub(super) open: Option<OpenRun<R>>,
+    /// Its latest span. A group of calls outside any run has none.
+    pub(super) handle: Option<R::Handle>,
+    pub(super) end_reported: bool,
+    /// The open run and call that it nests under.
+    pub(super) above: Option<Place>,
+    pub(super) depth: usize,
+    /// The open runs that nest directly under it.
+    pub(super) sub_runs: BTreeSet<RunKey>,
+    /// The latest call with each id.
+    pub(super) named: HashMap<Name, CallKey>,
+    pub(super) held: HashMap<Hold, CallKey>,
+    /// Its calls that have a span open: their own, or a late phase's.
+    pub(super) live: BTreeSet<CallKey>,
+    /// The latest time in any span under it.
+    pub(super) last_activity: Nanos,
+    last_event: Nanos,
+    /// Tells apart its errors that have spans of their own.
+    pub(super) strays: Twins,
+}
+
+pub(super) struct OpenRun<R: Recorder> {
+    pub(super) span: R::Span,
+    pub(super) start: Nanos,
+    /// Whether the span began without a `run_start`.
+    pub(super) inferred: bool,
+    /// Whether a `run_start` has come, in time or not.
+    pub(super) announced: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) run: RunKey,
+    pub(super) call: Option<CallKey>,
+}
+
+impl<R: Recorder> Run<R> {
+    pub(super) fn new(id: Name, key: Name) -> Self {
+        Self {
+            id,
+            key,
+            open: None,
+            handle: None,
+            end_reported: false,
+            above: None,
+            depth: 0,
+            sub_runs: BTreeSet::new(),
+            named: HashMap::default(),
+            held: HashMap::default(),
+            live: BTreeSet::new(),
+            last_activity: 0,
+            last_event: 0,
+            strays: Twins::default(),
+        }
+    }
+
+    /// The latest time known to this run.
+    pub(super) fn latest(&self) -> Nanos {
+        self.last_activity.max(self.last_event)
+    }
+
+    /// Gives one of this run's events its time.
+    pub(super) fn time_of(&mut self, time: Time) -> Nanos {
+        let time = time.not_before(self.latest());
+        self.last_event = self.last_event.max(time);
+        time
+    }
+
+    pub(super) fn find_call(&self, key: &str, hold: Option<Hold>) -> Option<CallKey> {
+        match hold {
+            Some(hold) => self.held.get(&hold),
+            None => self.named.get(key),
+        }
+        .copied()
+    }
+
+    /// Whether a span that opens under it now is late.
+    pub(super) fn has_ended(&self) -> bool {
+        self.open.is_none() && self.handle.is_some()
+    }
+}
+
+pub(super) struct Call<R: Recorder> {
+    pub(super) run: RunKey,
+    pub(super) identity: CallIdentity,
+    pub(super) hold: Option<Hold>,
+    pub(super) life: Life<R>,
+    pub(super) handle: R::Handle,
+    /// Whether it had a `tool_start`.
+    pub(super) announced: bool,
+    /// The time of marker 0.
+    pub(super) anchor: Nanos,
+    pub(super) last_activity: Nanos,
+    /// The highest marker so far, once it has reported progress.
+    pub(super) last_marker: Option<Nanos>,
+    /// Whether its latest event was a `failed`.
+    pub(super) just_failed: bool,
+    pub(super) phases: HashMap<Name, Phase<R>>,
+    pub(super) open_attempts: usize,
+    pub(super) sub_runs: BTreeSet<RunKey>,
+    /// Digests of its latest error messages.
+    pub(super) errors: Vec<u64>,
+    /// Tells it apart from the earlier calls that had its id.
+    pub(super) twins: Twins,
+    /// How often its ended phases have been forgotten.
+    pub(super) amnesias: u32,
+    /// What it adds to the count of remembered things: 0 while it has a span open.
+    pub(super) weight: usize,
+}
+
+pub(super) enum Life<R: Recorder> {
+    Open(R::Span),
+    Ended { at: Nanos, reported: bool },
+}
+
+impl<R: Recorder> Call<R> {
+    pub(super) fn key(&self) -> &Name {
+        self.identity.id.as_ref().unwrap_or(&self.identity.tool)
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.life, Life::Open(_))
+    }
+
+    /// Whether it is open only because progress alone never says that a call is over.
+    pub(super) fn looks_finished(&self) -> bool {
+        self.is_open() && !self.announced && self.open_attempts == 0 && self.sub_runs.is_empty()
+    }
+
+    /// Whether an event that names `tool`, if it names one, can be about this call.
+    pub(super) fn is_of(&self, tool: &str) -> bool {
+        tool.is_empty() || *self.identity.tool == *tool
+    }
+
+    pub(super) fn time_at(&self, marker: Nanos) -> Nanos {
+        self.anchor.saturating_add(marker)
+    }
+}
+
+pub(super) struct Phase<R: Recorder> {
+    pub(super) name: Name,
+    pub(super) attempts: u32,
+    pub(super) last_marker: Nanos,
+    /// More than one only where each has its own guard.
+    pub(super) open: SmallVec<[Attempt<R>; 1]>,
+    pub(super) last_end: Option<PhaseEnd>,
+}
+
+pub(super) struct Attempt<R: Recorder> {
+    pub(super) span: R::Span,
+    pub(super) hold: Option<Hold>,
+    pub(super) start_marker: Nanos,
+    pub(super) last_marker: Nanos,
+    pub(super) inferred: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct PhaseEnd {
+    pub(super) marker: Nanos,
+    /// `None` if we ended it, and its own terminal may still come.
+    pub(super) reported: Option<Outcome>,
+}
+
+/// Numbers spans that their identity and start might not tell apart.
+///
+/// A span that starts after all before it gets 0. So for events in order, ids do not depend on
+/// what is still remembered.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Twins {
+    latest_start: Option<Nanos>,
+    count: u32,
+}
+
+impl Twins {
+    pub(super) fn number(&mut self, start: Nanos) -> u32 {
+        if self.latest_start < Some(start) {
+            self.latest_start = Some(start);
+            return 0;
+        }
+        self.count = self.count.wrapping_add(1);
+        self.count
+    }
+}
