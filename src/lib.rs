@@ -4,8 +4,14 @@ mod anomaly;
 pub mod event;
 #[cfg(feature = "otlp")]
 pub mod export;
+#[cfg(feature = "report")]
+mod input;
 mod limits;
 mod names;
+#[cfg(feature = "report")]
+mod query;
+#[cfg(feature = "report")]
+pub mod report;
 mod sink;
 mod telemetry;
 mod timeline;

@@ -1,0 +1,45 @@
+//! Finds the JSON objects in a stream, however it was saved.
+//!
+//! Three layers, each ignorant of the next: [`decode`] undoes gzip, UTF-16 and foreign line ends,
+//! [`scan`] finds where one object ends, and [`Documents`] decides what to do between objects and
+//! after a broken one.
+
+mod decode;
+mod documents;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use documents::Documents;
+
+/// One stretch of the input: a JSON object, or something that was skipped.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Piece<'a> {
+    /// The line that it starts on, counting from 1.
+    pub(crate) line: u64,
+    /// The object's text. Its structure is sound; its numbers and escapes are the parser's to check.
+    pub(crate) document: Result<&'a str, Cause>,
+}
+
+/// Why a piece was skipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Cause {
+    #[error("not a JSON object")]
+    NotAnObject,
+    #[error("what follows the object is not a JSON object, so the rest of the line is skipped")]
+    Trailing,
+    #[error("malformed JSON: expected {0}, so the rest of the line is skipped")]
+    Expected(&'static str),
+    #[error("the JSON object is cut off")]
+    Torn,
+    #[error("the JSON object is nested more than {} levels deep", scan::MAX_DEPTH)]
+    TooDeep,
+    #[error("the JSON object is larger than the limit of {0} bytes")]
+    TooLarge(usize),
+    #[error("the JSON object is not valid UTF-8")]
+    NotUtf8,
+    #[error("the JSON array is never closed, so its end may be missing")]
+    OpenArray,
+    #[error("the compressed input is cut off, so its end is missing")]
+    CutArchive,
+}

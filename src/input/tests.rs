@@ -1,0 +1,261 @@
+use std::io::{self, Read, Write};
+
+use flate2::{Compression, write::GzEncoder};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::{Cause, Documents};
+
+const A: &str = r#"{"a":"é}{\"\\","n":[1,{"m":-2.5e3}]}"#;
+const B: &str = r#"{"b":true}"#;
+
+type Pieces = Vec<(u64, Result<String, Cause>)>;
+
+fn drain(documents: &mut Documents<'_>) -> io::Result<Pieces> {
+    let mut pieces = Vec::new();
+    while let Some(piece) = documents.next_piece()? {
+        pieces.push((piece.line, piece.document.map(str::to_owned)));
+    }
+    Ok(pieces)
+}
+
+/// Hands out one byte at a time, so that every token straddles two reads.
+struct Trickle<'a>(&'a [u8]);
+
+impl Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.by_ref().take(1).read(buffer)
+    }
+}
+
+/// A pipe that has gone quiet: a read would block.
+struct Quiet;
+
+impl Read for Quiet {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::other("read from a quiet pipe"))
+    }
+}
+
+#[track_caller]
+fn check(input: impl AsRef<[u8]>, expected: &[(u64, Result<&str, Cause>)]) {
+    let input = input.as_ref();
+    let owned = |&(line, document): &(u64, Result<&str, Cause>)| (line, document.map(String::from));
+    let expected: Pieces = expected.iter().map(owned).collect();
+    assert_eq!(drain(&mut Documents::new(input)).unwrap(), expected);
+    assert_eq!(
+        drain(&mut Documents::new(Trickle(input))).unwrap(),
+        expected
+    );
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(order).collect()
+}
+
+#[test]
+fn every_way_of_saving_two_lines_reads_the_same() {
+    let windows = format!("\u{feff}{A}\r\n{B}\r\n");
+    let forms = [
+        format!("{A}\n{B}").into_bytes(),
+        format!("{A}\r{B}\r").into_bytes(),
+        format!("{A},\n  {B},\n\n").into_bytes(),
+        format!("\0\0\0{A}\n{B}\n").into_bytes(),
+        format!("\u{feff}{A}\n\u{feff}{B}\n").into_bytes(),
+        format!("[{A},\n{B}]\n[]").into_bytes(),
+        utf16(&windows, u16::to_le_bytes),
+        utf16(&windows, u16::to_be_bytes),
+        utf16(&format!("{A}\n{B}"), u16::to_le_bytes),
+        utf16(&format!("{A}\n{B}"), u16::to_be_bytes),
+        gzip(utf16(&windows, u16::to_le_bytes)),
+        [gzip(format!("{A}\n")), gzip(B)].concat(),
+        windows.into_bytes(),
+    ];
+    for form in forms {
+        check(form, &[(1, Ok(A)), (2, Ok(B))]);
+    }
+}
+
+#[test]
+fn empty_input_has_no_pieces() {
+    for input in ["", "\n", "\u{feff}", "[ ]", " \r\n\t"] {
+        check(input, &[]);
+    }
+}
+
+#[test]
+fn objects_may_share_a_line_or_take_many() {
+    check(format!("{A}{B} {A}"), &[(1, Ok(A)), (1, Ok(B)), (1, Ok(A))]);
+    let pretty = "{\n    \"a\": [\n      {\n      }\n    ]\n  }";
+    check(
+        format!("[\n  {pretty},\n  {pretty}\n]\n{B}"),
+        &[(2, Ok(pretty)), (8, Ok(pretty)), (15, Ok(B))],
+    );
+    let unindented = "{\"a\":[\n{\"b\":1},\n{\"b\":2}\n]}";
+    check(unindented, &[(1, Ok(unindented))]);
+}
+
+#[test]
+fn a_log_line_is_skipped_whole_and_named() {
+    let unquoted = Cause::Expected("a key in double quotes");
+    for (line, cause) in [
+        ("[INFO] sent {\"a\":1}", Cause::NotAnObject),
+        ("[2026-01-01 10:00:00] up {", Cause::NotAnObject),
+        ("} \"stray", Cause::NotAnObject),
+        ("{'python': {\"a\":1}}", unquoted),
+        ("[{pid}] started", unquoted),
+        ("{", Cause::Torn),
+    ] {
+        check(
+            format!("{A}\n{line}\n{B}\n"),
+            &[(1, Ok(A)), (2, Err(cause)), (3, Ok(B))],
+        );
+    }
+    check(format!("{A} ok"), &[(1, Ok(A)), (1, Err(Cause::Trailing))]);
+}
+
+#[test]
+fn a_line_torn_at_any_byte_costs_only_itself() {
+    for cut in 1..A.len() {
+        let torn = &A.as_bytes()[..cut];
+        check(torn, &[(1, Err(Cause::Torn))]);
+        check(
+            [torn, format!("\n{B}").as_bytes()].concat(),
+            &[(1, Err(Cause::Torn)), (2, Ok(B))],
+        );
+        check(
+            [torn, format!("\n{B}\n{A}\n").as_bytes()].concat(),
+            &[(1, Err(Cause::Torn)), (2, Ok(B)), (3, Ok(A))],
+        );
+    }
+}
+
+#[test]
+fn a_bad_object_in_an_array_costs_only_itself() {
+    let nan = r#"{"a":NaN}"#;
+    check(
+        [b"[{\"a\":\"\xe9\"},", format!("{nan},{B}]").as_bytes()].concat(),
+        &[(1, Err(Cause::NotUtf8)), (1, Ok(nan)), (1, Ok(B))],
+    );
+}
+
+#[test]
+fn nesting_is_bounded() {
+    let deep = format!("{{\"a\":{}\n{B}", "[".repeat(500));
+    check(deep, &[(1, Err(Cause::TooDeep)), (2, Ok(B))]);
+}
+
+#[test]
+fn a_missing_end_is_named() {
+    check(
+        format!("[\n{A},\n"),
+        &[(2, Ok(A)), (1, Err(Cause::OpenArray))],
+    );
+    let archive = gzip(format!("{A}\n"));
+    check(
+        &archive[..archive.len() - 4],
+        &[(1, Ok(A)), (2, Err(Cause::CutArchive))],
+    );
+}
+
+#[test]
+fn an_oversized_object_is_skipped_without_being_held() {
+    let tail = format!("\"}},{B}]\n");
+    let huge = io::repeat(b'x').take(4 << 20);
+    let input = b"[{\"a\":\"".chain(huge).chain(tail.as_bytes());
+    let mut documents = Documents::new(input).limit(B.len());
+    assert_eq!(
+        drain(&mut documents).unwrap(),
+        [(1, Err(Cause::TooLarge(B.len()))), (1, Ok(B.to_owned()))]
+    );
+    assert!(documents.bytes_held() < 100_000);
+}
+
+#[test]
+fn the_limit_is_on_each_object_and_not_on_its_line() {
+    let input = format!("[{}]", [B; 50_000].join(","));
+    let mut documents = Documents::new(input.as_bytes()).limit(100);
+    assert_eq!(
+        drain(&mut documents).unwrap(),
+        vec![(1, Ok(B.to_owned())); 50_000]
+    );
+    assert!(documents.bytes_held() < 100_000);
+}
+
+#[test]
+fn a_live_line_is_yielded_without_another_read() {
+    for (sent, skipped) in [
+        (b"{}\n".to_vec(), 0),
+        (b"{}\r".to_vec(), 0),
+        (b"{\"torn\":\n{}\n".to_vec(), 1),
+        (utf16("\u{feff}{}\n", u16::to_le_bytes), 0),
+    ] {
+        let mut documents = Documents::new(sent.chain(Quiet));
+        for _ in 0..skipped {
+            assert!(documents.next_piece().unwrap().unwrap().document.is_err());
+        }
+        assert_eq!(documents.next_piece().unwrap().unwrap().document, Ok("{}"));
+        assert!(documents.next_piece().is_err());
+        assert_eq!(documents.next_piece().unwrap(), None);
+    }
+}
+
+/// Bytes that are mostly JSON's own, since those are the ones that can mislead the scanner.
+fn garbage() -> impl Strategy<Value = Vec<u8>> {
+    let tokens = [
+        "{", "}", "[", "]", "\"", "\\", ":", ",", "\n", "\r", " ", "1", "{\"k\":", "{\"k\":[",
+        "\u{feff}",
+    ];
+    let token = prop_oneof![
+        8 => prop::sample::select(tokens.to_vec()).prop_map(|token| token.as_bytes().to_vec()),
+        1 => any::<u8>().prop_map(|byte| vec![byte]),
+    ];
+    prop::collection::vec(token, 0..12).prop_map(|tokens| tokens.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 3_000,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_bytes_are_read_to_the_end_in_order(
+        head in prop::sample::select(vec![&b""[..], b"\x1f\x8b", b"\xff\xfe", b"\0{"]),
+        body in prop::collection::vec(garbage(), 0..6),
+        limit in 0..40_usize,
+    ) {
+        let input = [head, &body.concat()].concat();
+        let mut documents = Documents::new(Trickle(&input)).limit(limit);
+        // Corrupt gzip is an error, which leaves nothing to check.
+        let pieces = drain(&mut documents).unwrap_or_default();
+        let objects: Vec<_> = pieces.iter().filter(|(_, document)| document.is_ok()).collect();
+        prop_assert!(objects.is_sorted_by_key(|(line, _)| line));
+        prop_assert!(objects.iter().flat_map(|(_, text)| text).all(|text| text.len() <= limit));
+    }
+
+    /// The lines come in pairs: a single one between `{"k":[` and `]}` is rightly part of an object.
+    #[test]
+    fn clean_lines_survive_any_garbage_between_them(gaps in prop::collection::vec(garbage(), 1..6)) {
+        let mut input = b"\n\n".to_vec();
+        let mut clean = Vec::new();
+        for (n, gap) in gaps.iter().enumerate() {
+            let pair = [format!("{{\"clean\":{n}}}"), format!("{{\"clean\":[{n}]}}")];
+            input.extend(gap);
+            input.extend(format!("\n{}\n", pair.join("\n")).bytes());
+            clean.extend(pair);
+        }
+        let pieces = drain(&mut Documents::new(&input[..])).unwrap();
+        let objects = pieces.into_iter().filter_map(|(_, document)| document.ok());
+        let found: Vec<_> = objects.filter(|text| text.contains("clean")).collect();
+        prop_assert_eq!(found, clean);
+    }
+}
