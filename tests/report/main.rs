@@ -1,0 +1,11 @@
+//! Reports and waterfalls, through the public API.
+
+mod dialects;
+mod figures;
+mod fixture;
+mod formats;
+mod memory;
+mod requests;
+mod tempo;
+mod tempo_server;
+mod waterfall;
