@@ -4,6 +4,7 @@ mod anomaly;
 pub mod event;
 #[cfg(feature = "otlp")]
 pub mod export;
+mod hosts;
 #[cfg(feature = "report")]
 mod input;
 mod limits;

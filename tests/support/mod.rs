@@ -1,0 +1,80 @@
+//! What the test binaries share: a sink on the real SDK, and whole traces as readable text.
+
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+pub(crate) mod script;
+mod trace;
+
+use std::time::Duration;
+
+use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, TracerProviderBuilder};
+use phasetrace::{Builder, IdGenerator, Sink};
+
+#[allow(unused_imports, reason = "each test binary uses its own part")]
+pub(crate) use self::trace::{Seen, Trace};
+
+/// Far longer than anything takes, so that a busy machine fails no test.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A sink whose spans are kept in memory.
+pub(crate) struct Traced {
+    pub(crate) sink: Sink,
+    pub(crate) provider: SdkTracerProvider,
+    exporter: InMemorySpanExporter,
+}
+
+impl Traced {
+    pub(crate) fn new() -> Self {
+        Self::with(Sink::builder())
+    }
+
+    pub(crate) fn with(sink: Builder) -> Self {
+        Self::on(
+            SdkTracerProvider::builder().with_id_generator(IdGenerator::default()),
+            sink,
+        )
+    }
+
+    pub(crate) fn on(provider: TracerProviderBuilder, sink: Builder) -> Self {
+        let exporter = InMemorySpanExporter::default();
+        let provider = provider.with_simple_exporter(exporter.clone()).build();
+        let sink = sink.tracer_provider(&provider).build().unwrap();
+        Self {
+            sink,
+            provider,
+            exporter,
+        }
+    }
+
+    /// Records the events of a [`script`].
+    pub(crate) fn play(&self, script: &str) -> &Self {
+        for event in script::events(script) {
+            self.sink
+                .record(serde_json::from_value::<phasetrace::event::Event>(event).unwrap());
+        }
+        self
+    }
+
+    /// The spans that have ended so far.
+    pub(crate) fn ended(&self) -> Trace {
+        Trace::from_sdk(&self.exporter.get_finished_spans().unwrap())
+    }
+
+    /// Shuts the sink down, and returns all its spans.
+    pub(crate) fn finish(&self) -> Trace {
+        self.sink.shutdown(PATIENCE).unwrap();
+        self.ended()
+    }
+}
+
+/// Polls until `probe` gives something.
+pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = std::time::Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
