@@ -1,6 +1,9 @@
 //! Turns an agent's tool phases and errors into OpenTelemetry traces, one per run.
 
 mod anomaly;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod event;
 #[cfg(feature = "otlp")]
 pub mod export;
@@ -12,6 +15,8 @@ mod names;
 #[cfg(feature = "report")]
 mod query;
 #[cfg(feature = "report")]
+mod replay;
+#[cfg(feature = "report")]
 pub mod report;
 mod sink;
 mod telemetry;
@@ -20,6 +25,8 @@ mod timeline;
 pub use {opentelemetry, opentelemetry_sdk};
 
 pub use self::anomaly::Anomaly;
+#[cfg(feature = "entelix")]
+pub use self::hosts::entelix;
 pub use self::limits::Limits;
 pub use self::sink::{
     BuildError, Builder, CallGuard, ErrorHook, Failure, FlushError, PhaseGuard, Phases, RunGuard,

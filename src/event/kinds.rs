@@ -9,6 +9,7 @@ use super::{Outcome, Status, write};
 
 /// A transition of one phase of a call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "progress")]
 #[non_exhaustive]
 pub struct Progress {
     /// The run. When empty, the call is a trace of its own.
@@ -28,10 +29,7 @@ pub struct Progress {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub metadata: Value,
     /// When it happened.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        serialize_with = "write::timestamp"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
 }
 
@@ -67,6 +65,7 @@ impl Progress {
 
 /// A call's failure. Without ids, it is matched to an open call by the tool's name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "tool_error")]
 #[non_exhaustive]
 pub struct ToolError {
     /// The tool.
@@ -96,10 +95,7 @@ pub struct ToolError {
     )]
     pub duration: Option<Duration>,
     /// When it happened.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        serialize_with = "write::timestamp"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
 }
 
@@ -164,6 +160,7 @@ impl ToolError {
 
 /// The start of a call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "tool_start")]
 #[non_exhaustive]
 pub struct ToolStart {
     /// The run. When empty, the call is a trace of its own.
@@ -176,10 +173,7 @@ pub struct ToolStart {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub tool_args: Value,
     /// When it happened.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        serialize_with = "write::timestamp"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
 }
 
@@ -209,6 +203,7 @@ impl ToolStart {
 
 /// The end of a call. A failure with a message is a [`ToolError`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "tool_end")]
 #[non_exhaustive]
 pub struct ToolEnd {
     /// The run. When empty, the call is a trace of its own.
@@ -229,10 +224,7 @@ pub struct ToolEnd {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     /// When it happened.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        serialize_with = "write::timestamp"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
 }
 
@@ -273,6 +265,7 @@ impl ToolEnd {
 
 /// The start of a run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "run_start")]
 #[non_exhaustive]
 pub struct RunStart {
     /// The run. Its trace id is derived from this.
@@ -287,10 +280,7 @@ pub struct RunStart {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
     /// When it happened.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        serialize_with = "write::timestamp"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
 }
 
@@ -330,6 +320,7 @@ impl RunStart {
 
 /// The end of a run. It ends and exports all that is still open in the run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "run_end")]
 #[non_exhaustive]
 pub struct RunEnd {
     /// The run.
@@ -344,10 +335,7 @@ pub struct RunEnd {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_type: Option<String>,
     /// When it happened.
-    #[serde(
-        skip_serializing_if = "Option::is_none",
-        serialize_with = "write::timestamp"
-    )]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
 }
 

@@ -16,7 +16,7 @@
 
 mod kinds;
 mod read;
-mod time;
+pub(crate) mod time;
 mod vocabulary;
 mod write;
 
@@ -30,7 +30,8 @@ pub use self::vocabulary::{Outcome, Status};
 
 /// Anything that a [`Sink`](crate::Sink) can record.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+// Each kind writes its own `type`.
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Event {
     /// A phase began, moved on or ended.

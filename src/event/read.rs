@@ -32,10 +32,7 @@ enum Fault {
     #[error("`{0}` is missing")]
     Missing(&'static str),
     #[error("`{field}` must be {expected}")]
-    Invalid {
-        field: &'static str,
-        expected: &'static str,
-    },
+    Invalid { field: &'static str, expected: &'static str },
 }
 
 impl FromStr for Event {
@@ -62,9 +59,7 @@ pub(super) fn deserialize<'de, D: Deserializer<'de>>(
     input: D,
     assumed: Option<&str>,
 ) -> Result<Event, D::Error> {
-    Fields::deserialize(input)?
-        .event(assumed)
-        .map_err(serde::de::Error::custom)
+    Fields::deserialize(input)?.event(assumed).map_err(serde::de::Error::custom)
 }
 
 /// The fields of all kinds, untyped: a kind must ignore another kind's field, whatever it holds.
@@ -101,10 +96,7 @@ fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Erro
 /// Takes a field out of [`Fields`], with its name for messages.
 macro_rules! take {
     ($fields:ident.$name:ident) => {
-        Field {
-            name: stringify!($name),
-            value: $fields.$name.take(),
-        }
+        Field { name: stringify!($name), value: $fields.$name.take() }
     };
 }
 
@@ -121,9 +113,7 @@ impl Fields {
             ("run_end", Self::run_end),
         ];
         let kind = match &self.r#type {
-            Value::Null => assumed
-                .or_else(|| self.kind_by_shape())
-                .ok_or(Fault::NoKind)?,
+            Value::Null => assumed.or_else(|| self.kind_by_shape()).ok_or(Fault::NoKind)?,
             kind => kind.as_str().ok_or(Fault::UnknownKind)?,
         };
         look_up(kind, readers).ok_or(Fault::UnknownKind)?(self)
@@ -202,7 +192,7 @@ impl Fields {
 
     fn run_start(&mut self) -> Result<Event, Fault> {
         Ok(Event::RunStart(RunStart {
-            run_id: take!(self.run_id).required(name)?,
+            run_id: take!(self.run_id).required(run_id)?,
             agent: take!(self.agent).optional(name)?,
             parent_run_id: take!(self.parent_run_id).optional(name)?,
             traceparent: take!(self.traceparent).optional(name)?,
@@ -212,7 +202,7 @@ impl Fields {
 
     fn run_end(&mut self) -> Result<Event, Fault> {
         Ok(Event::RunEnd(RunEnd {
-            run_id: take!(self.run_id).required(name)?,
+            run_id: take!(self.run_id).required(run_id)?,
             outcome: take!(self.outcome).optional(outcome)?,
             error: take!(self.error).optional(message)?,
             error_type: take!(self.error_type).optional(name)?,
@@ -242,9 +232,7 @@ impl Field {
             return Ok(None);
         }
         let field = self.name;
-        convert(self.value)
-            .map(Some)
-            .map_err(|expected| Fault::Invalid { field, expected })
+        convert(self.value).map(Some).map_err(|expected| Fault::Invalid { field, expected })
     }
 
     fn required<T>(self, convert: impl FnOnce(Value) -> Converted<T>) -> Result<T, Fault> {
@@ -268,6 +256,10 @@ fn name(value: Value) -> Converted<String> {
     }
 }
 
+fn run_id(value: Value) -> Converted<String> {
+    Some(name(value)?).filter(|id| !id.is_empty()).ok_or("a run's id, not empty")
+}
+
 /// An error's message. One that came as an object is kept as its JSON text.
 fn message(value: Value) -> Converted<String> {
     Ok(match value {
@@ -277,10 +269,7 @@ fn message(value: Value) -> Converted<String> {
 }
 
 fn status(value: Value) -> Converted<Status> {
-    value
-        .as_str()
-        .map(Status::from_word)
-        .ok_or("started, running, completed or failed")
+    value.as_str().map(Status::from_word).ok_or("started, running, completed or failed")
 }
 
 fn outcome(value: Value) -> Converted<Outcome> {

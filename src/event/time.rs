@@ -18,7 +18,7 @@ pub(super) fn millis(value: &Value) -> Result<Duration, &'static str> {
 }
 
 /// A point in time, or what it should have been.
-pub(super) fn timestamp(value: &Value) -> Result<SystemTime, &'static str> {
+pub(crate) fn timestamp(value: &Value) -> Result<SystemTime, &'static str> {
     let nanos = match (Decimal::from_json(value), value) {
         (Some(number), _) => Some(number.times(unit_of(number.whole))),
         (None, Value::String(text)) => u128::try_from(rfc_3339(text.trim())?).ok(),
@@ -64,10 +64,7 @@ impl Decimal {
 
     fn from_json(value: &Value) -> Option<Self> {
         if let Some(whole) = value.as_u64() {
-            return Some(Self {
-                whole: whole.into(),
-                billionths: 0,
-            });
+            return Some(Self { whole: whole.into(), billionths: 0 });
         }
         match value {
             Value::Number(number) => Self::from_float(number.as_f64()?),

@@ -79,10 +79,7 @@ impl Outcome {
 
     pub(crate) fn from_word(word: &str) -> Option<Self> {
         let words = Self::ALL.map(|outcome| (outcome.as_str(), outcome));
-        look_up(
-            word,
-            words.into_iter().chain([("canceled", Self::Cancelled)]),
-        )
+        look_up(word, words.into_iter().chain([("canceled", Self::Cancelled)]))
     }
 }
 
@@ -104,7 +101,5 @@ pub(super) fn look_up<T>(
     table: impl IntoIterator<Item = (&'static str, T)>,
 ) -> Option<T> {
     let word = word.trim();
-    table
-        .into_iter()
-        .find_map(|(known, value)| word.eq_ignore_ascii_case(known).then_some(value))
+    table.into_iter().find_map(|(known, value)| word.eq_ignore_ascii_case(known).then_some(value))
 }

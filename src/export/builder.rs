@@ -117,10 +117,9 @@ impl ExporterBuilder {
     }
 
     pub(super) fn build_in(self, env: &Env) -> Result<Exporter, ConfigError> {
-        for (setting, bytes) in [
-            ("queue_limit", self.queue_limit),
-            ("request_limit", self.request_limit),
-        ] {
+        for (setting, bytes) in
+            [("queue_limit", self.queue_limit), ("request_limit", self.request_limit)]
+        {
             if bytes == 0 {
                 return Err(ConfigError::new(setting, "must not be zero"));
             }
@@ -143,27 +142,15 @@ impl ExporterBuilder {
                 let file = File::create(&path).map_err(|error| {
                     ConfigError::new("file", format!("cannot create {name}: {error}"))
                 })?;
-                (
-                    Some(Transport::lines(Box::new(file), name, self.request_limit)),
-                    None,
-                )
+                (Some(Transport::lines(Box::new(file), name, self.request_limit)), None)
             }
-            Destination::Writer(writer) => (
-                Some(Transport::lines(
-                    writer,
-                    "the output".into(),
-                    self.request_limit,
-                )),
-                None,
-            ),
+            Destination::Writer(writer) => {
+                (Some(Transport::lines(writer, "the output".into(), self.request_limit)), None)
+            }
         };
 
         let destination = traces.as_ref().map_or("nowhere", Transport::destination);
-        let queue = Arc::new(Queue::new(
-            destination.into(),
-            self.queue_limit,
-            self.patience,
-        ));
+        let queue = Arc::new(Queue::new(destination.into(), self.queue_limit, self.patience));
         let metrics =
             metrics.map(|transport| MetricExporter::new(transport, thread.runtime().clone()));
         let takes_spans = traces.is_some();

@@ -78,12 +78,7 @@ impl fmt::Display for Undelivered {
             .iter()
             .map(|(cause, spans)| format!("{}: {spans}", cause.replace('_', " ")))
             .collect();
-        write!(
-            f,
-            " not delivered to {} ({})",
-            self.destination,
-            causes.join(", ")
-        )?;
+        write!(f, " not delivered to {} ({})", self.destination, causes.join(", "))?;
         match &self.last_failure {
             Some(failure) => write!(f, "; last failure: {failure}"),
             None => Ok(()),

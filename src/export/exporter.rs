@@ -56,15 +56,8 @@ impl Exporter {
         takes_spans: bool,
         metrics: Option<MetricExporter>,
     ) -> Self {
-        let inner = Inner {
-            queue,
-            takes_spans,
-            metrics,
-            dropping: Warning::default(),
-        };
-        Self {
-            inner: Arc::new(inner),
-        }
+        let inner = Inner { queue, takes_spans, metrics, dropping: Warning::default() };
+        Self { inner: Arc::new(inner) }
     }
 
     /// What has become of the spans so far.
@@ -94,18 +87,15 @@ impl Exporter {
 
     /// Like [`close`](Self::close), but waits for as long as spans keep leaving the queue. Time
     /// that delivery has already spent stalled counts against `patience`.
+    #[cfg(feature = "cli")]
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
         self.inner.queue.drain(patience)
     }
 
     /// Whether a wait for room in the queue has run out of patience.
+    #[cfg(feature = "cli")]
     pub(crate) fn has_given_up(&self) -> bool {
         self.inner.queue.has_given_up()
-    }
-
-    /// Releases every thread that waits for room. From now on a full queue drops and counts.
-    pub(crate) fn stop_waiting(&self) {
-        self.inner.queue.stop_waiting();
     }
 
     /// An exporter of metrics that works until this one closes. `None` if metrics are turned off
@@ -119,20 +109,12 @@ impl SpanProcessor for Exporter {
     fn on_start(&self, _span: &mut Span, _parent: &Context) {}
 
     fn on_end(&self, span: SpanData) {
-        let Inner {
-            queue,
-            takes_spans,
-            dropping,
-            ..
-        } = &*self.inner;
+        let Inner { queue, takes_spans, dropping, .. } = &*self.inner;
         if *takes_spans
             && span.span_context.is_sampled()
             && let Err(cause) = queue.push(span)
         {
-            dropping.give(format_args!(
-                "dropping spans for {}: {cause}",
-                queue.destination()
-            ));
+            dropping.give(format_args!("dropping spans for {}: {cause}", queue.destination()));
         }
     }
 

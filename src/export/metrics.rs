@@ -32,15 +32,9 @@ struct Inner {
 
 impl MetricExporter {
     pub(super) fn new(transport: Transport, runtime: Handle) -> Self {
-        let inner = Inner {
-            transport,
-            unwanted: AtomicBool::new(false),
-            failing: Warning::default(),
-        };
-        Self {
-            inner: Arc::new(inner),
-            runtime,
-        }
+        let inner =
+            Inner { transport, unwanted: AtomicBool::new(false), failing: Warning::default() };
+        Self { inner: Arc::new(inner), runtime }
     }
 }
 
@@ -75,9 +69,7 @@ impl PushMetricExporter for MetricExporter {
         let request = ExportMetricsServiceRequest::from(metrics).encode_to_vec();
         let inner = Arc::clone(&self.inner);
         // Any executor can await the task, and closing the span exporter cancels it.
-        let task = self
-            .runtime
-            .spawn(async move { inner.transport.send(request.into()).await });
+        let task = self.runtime.spawn(async move { inner.transport.send(request.into()).await });
         match task.await {
             Ok(reply) => self.inner.conclude(reply),
             Err(error) if error.is_cancelled() => Err(OTelSdkError::AlreadyShutdown),

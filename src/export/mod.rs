@@ -28,7 +28,7 @@ mod delivery;
 mod exporter;
 mod metrics;
 mod queue;
-#[cfg(all(test, feature = "grpc"))]
+#[cfg(all(test, feature = "cli"))]
 mod tests;
 mod transport;
 mod warning;

@@ -25,9 +25,7 @@ fn to(receiver: &Receiver) -> ExporterBuilder {
 
 fn start(builder: ExporterBuilder) -> (Exporter, SdkTracerProvider) {
     let exporter = builder.build_in(&Env::of(&[])).unwrap();
-    let provider = SdkTracerProvider::builder()
-        .with_span_processor(exporter.clone())
-        .build();
+    let provider = SdkTracerProvider::builder().with_span_processor(exporter.clone()).build();
     (exporter, provider)
 }
 
@@ -40,11 +38,7 @@ fn meter_provider(exporter: &Exporter) -> SdkMeterProvider {
     let provider = SdkMeterProvider::builder()
         .with_periodic_exporter(exporter.metric_exporter().unwrap())
         .build();
-    provider
-        .meter("test")
-        .f64_histogram("latency")
-        .build()
-        .record(0.5, &[]);
+    provider.meter("test").f64_histogram("latency").build().record(0.5, &[]);
     provider
 }
 
@@ -119,22 +113,19 @@ fn a_drain_after_giving_up_reports_every_span() {
 
     let undelivered = exporter.drain(patience).unwrap_err();
     assert_eq!(undelivered.spans(), 1000);
-    assert!(
-        undelivered.to_string().contains("cannot connect"),
-        "{undelivered}"
-    );
+    assert!(undelivered.to_string().contains("cannot connect"), "{undelivered}");
 }
 
 #[test]
-fn stop_waiting_releases_a_blocked_thread() {
+fn closing_releases_a_blocked_thread() {
     let receiver = Receiver::start(Behaviour::Hang);
     let (exporter, provider) = start(to(&receiver).queue_limit(8192).wait_when_full(HOUR));
     thread::scope(|scope| {
         scope.spawn(|| end_spans(&provider, 1000));
         eventually(|| !receiver.requests().is_empty());
-        exporter.stop_waiting();
+        exporter.close(Duration::ZERO).unwrap_err();
     });
-    assert!(exporter.delivery().queue_full > 0);
+    assert!(exporter.delivery().after_close > 0);
     assert!(!exporter.has_given_up());
     assert_eq!(exporter.close(Duration::ZERO).unwrap_err().spans(), 1000);
 }

@@ -1,1 +1,4 @@
 //! Adapters for host SDKs.
+
+#[cfg(feature = "entelix")]
+pub mod entelix;

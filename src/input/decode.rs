@@ -17,11 +17,7 @@ pub(super) struct Decoded<'r> {
 
 impl<'r> Decoded<'r> {
     pub(super) fn new(reader: impl Read + 'r) -> Self {
-        Self {
-            reader: Box::new(reader),
-            sniffed: false,
-            after_cr: false,
-        }
+        Self { reader: Box::new(reader), sniffed: false, after_cr: false }
     }
 
     /// Rewrites CRLF and a lone CR as LF, and returns the new length.

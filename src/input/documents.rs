@@ -60,7 +60,8 @@ impl<'r> Documents<'r> {
     }
 
     /// Sets the size in bytes above which an object is skipped.
-    pub(crate) fn limit(mut self, bytes: usize) -> Self {
+    #[cfg(test)]
+    pub(super) fn limit(mut self, bytes: usize) -> Self {
         self.limit = bytes;
         self
     }
@@ -174,10 +175,7 @@ impl<'r> Documents<'r> {
     }
 
     fn pass_lines(&mut self, count: u64) {
-        self.line = Line {
-            index: self.line.index + count,
-            ..Line::default()
-        };
+        self.line = Line { index: self.line.index + count, ..Line::default() };
     }
 
     fn line_number(&self) -> u64 {

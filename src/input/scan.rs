@@ -156,10 +156,7 @@ impl Scanner {
         if !self.in_array() {
             return Err(Cause::Torn);
         }
-        self.sibling.get_or_insert(Offset {
-            bytes: at,
-            lines: self.offset.lines,
-        });
+        self.sibling.get_or_insert(Offset { bytes: at, lines: self.offset.lines });
         Ok(())
     }
 
@@ -186,11 +183,7 @@ impl Scanner {
 
     /// What a member of the innermost container starts with.
     fn member(&self) -> Expect {
-        if self.in_array() {
-            Expect::Value
-        } else {
-            Expect::Key
-        }
+        if self.in_array() { Expect::Value } else { Expect::Key }
     }
 
     fn in_array(&self) -> bool {

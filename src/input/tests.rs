@@ -43,10 +43,7 @@ fn check(input: impl AsRef<[u8]>, expected: &[(u64, Result<&str, Cause>)]) {
     let owned = |&(line, document): &(u64, Result<&str, Cause>)| (line, document.map(String::from));
     let expected: Pieces = expected.iter().map(owned).collect();
     assert_eq!(drain(&mut Documents::new(input)).unwrap(), expected);
-    assert_eq!(
-        drain(&mut Documents::new(Trickle(input))).unwrap(),
-        expected
-    );
+    assert_eq!(drain(&mut Documents::new(Trickle(input))).unwrap(), expected);
 }
 
 fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
@@ -112,10 +109,7 @@ fn a_log_line_is_skipped_whole_and_named() {
         ("[{pid}] started", unquoted),
         ("{", Cause::Torn),
     ] {
-        check(
-            format!("{A}\n{line}\n{B}\n"),
-            &[(1, Ok(A)), (2, Err(cause)), (3, Ok(B))],
-        );
+        check(format!("{A}\n{line}\n{B}\n"), &[(1, Ok(A)), (2, Err(cause)), (3, Ok(B))]);
     }
     check(format!("{A} ok"), &[(1, Ok(A)), (1, Err(Cause::Trailing))]);
 }
@@ -125,10 +119,7 @@ fn a_line_torn_at_any_byte_costs_only_itself() {
     for cut in 1..A.len() {
         let torn = &A.as_bytes()[..cut];
         check(torn, &[(1, Err(Cause::Torn))]);
-        check(
-            [torn, format!("\n{B}").as_bytes()].concat(),
-            &[(1, Err(Cause::Torn)), (2, Ok(B))],
-        );
+        check([torn, format!("\n{B}").as_bytes()].concat(), &[(1, Err(Cause::Torn)), (2, Ok(B))]);
         check(
             [torn, format!("\n{B}\n{A}\n").as_bytes()].concat(),
             &[(1, Err(Cause::Torn)), (2, Ok(B)), (3, Ok(A))],
@@ -153,15 +144,9 @@ fn nesting_is_bounded() {
 
 #[test]
 fn a_missing_end_is_named() {
-    check(
-        format!("[\n{A},\n"),
-        &[(2, Ok(A)), (1, Err(Cause::OpenArray))],
-    );
+    check(format!("[\n{A},\n"), &[(2, Ok(A)), (1, Err(Cause::OpenArray))]);
     let archive = gzip(format!("{A}\n"));
-    check(
-        &archive[..archive.len() - 4],
-        &[(1, Ok(A)), (2, Err(Cause::CutArchive))],
-    );
+    check(&archive[..archive.len() - 4], &[(1, Ok(A)), (2, Err(Cause::CutArchive))]);
 }
 
 #[test]
@@ -181,10 +166,7 @@ fn an_oversized_object_is_skipped_without_being_held() {
 fn the_limit_is_on_each_object_and_not_on_its_line() {
     let input = format!("[{}]", [B; 50_000].join(","));
     let mut documents = Documents::new(input.as_bytes()).limit(100);
-    assert_eq!(
-        drain(&mut documents).unwrap(),
-        vec![(1, Ok(B.to_owned())); 50_000]
-    );
+    assert_eq!(drain(&mut documents).unwrap(), vec![(1, Ok(B.to_owned())); 50_000]);
     assert!(documents.bytes_held() < 100_000);
 }
 

@@ -65,11 +65,7 @@ impl Backend {
     }
 
     fn new(api: &'static dyn Api, url: &str, search_limit: usize) -> Result<Self, BackendError> {
-        Ok(Self {
-            api,
-            http: Http::new(url)?,
-            search_limit,
-        })
+        Ok(Self { api, http: Http::new(url)?, search_limit })
     }
 
     /// Sends a header with every request, in place of any earlier one of that name.
@@ -122,8 +118,7 @@ impl Backend {
                 on_span(span);
             }
         };
-        self.crawler(filter, None)
-            .crawl([Request::Plan], select, on_progress)
+        self.crawler(filter, None).crawl([Request::Plan], select, on_progress)
     }
 
     /// Fetches the trace of one run.
@@ -165,11 +160,7 @@ impl Backend {
         Crawler {
             api: self.api,
             http: &self.http,
-            wanted: Wanted {
-                filter,
-                run_id,
-                limit: self.search_limit,
-            },
+            wanted: Wanted { filter, run_id, limit: self.search_limit },
         }
     }
 }

@@ -87,9 +87,7 @@ impl Crawler<'_> {
                 let Some(oldest) = in_flight.pop_front() else {
                     break;
                 };
-                let answer = oldest
-                    .join()
-                    .unwrap_or_else(|bug| panic::resume_unwind(bug))?;
+                let answer = oldest.join().unwrap_or_else(|bug| panic::resume_unwind(bug))?;
                 for span in frontier.advance(answer, self.api) {
                     if frontier.spans.insert(span.key()) {
                         on_span(span);
@@ -115,9 +113,9 @@ impl Crawler<'_> {
             }
             Request::Deeper(search) => match api.search(http, wanted, &search) {
                 // How Tempo and Jaeger, in that order, refuse a limit.
-                Err(BackendError::Refused {
-                    status: 400 | 500, ..
-                }) => Answer::Short(Partial::Crowded(search.start_time())),
+                Err(BackendError::Refused { status: 400 | 500, .. }) => {
+                    Answer::Short(Partial::Crowded(search.start_time()))
+                }
                 hits => Answer::Hits(search, hits?),
             },
             Request::Found(id) => match api.trace(http, id)? {
@@ -134,8 +132,7 @@ impl Frontier {
     fn advance(&mut self, answer: Answer, api: &dyn Api) -> Vec<Span> {
         match answer {
             Answer::Plan(plan) => {
-                self.requests
-                    .extend(plan.searches.into_iter().map(Request::Search));
+                self.requests.extend(plan.searches.into_iter().map(Request::Search));
                 self.partial.extend(plan.partial);
                 Vec::new()
             }
@@ -144,19 +141,14 @@ impl Frontier {
                     let narrower = search.split(hits.starts, api.tick());
                     self.search_again(search, narrower);
                 } else if hits.unfinished {
-                    self.partial
-                        .push(Partial::SearchUnfinished(search.start_time()));
+                    self.partial.push(Partial::SearchUnfinished(search.start_time()));
                 }
-                let new = hits
-                    .to_fetch
-                    .into_iter()
-                    .filter(|id| self.traces.insert(*id));
+                let new = hits.to_fetch.into_iter().filter(|id| self.traces.insert(*id));
                 self.requests.extend(new.map(Request::Found));
                 hits.spans
             }
             Answer::Trace(id, trace) => {
-                self.partial
-                    .extend(trace.cut.then_some(Partial::TraceCut(id)));
+                self.partial.extend(trace.cut.then_some(Partial::TraceCut(id)));
                 trace.spans
             }
             Answer::Short(reason) => {
@@ -168,8 +160,7 @@ impl Frontier {
 
     fn search_again(&mut self, mut cut: Search, narrower: Vec<Search>) {
         if !narrower.is_empty() {
-            self.requests
-                .extend(narrower.into_iter().map(Request::Search));
+            self.requests.extend(narrower.into_iter().map(Request::Search));
         } else if cut.limit < MAX_LIMIT {
             cut.limit = (cut.limit * LIMIT_GROWTH).min(MAX_LIMIT);
             self.requests.push_back(Request::Deeper(cut));

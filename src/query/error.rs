@@ -83,11 +83,7 @@ impl fmt::Display for Partial {
             }
             Self::Recent => f.write_str("Tempo hides the last 30 seconds from search"),
             Self::Horizon(at) => {
-                write!(
-                    f,
-                    "no start time was given, so the search began at {}",
-                    utc(at)
-                )
+                write!(f, "no start time was given, so the search began at {}", utc(at))
             }
             Self::TraceCut(id) => write!(f, "only part of trace {id} was returned"),
             Self::TraceMissing(id) => write!(f, "trace {id} was found but could not be fetched"),

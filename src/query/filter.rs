@@ -61,6 +61,11 @@ impl Filter {
             && fits(&self.service, span.service.as_deref())
     }
 
+    /// Events name no service, so a span made from them is of whichever one is asked for.
+    pub(crate) fn adopt(&self, span: Span) -> Span {
+        self.service.iter().fold(span, |span, service| span.with_service(service))
+    }
+
     /// Whether `time` is in the window.
     pub(crate) fn covers(&self, time: Nanos) -> bool {
         self.since.is_none_or(|since| since <= time) && self.until.is_none_or(|until| time < until)

@@ -55,30 +55,22 @@ impl Http {
             retries: 3,
             client: OnceLock::new(),
         };
-        http.headers
-            .insert(ACCEPT, HeaderValue::from_static("application/json"));
-        http.secrets
-            .extend(http.base.query_pairs().map(|(_, value)| value.into_owned()));
+        http.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        http.secrets.extend(http.base.query_pairs().map(|(_, value)| value.into_owned()));
         http.move_credentials_to_header()?;
         Ok(http)
     }
 
     fn move_credentials_to_header(&mut self) -> Result<(), BackendError> {
-        let [user, password] = [
-            self.base.username(),
-            self.base.password().unwrap_or_default(),
-        ]
-        .map(|part| percent_decode_str(part).collect::<Vec<u8>>());
+        let [user, password] = [self.base.username(), self.base.password().unwrap_or_default()]
+            .map(|part| percent_decode_str(part).collect::<Vec<u8>>());
         if user.is_empty() && password.is_empty() {
             return Ok(());
         }
         // These fail only for a URL without a host, and every HTTP URL has one.
         let _ = (self.base.set_username(""), self.base.set_password(None));
         let pair = [user, password];
-        self.secrets.extend(
-            pair.iter()
-                .map(|part| String::from_utf8_lossy(part).into_owned()),
-        );
+        self.secrets.extend(pair.iter().map(|part| String::from_utf8_lossy(part).into_owned()));
         let token = BASE64_STANDARD.encode(pair.join(&b':'));
         self.set_header(AUTHORIZATION.as_str(), &format!("Basic {token}"))
     }
@@ -93,8 +85,7 @@ impl Http {
         })?;
         header.set_sensitive(true);
         self.headers.insert(name, header);
-        self.secrets
-            .extend(value.split_whitespace().map(str::to_owned));
+        self.secrets.extend(value.split_whitespace().map(str::to_owned));
         Ok(())
     }
 
@@ -217,11 +208,7 @@ fn parse_base(text: &str) -> Result<Url, String> {
     }
     // `http://user:12/34@host` is valid, but names the host `user` and has a password for a path.
     let after_host = [Some(url.path()), url.query(), url.fragment()];
-    if after_host
-        .into_iter()
-        .flatten()
-        .any(|part| part.contains('@'))
-    {
+    if after_host.into_iter().flatten().any(|part| part.contains('@')) {
         return Err("it has an @ after the host; percent-encode the password".to_owned());
     }
     Ok(url)

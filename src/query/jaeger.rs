@@ -55,15 +55,8 @@ impl Api for Jaeger {
             Some(service) => vec![service.clone()],
             None => services(http)?,
         };
-        let search = |service| Search {
-            service: Some(service),
-            window: window.clone(),
-            limit,
-        };
-        Ok(Plan {
-            searches: services.into_iter().map(search).collect(),
-            partial: Vec::new(),
-        })
+        let search = |service| Search { service: Some(service), window: window.clone(), limit };
+        Ok(Plan { searches: services.into_iter().map(search).collect(), partial: Vec::new() })
     }
 
     fn search(
@@ -84,16 +77,12 @@ impl Api for Jaeger {
             ("query.raw_traces", "true"),
         ];
         // Versions before 2.19 ignore this, and return every trace.
-        let attributes = wanted
-            .run_id
-            .map(|id| json!({ attr::RUN_ID: id }).to_string());
+        let attributes = wanted.run_id.map(|id| json!({ attr::RUN_ID: id }).to_string());
         query.extend(attributes.as_deref().map(|json| ("query.attributes", json)));
 
         let spans = spans_of(&http.get("/api/v3/traces", &query)?)?;
         let traces: HashSet<_> = spans.iter().map(Span::trace_id).collect();
-        let of_service = spans
-            .iter()
-            .filter(|span| span.service.as_deref() == Some(service));
+        let of_service = spans.iter().filter(|span| span.service.as_deref() == Some(service));
         Ok(Hits {
             traces: traces.len(),
             starts: of_service.map(|span| span.start).collect(),
@@ -104,10 +93,7 @@ impl Api for Jaeger {
 
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
         let reply = http.get(&format!("/api/v3/traces/{id}"), &[("raw_traces", "true")])?;
-        Ok(Trace {
-            spans: spans_of(&reply)?,
-            cut: false,
-        })
+        Ok(Trace { spans: spans_of(&reply)?, cut: false })
     }
 }
 
@@ -144,7 +130,5 @@ fn is_no_match(reply: &Reply<'_>) -> bool {
 }
 
 fn rfc3339(time: Nanos) -> String {
-    Timestamp::from_nanosecond(time.into())
-        .unwrap_or(Timestamp::MAX)
-        .to_string()
+    Timestamp::from_nanosecond(time.into()).unwrap_or(Timestamp::MAX).to_string()
 }

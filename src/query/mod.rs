@@ -1,6 +1,7 @@
 //! Reads spans back: from the SDK, from OTLP/JSON, and from Jaeger or Tempo.
 
 mod backend;
+mod buffer;
 mod crawl;
 mod error;
 mod filter;
@@ -13,6 +14,7 @@ mod span;
 mod tempo;
 
 pub use backend::{Backend, FoundRun};
+pub use buffer::SpanBuffer;
 pub use crawl::Progress;
 pub use error::{BackendError, Partial};
 pub use filter::Filter;

@@ -46,11 +46,7 @@ impl Span {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Shape {
-    #[serde(
-        alias = "resource_spans",
-        alias = "resourceMetrics",
-        alias = "resourceLogs"
-    )]
+    #[serde(alias = "resource_spans", alias = "resourceMetrics", alias = "resourceLogs")]
     resource_spans: Option<IgnoredAny>,
     #[serde(alias = "instrumentationLibrarySpans")]
     scope_spans: Option<IgnoredAny>,
@@ -87,9 +83,7 @@ pub(super) struct Document {
 
 impl Document {
     pub(super) fn into_spans(self) -> Vec<Span> {
-        let mut spans = self
-            .result
-            .map_or_else(Vec::new, |inner| inner.into_spans());
+        let mut spans = self.result.map_or_else(Vec::new, |inner| inner.into_spans());
         for group in items(&self.resource_spans) {
             let mut attributes = group.resource.iter().flat_map(|r| items(&r.attributes));
             let service = attributes.find(|a| a.key == SERVICE_NAME).map(Pair::text);
@@ -201,12 +195,7 @@ struct AnyValue {
     #[serde(alias = "string_value")]
     string_value: Option<String>,
     /// Any other scalar, whether it is written bare or in quotes.
-    #[serde(
-        rename = "boolValue",
-        alias = "intValue",
-        alias = "doubleValue",
-        alias = "bytesValue"
-    )]
+    #[serde(rename = "boolValue", alias = "intValue", alias = "doubleValue", alias = "bytesValue")]
     #[serde(alias = "bool_value", alias = "int_value", alias = "double_value")]
     scalar: Option<Value>,
     #[serde(alias = "array_value")]
@@ -251,9 +240,7 @@ impl<const N: usize> Id<N> {
     fn parse(text: &str) -> Option<Self> {
         // Base64 of 8 or 16 bytes ends in `=`, so it is never mistaken for hex.
         if text.ends_with('=') {
-            let bytes = BASE64_STANDARD
-                .decode(text)
-                .or_else(|_| BASE64_URL_SAFE.decode(text));
+            let bytes = BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text));
             return bytes.ok()?.try_into().ok().map(Self);
         }
         let number = match text.len() {

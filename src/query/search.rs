@@ -94,10 +94,7 @@ impl Search {
         if edges.len() <= 2 {
             return Vec::new();
         }
-        let narrowed = |edges: &[Nanos]| Self {
-            window: edges[0]..edges[1],
-            ..self.clone()
-        };
+        let narrowed = |edges: &[Nanos]| Self { window: edges[0]..edges[1], ..self.clone() };
         edges.windows(2).map(narrowed).collect()
     }
 

@@ -155,11 +155,7 @@ impl Span {
         let [start, end] = times;
         // Jaeger stretches a span of no length to 1 ns as it stores it. Undoing that for every
         // source keeps them in agreement, and no real work is that quick.
-        let end = if end.checked_sub(start) == Some(1) {
-            start
-        } else {
-            end
-        };
+        let end = if end.checked_sub(start) == Some(1) { start } else { end };
         Self {
             trace_id: key.0,
             id: key.1,

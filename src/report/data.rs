@@ -107,11 +107,7 @@ fn phase_cells(row: &PhaseRow) -> [String; 11] {
 }
 
 fn tool_cells(row: &ToolRow) -> [String; 7] {
-    let errors: Vec<_> = row
-        .errors
-        .iter()
-        .map(|(kind, n)| format!("{kind}={n}"))
-        .collect();
+    let errors: Vec<_> = row.errors.iter().map(|(kind, n)| format!("{kind}={n}")).collect();
     [
         row.calls.to_string(),
         row.failed.to_string(),
@@ -135,9 +131,7 @@ fn inert(text: &str) -> String {
 }
 
 fn percentiles(latency: Option<&Latency>) -> [Option<Millis>; 4] {
-    latency.map_or([None; 4], |l| {
-        [l.p50, l.p95, l.p99, l.max].map(|d| Some(Millis(d)))
-    })
+    latency.map_or([None; 4], |l| [l.p50, l.p95, l.p99, l.max].map(|d| Some(Millis(d))))
 }
 
 /// A duration as a number of milliseconds, with no fraction unless it has one.
@@ -227,9 +221,7 @@ impl<'a> From<&'a PhaseRow> for JsonPhase<'a> {
 
 fn filled_buckets(latency: &Latency) -> Vec<JsonBucket> {
     let buckets = &latency.histogram;
-    let lower_bounds = [None]
-        .into_iter()
-        .chain(buckets.iter().map(|bucket| bucket.up_to));
+    let lower_bounds = [None].into_iter().chain(buckets.iter().map(|bucket| bucket.up_to));
     (buckets.iter().zip(lower_bounds))
         .filter(|(bucket, _)| bucket.count > 0)
         .map(|(bucket, above)| JsonBucket {

@@ -8,9 +8,7 @@ use opentelemetry::TraceId;
 use super::multiset::Multiset;
 
 /// Half-decades, so that one scale serves both a cache hit and a ten-minute build.
-const BUCKET_EDGES_MS: [u64; 11] = [
-    1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000,
-];
+const BUCKET_EDGES_MS: [u64; 11] = [1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000];
 
 /// Latency by tool and phase. Make one with a [`Tally`](super::Tally).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -126,13 +124,6 @@ impl Latency {
             }
         }
         let [p50, p95, p99, max] = ranked;
-        Self {
-            p50,
-            p95,
-            p99,
-            max,
-            slowest_trace_id,
-            histogram,
-        }
+        Self { p50, p95, p99, max, slowest_trace_id, histogram }
     }
 }

@@ -24,8 +24,9 @@ mod tree;
 mod waterfall;
 
 pub use crate::query::{
-    Backend, BackendError, Filter, FoundRun, OtlpJsonError, Partial, Progress, Span,
+    Backend, BackendError, Filter, FoundRun, OtlpJsonError, Partial, Progress, Span, SpanBuffer,
 };
+pub use crate::replay::Skipped;
 pub use figures::{Bucket, Latency, PhaseRow, Report, ToolRow};
 pub use table::Table;
 pub use tally::Tally;

@@ -73,12 +73,10 @@ fn pack(ascending: impl Iterator<Item = Nanos>) -> Box<[u8]> {
 
 fn unpack(bytes: &[u8]) -> impl Iterator<Item = Nanos> {
     let mut value = 0;
-    bytes
-        .split_inclusive(|byte| byte & 0x80 == 0)
-        .map(move |digits| {
-            let code = (digits.iter()).rfold(0, |code, byte| code << 7 | u128::from(byte & 0x7f));
-            let unit = if code & 1 == 1 { MILLISECOND } else { 1 };
-            value += (code >> 1) as Nanos * unit;
-            value
-        })
+    bytes.split_inclusive(|byte| byte & 0x80 == 0).map(move |digits| {
+        let code = (digits.iter()).rfold(0, |code, byte| code << 7 | u128::from(byte & 0x7f));
+        let unit = if code & 1 == 1 { MILLISECOND } else { 1 };
+        value += (code >> 1) as Nanos * unit;
+        value
+    })
 }

@@ -12,17 +12,8 @@ use super::text::{ACCENT, DOUBT, FAILURE, FAINT, PLAIN, Painter, STRONG, WIDTH};
 use super::text::{brief, padding, percent, plural, wrap};
 use crate::query::printable;
 
-const HEADINGS: [&str; 9] = [
-    "count",
-    "failed",
-    "unmeasured",
-    "p50",
-    "p95",
-    "p99",
-    "max",
-    "total",
-    "share",
-];
+const HEADINGS: [&str; 9] =
+    ["count", "failed", "unmeasured", "p50", "p95", "p99", "max", "total", "share"];
 const FAILED: usize = 1;
 const UNMEASURED: usize = 2;
 const HISTOGRAM: &str = "spread";
@@ -42,10 +33,7 @@ pub struct Table<'a> {
 impl Report {
     /// The report as a table, in plain text unless [`Table::styled`] says otherwise.
     pub fn table(&self) -> Table<'_> {
-        Table {
-            report: self,
-            painter: Painter::default(),
-        }
+        Table { report: self, painter: Painter::default() }
     }
 }
 
@@ -72,23 +60,15 @@ impl Table<'_> {
     }
 
     fn buckets(&self) -> impl Iterator<Item = &[Bucket]> {
-        let latencies = self
-            .report
-            .phases
-            .iter()
-            .filter_map(|row| row.latency.as_ref());
+        let latencies = self.report.phases.iter().filter_map(|row| row.latency.as_ref());
         latencies.map(|latency| &latency.histogram[..])
     }
 
     /// The buckets from the first to the last that any row uses.
     fn scale(&self) -> Range<usize> {
         let used = || {
-            let buckets = self
-                .buckets()
-                .flat_map(|buckets| buckets.iter().enumerate());
-            buckets
-                .filter(|(_, bucket)| bucket.count > 0)
-                .map(|(index, _)| index)
+            let buckets = self.buckets().flat_map(|buckets| buckets.iter().enumerate());
+            buckets.filter(|(_, bucket)| bucket.count > 0).map(|(index, _)| index)
         };
         used().min().unwrap_or(0)..used().max().map_or(0, |last| last + 1)
     }
@@ -97,17 +77,9 @@ impl Table<'_> {
         let scale = self.scale();
         let mut lines = HashMap::<&str, Vec<Line>>::default();
         for row in &self.report.phases {
-            lines
-                .entry(&row.tool)
-                .or_default()
-                .push(Line::phase(row, scale.clone()));
+            lines.entry(&row.tool).or_default().push(Line::phase(row, scale.clone()));
         }
-        for tool in self
-            .report
-            .tools
-            .iter()
-            .filter(|tool| !tool.unaccounted.is_zero())
-        {
+        for tool in self.report.tools.iter().filter(|tool| !tool.unaccounted.is_zero()) {
             if let Some(phases) = lines.get_mut(&*tool.tool) {
                 phases.push(Line::no_phase(tool));
             }
@@ -143,10 +115,7 @@ impl Table<'_> {
 
         let mut errors: Vec<_> = tool.errors.iter().collect();
         errors.sort_by(|a, b| b.1.cmp(a.1));
-        let errors: Vec<_> = errors
-            .iter()
-            .map(|(kind, n)| format!("{kind} ×{n}"))
-            .collect();
+        let errors: Vec<_> = errors.iter().map(|(kind, n)| format!("{kind} ×{n}")).collect();
         if errors.is_empty() {
             return Ok(());
         }
@@ -188,15 +157,10 @@ impl Table<'_> {
         rows.sort_by_key(|(_, latency)| std::cmp::Reverse(latency.max));
         writeln!(f, "\n{}", self.painter.paint(STRONG, "Slowest attempts"))?;
         for (row, latency) in rows.iter().take(LIST_LENGTH) {
-            let trace = self
-                .painter
-                .paint(FAINT, format_args!("trace {}", latency.slowest_trace_id));
+            let trace =
+                self.painter.paint(FAINT, format_args!("trace {}", latency.slowest_trace_id));
             let (tool, phase) = (printable(&row.tool), printable(&row.phase));
-            writeln!(
-                f,
-                "{GAP}{:>6}{GAP}{trace}{GAP}{tool}/{phase}",
-                brief(latency.max)
-            )?;
+            writeln!(f, "{GAP}{:>6}{GAP}{trace}{GAP}{tool}/{phase}", brief(latency.max))?;
         }
         self.write_overflow(f, rows.len())
     }
@@ -233,9 +197,7 @@ impl Table<'_> {
             notes.push("≥: some calls reported no end, and count up to their last activity".into());
         }
         f.write_str(if notes.is_empty() { "" } else { "\n" })?;
-        notes
-            .iter()
-            .try_for_each(|note| self.write_wrapped(f, FAINT, "", note))
+        notes.iter().try_for_each(|note| self.write_wrapped(f, FAINT, "", note))
     }
 
     fn write_wrapped(
@@ -296,25 +258,14 @@ impl Line {
         let mut figures = <[String; HEADINGS.len()]>::default();
         let [.., total, share] = &mut figures;
         *total = format!("{}{}", at_least(tool), brief(tool.unaccounted));
-        *share = tool
-            .share_of(tool.unaccounted)
-            .map(percent)
-            .unwrap_or_default();
-        Self {
-            name: NO_PHASE.to_owned(),
-            figures,
-            histogram: String::new(),
-            style: Some(FAINT),
-        }
+        *share = tool.share_of(tool.unaccounted).map(percent).unwrap_or_default();
+        Self { name: NO_PHASE.to_owned(), figures, histogram: String::new(), style: Some(FAINT) }
     }
 }
 
 impl Grid {
     fn fitting<'a>(lines: impl Iterator<Item = &'a Line>) -> Self {
-        let mut grid = Self {
-            name: 0,
-            figures: Default::default(),
-        };
+        let mut grid = Self { name: 0, figures: Default::default() };
         for line in lines {
             grid.name = grid.name.max(line.name.width());
             for (width, figure) in grid.figures.iter_mut().zip(&line.figures) {
@@ -327,10 +278,7 @@ impl Grid {
     /// Narrows the names so that a histogram of this width still fits on the line.
     fn leave_room(&mut self, histogram: usize) {
         let shown = self.figures.into_iter().filter(|&width| width > 0);
-        let taken: usize = shown
-            .chain([histogram])
-            .map(|width| GAP.len() + width)
-            .sum();
+        let taken: usize = shown.chain([histogram]).map(|width| GAP.len() + width).sum();
         let room = (WIDTH - GAP.len()).saturating_sub(taken);
         self.name = self.name.min(room.max(NO_PHASE.len()));
     }

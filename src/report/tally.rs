@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -13,6 +15,7 @@ use super::figures::{Latency, PhaseRow, Report, ToolRow};
 use super::multiset::Multiset;
 use crate::names::OTHER_ERROR;
 use crate::query::{Backend, BackendError, Filter, Nanos, Progress, Role, Span, SpanKey};
+use crate::replay::{Audience, Replay, Skipped, read_items};
 
 /// Takes spans one by one, and gives a [`Report`].
 ///
@@ -69,10 +72,7 @@ struct Children {
 impl Tally {
     /// An empty tally of the spans that `filter` selects.
     pub fn new(filter: Filter) -> Self {
-        Self {
-            filter,
-            ..Self::default()
-        }
+        Self { filter, ..Self::default() }
     }
 
     /// Counts a span, unless it has been counted before. Spans may come in any order.
@@ -117,6 +117,30 @@ impl Tally {
         Ok(())
     }
 
+    /// Counts what a file or a stream holds: events, which are paired as a sink would, or OTLP/JSON.
+    ///
+    /// Runs end with the input, so to read a run that is spread over several files, chain them.
+    ///
+    /// # Errors
+    ///
+    /// If `input` cannot be read. What was counted until then stays, marked as partial.
+    pub fn read_json(
+        &mut self,
+        input: impl Read,
+        mut on_skip: impl FnMut(Skipped),
+    ) -> io::Result<()> {
+        let mut replay = Replay::new(self).map_err(io::Error::other)?;
+        let read = read_items(input, |item| {
+            match item {
+                Ok(item) => replay.add(item),
+                Err(skipped) => on_skip(skipped),
+            }
+            ControlFlow::Continue(())
+        });
+        replay.finish();
+        read.inspect_err(|error| self.mark_partial(error))
+    }
+
     /// Adds a reason to [`Report::partial`], such as lines of input that could not be read.
     pub fn mark_partial(&mut self, reason: impl fmt::Display) {
         self.partial.insert(reason.to_string());
@@ -128,16 +152,11 @@ impl Tally {
             self.settle(&call);
         }
         let mut tools: Vec<_> = self.tools.into_iter().map(|tool| tool.row).collect();
-        let mut phases: Vec<_> = (self.phases.into_iter())
-            .map(|phase| phase.into_row(&tools))
-            .collect();
+        let mut phases: Vec<_> =
+            (self.phases.into_iter()).map(|phase| phase.into_row(&tools)).collect();
         phases.sort_by(|a, b| (b.total, &a.tool, &a.phase).cmp(&(a.total, &b.tool, &b.phase)));
         tools.sort_by(|a, b| (b.total, &a.tool).cmp(&(a.total, &b.tool)));
-        Report {
-            phases,
-            tools,
-            partial: self.partial.into_iter().collect(),
-        }
+        Report { phases, tools, partial: self.partial.into_iter().collect() }
     }
 
     fn selects(&self, span: &Span) -> bool {
@@ -169,12 +188,7 @@ impl Tally {
             return None;
         }
         row.inferred += u64::from(span.inferred);
-        Some(Call {
-            key: span.key(),
-            tool,
-            start: span.start,
-            end: span.end,
-        })
+        Some(Call { key: span.key(), tool, start: span.start, end: span.end })
     }
 
     fn count_attempt(&mut self, index: usize, span: &Span) {
@@ -196,10 +210,7 @@ impl Tally {
             children.starts.insert(span.start);
             children.ends.insert(span.end.max(span.start));
             if measured {
-                accrue(
-                    children.measured_by_phase.entry(index).or_default(),
-                    span.duration(),
-                );
+                accrue(children.measured_by_phase.entry(index).or_default(), span.duration());
             }
         }
     }
@@ -227,17 +238,22 @@ impl Tally {
 
     fn phase_of(&mut self, tool: usize, name: &CompactString) -> usize {
         let phases = &mut self.phases;
-        *self.tools[tool]
-            .phase_index
-            .entry(name.clone())
-            .or_insert_with(|| {
-                phases.push(Phase {
-                    tool,
-                    name: name.clone(),
-                    ..Phase::default()
-                });
-                phases.len() - 1
-            })
+        *self.tools[tool].phase_index.entry(name.clone()).or_insert_with(|| {
+            phases.push(Phase { tool, name: name.clone(), ..Phase::default() });
+            phases.len() - 1
+        })
+    }
+}
+
+impl Audience for Tally {
+    const READS_METADATA: bool = false;
+
+    fn paired(&mut self, span: Span) {
+        self.add_in_order(&self.filter.adopt(span));
+    }
+
+    fn stored(&mut self, span: Span) {
+        self.add(&span);
     }
 }
 

@@ -25,11 +25,7 @@ pub(super) struct Painter {
 impl Painter {
     pub(super) fn paint(self, style: Style, text: impl Display) -> String {
         let text = text.to_string();
-        if self.styled && !text.is_empty() {
-            format!("{style}{text}{style:#}")
-        } else {
-            text
-        }
+        if self.styled && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
     }
 }
 
@@ -59,14 +55,8 @@ pub(super) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
 
 /// A duration to three significant digits, in at most six columns up to a few decades.
 pub(super) fn brief(duration: Duration) -> String {
-    const UNITS: [(&str, f64); 6] = [
-        ("ns", 1.0),
-        ("µs", 1e3),
-        ("ms", 1e6),
-        ("s", 1e9),
-        ("m", 60e9),
-        ("h", 3600e9),
-    ];
+    const UNITS: [(&str, f64); 6] =
+        [("ns", 1.0), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
     if duration.is_zero() {
         return "0ms".to_owned();
     }
@@ -80,10 +70,7 @@ pub(super) fn brief(duration: Duration) -> String {
         ..100.0 => format!("{value:.1}"),
         _ => return format!("{value:.0}{unit}"),
     };
-    format!(
-        "{}{unit}",
-        digits.trim_end_matches('0').trim_end_matches('.')
-    )
+    format!("{}{unit}", digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
 /// A share as a whole percentage, never rounded to all or nothing.

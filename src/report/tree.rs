@@ -33,10 +33,7 @@ pub(super) fn arrange(mut spans: Vec<Span>, wanted: impl Fn(&Span) -> bool) -> V
         }
     }
     let shown = with_descendants(&spans, &children, wanted);
-    let is_root = |span: &Span| {
-        span.parent_key()
-            .is_none_or(|parent| !shown.contains(&parent))
-    };
+    let is_root = |span: &Span| span.parent_key().is_none_or(|parent| !shown.contains(&parent));
     let (roots, others): (Vec<_>, Vec<_>) = (0..spans.len())
         .filter(|&index| shown.contains(&spans[index].key()))
         .partition(|&index| is_root(&spans[index]));
@@ -53,11 +50,7 @@ pub(super) fn arrange(mut spans: Vec<Span>, wanted: impl Fn(&Span) -> bool) -> V
             };
             let below = children.get(&span.key()).into_iter().flatten();
             let below = below.filter(|&&child| unlisted[child].is_some()).rev();
-            stack.extend(
-                below
-                    .enumerate()
-                    .map(|(nth, &child)| (child, depth + 1, nth == 0)),
-            );
+            stack.extend(below.enumerate().map(|(nth, &child)| (child, depth + 1, nth == 0)));
 
             let trace = *trace_index.entry(span.trace_id).or_insert_with(|| {
                 traces.push(Vec::new());

@@ -59,16 +59,11 @@ impl Waterfall {
     pub fn of_run(spans: impl IntoIterator<Item = Span>, run_id: &str) -> Self {
         // By its trace too, since a very long id is cut short in the attribute.
         let own_trace = crate::trace_id(run_id);
-        Self::of(spans, |span| {
-            span.trace_id == own_trace || span.run_id() == Some(run_id)
-        })
+        Self::of(spans, |span| span.trace_id == own_trace || span.run_id() == Some(run_id))
     }
 
     fn of(spans: impl IntoIterator<Item = Span>, wanted: impl Fn(&Span) -> bool) -> Self {
-        Self {
-            traces: arrange(spans.into_iter().collect(), wanted),
-            painter: Painter::default(),
-        }
+        Self { traces: arrange(spans.into_iter().collect(), wanted), painter: Painter::default() }
     }
 
     /// Whether to use ANSI colours. The default is plain text.
@@ -88,25 +83,14 @@ impl Waterfall {
         let axis = start..spans().map(|span| span.end).max().unwrap_or(0);
 
         let mut title = Vec::new();
-        title.extend(
-            spans()
-                .find_map(Span::run_id)
-                .map(|id| format!("run {}", printable(id))),
-        );
-        title.extend(
-            spans()
-                .next()
-                .map(|span| format!("trace {}", span.trace_id)),
-        );
+        title.extend(spans().find_map(Span::run_id).map(|id| format!("run {}", printable(id))));
+        title.extend(spans().next().map(|span| format!("trace {}", span.trace_id)));
         writeln!(f, "{}", self.painter.paint(STRONG, title.join(" · ")))?;
 
         let began = Timestamp::from_nanosecond(start.into()).unwrap_or(Timestamp::MAX);
         let began = format!("{began:.0}");
         let rows = rows(nodes);
-        let widest = rows
-            .iter()
-            .map(|row| row.branch.width() + row.label.width())
-            .max();
+        let widest = rows.iter().map(|row| row.branch.width() + row.label.width()).max();
         let labels = widest.unwrap_or(0).max(began.len()).min(MAX_LABEL);
         let heading = format!("{began:labels$}  {:>6}  {:>6}", "start", "took");
         writeln!(f, "{}", self.painter.paint(FAINT, heading))?;
@@ -131,20 +115,10 @@ impl Waterfall {
             Role::Foreign => FAINT,
             Role::Call | Role::Attempt | Role::Error => PLAIN,
         };
-        write!(
-            f,
-            "{}{}",
-            paint(FAINT, &row.branch),
-            paint(label_style, &row.label)
-        )?;
+        write!(f, "{}{}", paint(FAINT, &row.branch), paint(label_style, &row.label))?;
         let used = format!("{}{}", row.branch, row.label);
         if used.width() > labels {
-            write!(
-                f,
-                "\n{}{}",
-                paint(FAINT, &row.trunk),
-                padding(&row.trunk, labels)
-            )?;
+            write!(f, "\n{}{}", paint(FAINT, &row.trunk), padding(&row.trunk, labels))?;
         } else {
             f.write_str(&padding(&used, labels))?;
         }
@@ -172,12 +146,7 @@ impl Waterfall {
         for (nth, line) in wrap(&flags, WIDTH - column).into_iter().enumerate() {
             match nth {
                 0 => f.write_str("  ")?,
-                _ => write!(
-                    f,
-                    "\n{}{}",
-                    paint(FAINT, &row.trunk),
-                    padding(&row.trunk, column)
-                )?,
+                _ => write!(f, "\n{}{}", paint(FAINT, &row.trunk), padding(&row.trunk, column))?,
             }
             f.write_str(&paint(style, line))?;
         }
@@ -188,17 +157,12 @@ impl Waterfall {
         let Some(failure) = &row.node.span.failure else {
             return Ok(());
         };
-        let kind = failure
-            .error_type
-            .as_deref()
-            .filter(|&kind| kind != OTHER_ERROR);
+        let kind = failure.error_type.as_deref().filter(|&kind| kind != OTHER_ERROR);
         let message =
             Some(&*failure.message).filter(|&text| !text.is_empty() && Some(text) != kind);
         let summary: Vec<_> = kind.into_iter().chain(message).collect();
-        let metadata = failure
-            .metadata
-            .iter()
-            .map(|(key, value)| (FAINT, format!("{key} = {value}")));
+        let metadata =
+            failure.metadata.iter().map(|(key, value)| (FAINT, format!("{key} = {value}")));
 
         let trunk = self.painter.paint(FAINT, &row.trunk);
         for (style, text) in [(FAILURE, summary.join(": "))].into_iter().chain(metadata) {
@@ -233,9 +197,7 @@ fn rows(nodes: &[Node]) -> Vec<Row<'_>> {
         rails.truncate(node.depth);
         let indent = rails[..node.depth.min(MAX_INDENT)].concat();
         rails.push(rail);
-        let has_children = nodes
-            .get(index + 1)
-            .is_some_and(|next| next.depth > node.depth);
+        let has_children = nodes.get(index + 1).is_some_and(|next| next.depth > node.depth);
         rows.push(Row {
             node,
             branch: format!("{indent}{elbow}"),
@@ -278,17 +240,9 @@ fn flags(node: &Node) -> Vec<String> {
         (span.inferred, "inferred"),
         (span.late, "late"),
         (span.truncated, "truncated"),
-        (
-            node.depth == 0 && span.parent_id.is_some(),
-            "parent not shown",
-        ),
+        (node.depth == 0 && span.parent_id.is_some(), "parent not shown"),
     ];
-    flags.extend(
-        facts
-            .into_iter()
-            .filter(|fact| fact.0)
-            .map(|fact| fact.1.to_owned()),
-    );
+    flags.extend(facts.into_iter().filter(|fact| fact.0).map(|fact| fact.1.to_owned()));
     flags.extend((node.depth > MAX_INDENT).then(|| format!("depth {}", node.depth)));
     flags
 }

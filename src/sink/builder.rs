@@ -46,7 +46,7 @@ pub(super) enum Obstacle {
     Config(#[from] crate::export::ConfigError),
     #[cfg(feature = "otlp")]
     #[error(
-        "`exporter` and `service_name` do not apply to a host's own `tracer_provider`: set them on it"
+        "`exporter`, `span_processor` and `service_name` do not apply to a host's own `tracer_provider`: set them on it"
     )]
     TwoPipelines,
     #[cfg(not(feature = "otlp"))]
@@ -72,6 +72,16 @@ impl Builder {
     #[cfg(feature = "otlp")]
     pub fn exporter(mut self, exporter: crate::export::Exporter) -> Self {
         self.own.exporter = Some(exporter);
+        self
+    }
+
+    /// Also gives each span to this processor, beside the exporter.
+    #[cfg(feature = "otlp")]
+    pub fn span_processor(
+        mut self,
+        processor: impl opentelemetry_sdk::trace::SpanProcessor + 'static,
+    ) -> Self {
+        self.own.processors.push(Box::new(|provider| provider.with_span_processor(processor)));
         self
     }
 
@@ -156,6 +166,8 @@ impl Builder {
                 engine,
                 pipeline,
                 timer,
+                #[cfg(feature = "entelix")]
+                advice: parking_lot::Mutex::default(),
             }),
         })
     }
@@ -178,9 +190,7 @@ impl Builder {
 }
 
 pub(super) fn scope() -> InstrumentationScope {
-    InstrumentationScope::builder(names::SCOPE)
-        .with_version(env!("CARGO_PKG_VERSION"))
-        .build()
+    InstrumentationScope::builder(names::SCOPE).with_version(env!("CARGO_PKG_VERSION")).build()
 }
 
 impl fmt::Debug for Builder {

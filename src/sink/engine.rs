@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use opentelemetry::Context;
+use opentelemetry::trace::{SpanContext, TraceContextExt};
 use parking_lot::ReentrantMutex;
 
 use super::intake::HostSpans;
@@ -61,10 +62,7 @@ impl Engine {
         metrics: Option<Metrics>,
         enabled: bool,
     ) -> Self {
-        let locked = Locked {
-            timeline: RefCell::new(timeline),
-            postponed: RefCell::default(),
-        };
+        let locked = Locked { timeline: RefCell::new(timeline), postponed: RefCell::default() };
         Self {
             policy,
             host_spans,
@@ -101,17 +99,10 @@ impl Engine {
     }
 
     pub(super) fn submit(&self, mut input: Input<Spans>) {
-        let now = Now {
-            wall: unix_nanos(SystemTime::now()),
-            steady: self.steady(),
-        };
+        let now = Now { wall: unix_nanos(SystemTime::now()), steady: self.steady() };
         let applied = self.with_timeline(|timeline| {
             if self.is_finished() {
-                timeline
-                    .recorder()
-                    .output
-                    .anomalies
-                    .push(Anomaly::AfterShutdown);
+                timeline.recorder().output.anomalies.push(Anomaly::AfterShutdown);
             } else {
                 self.counters.add_event();
                 timeline.apply(&mut input, now);
@@ -122,24 +113,29 @@ impl Engine {
         }
     }
 
-    /// The context of one of our spans, or an empty one.
+    /// Reads the timeline, unless it is in use further up this thread's stack.
+    pub(crate) fn inspect<T>(&self, read: impl FnOnce(&Timeline<Spans>) -> Option<T>) -> Option<T> {
+        let locked = self.locked.lock();
+        read(&*locked.timeline.try_borrow().ok()?)
+    }
+
+    /// The current context, with one of our spans in it if there is such a span. So the host's
+    /// baggage stays, and a sink that is turned off detaches nothing.
     pub(crate) fn context(
         &self,
         find: impl FnOnce(&Timeline<Spans>) -> Option<Context>,
     ) -> Context {
-        let locked = self.locked.lock();
-        let timeline = locked.timeline.try_borrow().ok();
-        timeline
-            .and_then(|timeline| find(&timeline))
-            .unwrap_or_default()
+        let ids = self.inspect(find).map(|found| found.span().span_context().clone());
+        Context::map_current(|current| match ids.filter(SpanContext::is_valid) {
+            Some(ids) => current.with_remote_span_context(ids),
+            None => current.clone(),
+        })
     }
 
     pub(crate) fn phase_context(&self, call: &CallName, phase: &str) -> Context {
         let phase = self.policy.name(phase.to_owned());
         self.context(|timeline| {
-            timeline
-                .phase_handle(call, &phase, None)
-                .or_else(|| timeline.call_handle(call))
+            timeline.phase_handle(call, &phase, None).or_else(|| timeline.call_handle(call))
         })
     }
 

@@ -26,10 +26,7 @@ pub struct ErrorHook {
 impl Sink {
     /// A hook for tool errors.
     pub fn error_hook(&self) -> ErrorHook {
-        ErrorHook {
-            sink: self.clone(),
-            run_id: None,
-        }
+        ErrorHook { sink: self.clone(), run_id: None }
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
+use crate::event::RunEnd;
+
 /// Why a run, a call or a phase failed. Anything that implements `Display` converts into one.
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -15,11 +17,7 @@ pub struct Failure {
 impl Failure {
     /// A failure with only a message.
     pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            error_type: None,
-            metadata: Value::Null,
-        }
+        Self { message: message.into(), error_type: None, metadata: Value::Null }
     }
 
     /// Sets `error.type`. Keep it to a few distinct values: it is a metric label.
@@ -38,6 +36,11 @@ impl Failure {
 
     pub(crate) fn panic() -> Self {
         Self::new("panicked").with_error_type("panic")
+    }
+
+    /// Makes `end` the end of a run that failed like this.
+    pub(crate) fn ending(self, end: RunEnd) -> RunEnd {
+        RunEnd { error_type: self.error_type, ..end.with_error(self.message) }
     }
 }
 

@@ -14,8 +14,8 @@ use crate::Anomaly;
 use crate::event::{Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError};
 use crate::telemetry::{Detail, parse_traceparent};
 use crate::timeline::{
-    CallName, Ending, ErrorReport, Hold, Host, Input, Name, Nanos, Report, RunOpening, Step,
-    Transition, nanos,
+    CallName, Certainty, Ending, ErrorReport, Hold, Host, Input, Name, Nanos, Report, RunOpening,
+    Step, Transition, nanos,
 };
 
 /// How runs relate to the host's own spans.
@@ -36,11 +36,12 @@ impl Engine {
             }
             Event::ToolEnd(end) => self.tool_end(end),
             Event::RunStart(start) => self.run_start(start, None, self.host_span()),
-            Event::RunEnd(end) => self.run_end(end, None),
+            Event::RunEnd(end) => self.run_end(end, Certainty::Reported),
         }
     }
 
-    pub(crate) fn progress(&self, progress: Progress, hold: Option<Hold>) {
+    /// `held` names its call in place of its own ids.
+    pub(crate) fn progress(&self, progress: Progress, held: Option<&CallName>) {
         if progress.dispatch_elapsed > self.policy.limits.marker {
             return self.note(Anomaly::MarkerTooHigh);
         }
@@ -50,9 +51,7 @@ impl Engine {
             Status::Running => Step::Running,
             Status::Completed => Step::Ended(Outcome::Completed.into()),
             Status::Failed => {
-                let error_type = self
-                    .policy
-                    .error_type(&mut detail, None, &progress.metadata);
+                let error_type = self.policy.error_type(&mut detail, None, &progress.metadata);
                 Step::Ended(Ending::failed(error_type))
             }
             Status::Unknown => {
@@ -61,9 +60,10 @@ impl Engine {
             }
         };
         self.policy.add_metadata(&mut detail, progress.metadata);
-        let call = self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name);
         let transition = Transition {
-            call: CallName { hold, ..call },
+            call: held.cloned().unwrap_or_else(|| {
+                self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
+            }),
             phase: self.policy.name(progress.phase),
             hold: None,
             marker: nanos(progress.dispatch_elapsed),
@@ -75,10 +75,7 @@ impl Engine {
     /// `unverified` says that the host may have given it another call's metadata and arguments.
     pub(crate) fn tool_error(&self, error: ToolError, unverified: bool) {
         let (run_known, id_known) = (error.run_id.is_some(), error.tool_use_id.is_some());
-        let (run, id) = (
-            error.run_id.unwrap_or_default(),
-            error.tool_use_id.unwrap_or_default(),
-        );
+        let (run, id) = (error.run_id.unwrap_or_default(), error.tool_use_id.unwrap_or_default());
         let failure = Failure {
             message: error.error,
             error_type: error.error_type,
@@ -94,11 +91,7 @@ impl Engine {
         if unverified {
             detail.mark_unverified();
         }
-        let report = Report::Error(ErrorReport {
-            run_known,
-            id_known,
-            ..report
-        });
+        let report = Report::Error(ErrorReport { run_known, id_known, ..report });
         self.report(error.timestamp, report, detail);
     }
 
@@ -113,17 +106,7 @@ impl Engine {
         let mut detail = Detail::default();
         let message = xxh3_64(failure.message.as_bytes());
         let error_type = self.describe_failure(&mut detail, failure, secrets);
-        (
-            ErrorReport {
-                call,
-                run_known: true,
-                id_known: true,
-                error_type,
-                message,
-                length,
-            },
-            detail,
-        )
+        (ErrorReport { call, run_known: true, id_known: true, error_type, message, length }, detail)
     }
 
     /// Puts a failure's message and metadata into `detail`, and returns its type.
@@ -133,9 +116,7 @@ impl Engine {
         failure: Failure,
         secrets: &[String],
     ) -> Name {
-        let error_type = self
-            .policy
-            .error_type(detail, failure.error_type, &failure.metadata);
+        let error_type = self.policy.error_type(detail, failure.error_type, &failure.metadata);
         self.policy.add_message(detail, failure.message, secrets);
         self.policy.add_metadata(detail, failure.metadata);
         error_type
@@ -154,11 +135,7 @@ impl Engine {
     }
 
     fn tool_end(&self, end: ToolEnd) {
-        let call = self.call_name(
-            end.run_id,
-            end.tool_use_id,
-            end.tool_name.unwrap_or_default(),
-        );
+        let call = self.call_name(end.run_id, end.tool_use_id, end.tool_name.unwrap_or_default());
         let report = Report::CallEnd {
             call,
             ending: end.outcome.unwrap_or(Outcome::Completed).into(),
@@ -176,18 +153,11 @@ impl Engine {
         if start.run_id.is_empty() {
             return self.note(Anomaly::InvalidEvent);
         }
-        let given = start
-            .traceparent
-            .filter(|header| !header.is_empty())
-            .map(parse_traceparent);
+        let given = start.traceparent.filter(|header| !header.is_empty()).map(parse_traceparent);
         if let Some(None) = given {
             self.note(Anomaly::InvalidTraceparent);
         }
-        let current = host.map(if self.host_spans.join {
-            Host::Join
-        } else {
-            Host::Link
-        });
+        let current = host.map(if self.host_spans.join { Host::Join } else { Host::Link });
         let name = |name: String| (!name.is_empty()).then(|| self.policy.name(name));
         let opening = RunOpening {
             run: self.policy.name(start.run_id),
@@ -196,23 +166,15 @@ impl Engine {
             parent_call,
             host: given.flatten().map(Host::Join).or(current),
         };
-        self.report(
-            start.timestamp,
-            Report::RunStart(opening),
-            Detail::default(),
-        );
+        self.report(start.timestamp, Report::RunStart(opening), Detail::default());
     }
 
-    pub(crate) fn run_end(&self, end: RunEnd, length: Option<Duration>) {
+    pub(crate) fn run_end(&self, end: RunEnd, certainty: Certainty) {
         if end.run_id.is_empty() {
             return self.note(Anomaly::InvalidEvent);
         }
         let mut detail = Detail::default();
-        let implied = if end.error.is_some() {
-            Outcome::Failed
-        } else {
-            Outcome::Completed
-        };
+        let implied = if end.error.is_some() { Outcome::Failed } else { Outcome::Completed };
         let ending = match end.outcome.unwrap_or(implied) {
             Outcome::Failed => {
                 let failure = Failure {
@@ -224,25 +186,12 @@ impl Engine {
             other => other.into(),
         };
         let run = self.policy.name(end.run_id);
-        self.report(
-            end.timestamp,
-            Report::RunEnd {
-                run,
-                ending,
-                length: length.map(nanos),
-            },
-            detail,
-        );
+        self.report(end.timestamp, Report::RunEnd { run, ending, certainty }, detail);
     }
 
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
         let [run, id, tool] = [run, id, tool].map(|name| self.policy.name(name));
-        CallName {
-            run,
-            id,
-            tool,
-            hold: None,
-        }
+        CallName { run, id, tool, hold: None }
     }
 
     /// The span of the host's that is current on this thread, if any.
@@ -250,8 +199,7 @@ impl Engine {
         // Only the ids are kept: holding the host's span would keep it from ending.
         let ids = |context: &Context| {
             let ids = context.span().span_context().clone();
-            ids.is_valid()
-                .then(|| Context::new().with_remote_span_context(ids))
+            ids.is_valid().then(|| Context::new().with_remote_span_context(ids))
         };
         Context::map_current(ids)
             // A `tracing` layer may have been told not to activate contexts.
@@ -273,10 +221,6 @@ impl Engine {
         report: Report<Context>,
         detail: Detail,
     ) {
-        self.submit(Input {
-            timestamp: timestamp.map(unix_nanos),
-            report,
-            detail,
-        });
+        self.submit(Input { timestamp: timestamp.map(unix_nanos), report, detail });
     }
 }

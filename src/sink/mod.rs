@@ -49,6 +49,8 @@ struct Shared {
     engine: Arc<Engine>,
     pipeline: Pipeline,
     timer: Timer,
+    #[cfg(feature = "entelix")]
+    advice: parking_lot::Mutex<Vec<&'static str>>,
 }
 
 impl Sink {
@@ -81,21 +83,16 @@ impl Sink {
         }
     }
 
-    /// The context of a call's span, to nest other spans under it. It is empty if the call is
-    /// unknown. Outside a run, `run_id` is empty; without an id, pass the tool's name.
+    /// The context of a call's span, to nest other spans under it. If the call is unknown, it is
+    /// the current context. Outside a run, `run_id` is empty; without an id, pass the tool's name.
     pub fn call_context(&self, run_id: &str, tool_use_id: &str) -> Context {
-        let call = self
-            .engine()
-            .call_name(run_id.into(), tool_use_id.into(), String::new());
-        self.engine()
-            .context(|timeline| timeline.call_handle(&call))
+        let call = self.engine().call_name(run_id.into(), tool_use_id.into(), String::new());
+        self.engine().context(|timeline| timeline.call_handle(&call))
     }
 
     /// The context of a phase's open attempt, or else that of its call.
     pub fn phase_context(&self, run_id: &str, tool_use_id: &str, phase: &str) -> Context {
-        let call = self
-            .engine()
-            .call_name(run_id.into(), tool_use_id.into(), String::new());
+        let call = self.engine().call_name(run_id.into(), tool_use_id.into(), String::new());
         self.engine().phase_context(&call, phase)
     }
 
@@ -109,12 +106,7 @@ impl Sink {
     pub fn stats(&self) -> Stats {
         Stats {
             #[cfg(feature = "otlp")]
-            delivery: self
-                .shared
-                .pipeline
-                .own
-                .as_ref()
-                .map(|own| own.exporter.delivery()),
+            delivery: self.shared.pipeline.own.as_ref().map(|own| own.exporter.delivery()),
             ..self.engine().counters.snapshot()
         }
     }
@@ -127,6 +119,17 @@ impl Sink {
     #[cfg(feature = "entelix")]
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// Warns of a mistake in the wiring, the first time that it shows.
+    #[cfg(feature = "entelix")]
+    pub(crate) fn advise(&self, message: &'static str) {
+        let mut given = self.shared.advice.lock();
+        if !given.contains(&message) {
+            given.push(message);
+            drop(given);
+            self.engine().contain(|| tracing::warn!(target: "phasetrace", "{message}"));
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
-use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
+use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider, TracerProviderBuilder};
 
 use super::builder::scope;
 use super::pipeline::{Pipeline, in_background};
@@ -25,7 +25,11 @@ const SERIES_PER_NAME: usize = 10;
 pub(super) struct Options {
     pub(super) exporter: Option<Exporter>,
     pub(super) service_name: Option<String>,
+    pub(super) processors: Vec<AddProcessor>,
 }
+
+/// The SDK takes a processor only by its own type.
+type AddProcessor = Box<dyn FnOnce(TracerProviderBuilder) -> TracerProviderBuilder + Send>;
 
 pub(super) struct Otlp {
     pub(super) exporter: Exporter,
@@ -34,7 +38,7 @@ pub(super) struct Otlp {
 
 impl Options {
     pub(super) fn is_set(&self) -> bool {
-        self.exporter.is_some() || self.service_name.is_some()
+        self.exporter.is_some() || self.service_name.is_some() || !self.processors.is_empty()
     }
 
     /// Starts the pipeline, and tightens `limits` as the variables ask.
@@ -45,13 +49,8 @@ impl Options {
     ) -> Result<Pipeline, ConfigError> {
         let settings = Settings::from_env()?;
         if settings.disabled {
-            let silent = SdkTracerProvider::builder()
-                .with_sampler(Sampler::AlwaysOff)
-                .build();
-            return Ok(Pipeline {
-                enabled: false,
-                ..Pipeline::on(silent, None)
-            });
+            let silent = SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOff).build();
+            return Ok(Pipeline { enabled: false, ..Pipeline::on(silent, None) });
         }
         if let Some(limit) = settings.value_length_limit {
             limits.value_bytes = limits.value_bytes.min(limit);
@@ -59,9 +58,7 @@ impl Options {
         }
 
         let exporter = self.exporter.map_or_else(Exporter::from_env, Ok)?;
-        let service = self
-            .service_name
-            .map(|name| KeyValue::new(attr::SERVICE, name));
+        let service = self.service_name.map(|name| KeyValue::new(attr::SERVICE, name));
         let resource = Resource::builder().with_attributes(service).build();
         let metrics = (exporter.metric_exporter())
             .filter(|_| host_meter.is_none())
@@ -69,16 +66,13 @@ impl Options {
         let traces = SdkTracerProvider::builder()
             .with_resource(resource)
             .with_id_generator(IdGenerator::default())
-            .with_span_processor(exporter.clone())
-            .build();
+            .with_span_processor(exporter.clone());
+        let traces = self.processors.into_iter().fold(traces, |traces, add| add(traces)).build();
         let meter = host_meter.or_else(|| Some(metrics.as_ref()?.meter_with_scope(scope())));
         if let Some(meter) = &meter {
             observe_losses(exporter.clone(), meter);
         }
-        Ok(Pipeline {
-            own: Some(Otlp { exporter, metrics }),
-            ..Pipeline::on(traces, meter)
-        })
+        Ok(Pipeline { own: Some(Otlp { exporter, metrics }), ..Pipeline::on(traces, meter) })
     }
 }
 
@@ -129,9 +123,7 @@ fn meter_provider(
     // Without an id of its own, each process would overwrite the others' series.
     let instance = resource.get(&Key::from_static_str(attr::INSTANCE));
     let instance = instance.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)).into());
-    let attributes = resource
-        .iter()
-        .map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    let attributes = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
     let resource = Resource::builder_empty()
         .with_attributes(attributes)
         .with_attribute(KeyValue::new(attr::INSTANCE, instance))
@@ -140,10 +132,7 @@ fn meter_provider(
     SdkMeterProvider::builder()
         .with_resource(resource)
         .with_view(move |_: &Instrument| {
-            Stream::builder()
-                .with_cardinality_limit(series)
-                .build()
-                .ok()
+            Stream::builder().with_cardinality_limit(series).build().ok()
         })
         .with_periodic_exporter(exporter)
         .build()

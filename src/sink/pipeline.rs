@@ -36,9 +36,7 @@ impl Pipeline {
         }
         let provider = self.traces.clone();
         let flushed = in_background(move || provider.force_flush()).recv_timeout(timeout);
-        flushed
-            .map_err(|_| Shortfall::NoAnswer)?
-            .map_err(Shortfall::Provider)
+        flushed.map_err(|_| Shortfall::NoAnswer)?.map_err(Shortfall::Provider)
     }
 
     /// Closes a pipeline of our own. The host's is only flushed.
@@ -57,10 +55,8 @@ pub(super) fn in_background<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> mpsc::Receiver<T> {
     let (answer, answered) = mpsc::channel();
-    let _ = std::thread::Builder::new()
-        .name("phasetrace-flush".into())
-        .spawn(move || {
-            let _ = answer.send(work());
-        });
+    let _ = std::thread::Builder::new().name("phasetrace-flush".into()).spawn(move || {
+        let _ = answer.send(work());
+    });
     answered
 }

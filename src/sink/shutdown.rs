@@ -76,10 +76,7 @@ impl Sink {
 
     /// A guard that shuts the sink down when it is dropped. Keep it until the end of `main`.
     pub fn guard(&self) -> ShutdownGuard {
-        ShutdownGuard {
-            sink: self.clone(),
-            timeout: GUARD_TIMEOUT,
-        }
+        ShutdownGuard { sink: self.clone(), timeout: GUARD_TIMEOUT }
     }
 
     async fn off_thread(
@@ -113,12 +110,9 @@ impl Sink {
 impl Shared {
     fn shut_down(&self, timeout: Duration) -> Result<(), Shortfall> {
         let start = Instant::now();
-        self.engine
-            .finish(Some(SystemTime::now()))
-            .map_err(|Reentered| Shortfall::Reentered)?;
+        self.engine.finish(Some(SystemTime::now())).map_err(|Reentered| Shortfall::Reentered)?;
         self.timer.stop();
-        self.engine
-            .await_exports(timeout.saturating_sub(start.elapsed()));
+        self.engine.await_exports(timeout.saturating_sub(start.elapsed()));
         self.pipeline.close(timeout.saturating_sub(start.elapsed()))
     }
 

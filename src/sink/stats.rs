@@ -42,11 +42,7 @@ impl Stats {
 
     /// Every anomaly that has happened, with its count.
     pub fn anomalies(&self) -> impl Iterator<Item = (Anomaly, u64)> + use<> {
-        Anomaly::ALL
-            .iter()
-            .copied()
-            .zip(self.anomalies)
-            .filter(|&(_, count)| count > 0)
+        Anomaly::ALL.iter().copied().zip(self.anomalies).filter(|&(_, count)| count > 0)
     }
 }
 
@@ -88,8 +84,7 @@ impl Counters {
     }
 
     pub(super) fn add_spans(&self, ended: usize, open: usize) {
-        self.spans_ended
-            .store(self.spans_ended.load(Relaxed) + ended as u64, Relaxed);
+        self.spans_ended.store(self.spans_ended.load(Relaxed) + ended as u64, Relaxed);
         self.spans_open.store(open as u64, Relaxed);
     }
 
@@ -98,19 +93,13 @@ impl Counters {
         let total = tally.count.fetch_add(1, Relaxed) + 1;
         let now = uptime.as_secs();
         let take_turn = |until| (until <= now).then_some(now + WARNING_PERIOD);
-        if tally
-            .silent_until
-            .fetch_update(Relaxed, Relaxed, take_turn)
-            .is_ok()
-        {
+        if tally.silent_until.fetch_update(Relaxed, Relaxed, take_turn).is_ok() {
             let warned = catch_unwind(|| {
                 let cause = anomaly.as_str();
                 tracing::warn!(target: "phasetrace", cause, total, "{}", anomaly.meaning());
             });
             if warned.is_err() {
-                self.anomalies[Anomaly::Panic as usize]
-                    .count
-                    .fetch_add(1, Relaxed);
+                self.anomalies[Anomaly::Panic as usize].count.fetch_add(1, Relaxed);
             }
         }
     }
@@ -122,10 +111,7 @@ impl Counters {
             spans_open: self.spans_open.load(Relaxed),
             #[cfg(feature = "otlp")]
             delivery: None,
-            anomalies: self
-                .anomalies
-                .each_ref()
-                .map(|tally| tally.count.load(Relaxed)),
+            anomalies: self.anomalies.each_ref().map(|tally| tally.count.load(Relaxed)),
         }
     }
 

@@ -31,9 +31,7 @@ impl Timer {
                 engine.contain(|| nap = engine.serve_deadlines().map_or(nap, |due| due.min(nap)));
             }
         };
-        std::thread::Builder::new()
-            .name("phasetrace-timer".into())
-            .spawn(serve)?;
+        std::thread::Builder::new().name("phasetrace-timer".into()).spawn(serve)?;
         Ok(Self { stop })
     }
 

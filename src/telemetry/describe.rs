@@ -30,15 +30,7 @@ impl<'a> Describer<'a> {
         measured: bool,
     ) -> Self {
         let attributes = Vec::with_capacity(USUAL_ATTRIBUTES);
-        Self {
-            labels,
-            anomalies,
-            name_bytes,
-            measured,
-            attributes,
-            series: None,
-            truncated: false,
-        }
+        Self { labels, anomalies, name_bytes, measured, attributes, series: None, truncated: false }
     }
 
     /// Returns the span's name.
@@ -46,34 +38,24 @@ impl<'a> Describer<'a> {
         self.set(attr::RUN_ID, subject.run_id());
         match subject {
             Subject::Run(run) => {
-                self.attributes
-                    .push(KeyValue::new(attr::OPERATION, operation::RUN));
+                self.attributes.push(KeyValue::new(attr::OPERATION, operation::RUN));
                 self.agent(run)
             }
             Subject::Call(call) => {
-                self.attributes
-                    .push(KeyValue::new(attr::OPERATION, operation::CALL));
+                self.attributes.push(KeyValue::new(attr::OPERATION, operation::CALL));
                 let tool = self.tool(call);
                 self.measure(Kind::Call, &[(attr::TOOL, tool)]);
                 titled(operation::CALL, tool)
             }
             Subject::LateError(call) => titled(operation::LATE_ERROR, self.tool(call)),
-            Subject::Phase {
-                call,
-                phase,
-                attempt,
-            } => {
+            Subject::Phase { call, phase, attempt } => {
                 self.call(call);
                 let shown = self.shown(phase);
                 self.attributes.push(KeyValue::new(attr::PHASE, shown));
-                self.attributes
-                    .push(KeyValue::new(attr::ATTEMPT, i64::from(attempt)));
+                self.attributes.push(KeyValue::new(attr::ATTEMPT, i64::from(attempt)));
                 let admitted = self.labels.admit_pair(&call.tool, phase);
                 let [tool, phase] = self.labelled(admitted, [&call.tool, phase]);
-                self.measure(
-                    Kind::Phase { attempt },
-                    &[(attr::TOOL, tool), (attr::PHASE, phase)],
-                );
+                self.measure(Kind::Phase { attempt }, &[(attr::TOOL, tool), (attr::PHASE, phase)]);
                 [tool, "/", phase].concat()
             }
         }
@@ -83,10 +65,7 @@ impl<'a> Describer<'a> {
     pub(super) fn agent(&mut self, run: RunIdentity<'_>) -> String {
         let agent = run.agent.unwrap_or_default();
         self.set(attr::AGENT, &agent.into());
-        self.set(
-            attr::PARENT_RUN_ID,
-            &run.parent_id.unwrap_or_default().into(),
-        );
+        self.set(attr::PARENT_RUN_ID, &run.parent_id.unwrap_or_default().into());
         let admitted = agent.is_empty() || self.labels.agents.admit(agent);
         let [agent] = self.labelled(admitted, [agent]);
         self.measure(Kind::Run, &[(attr::AGENT, agent)]);
@@ -151,9 +130,5 @@ impl<'a> Describer<'a> {
 }
 
 fn titled(operation: &str, name: &str) -> String {
-    if name.is_empty() {
-        operation.to_owned()
-    } else {
-        [operation, " ", name].concat()
-    }
+    if name.is_empty() { operation.to_owned() } else { [operation, " ", name].concat() }
 }

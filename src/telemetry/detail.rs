@@ -63,11 +63,7 @@ impl Metadata {
     pub(super) fn set(&mut self, attribute: KeyValue, max_keys: usize) -> bool {
         let bytes = size_of(&attribute);
         let has_room = self.attributes.len() < max_keys;
-        match self
-            .attributes
-            .iter_mut()
-            .find(|known| known.key == attribute.key)
-        {
+        match self.attributes.iter_mut().find(|known| known.key == attribute.key) {
             Some(known) => self.bytes -= size_of(&std::mem::replace(known, attribute)),
             None if has_room => self.attributes.push(attribute),
             None => return false,
@@ -93,10 +89,9 @@ fn size_of(attribute: &KeyValue) -> usize {
     use opentelemetry::{Array, Value};
     let value = match &attribute.value {
         Value::String(text) => text.as_str().len(),
-        Value::Array(Array::String(items)) => items
-            .iter()
-            .map(|item| item.as_str().len() + ATTRIBUTE_OVERHEAD)
-            .sum(),
+        Value::Array(Array::String(items)) => {
+            items.iter().map(|item| item.as_str().len() + ATTRIBUTE_OVERHEAD).sum()
+        }
         Value::Array(Array::Bool(items)) => items.len() * ATTRIBUTE_OVERHEAD,
         Value::Array(Array::I64(items)) => items.len() * ATTRIBUTE_OVERHEAD,
         Value::Array(Array::F64(items)) => items.len() * ATTRIBUTE_OVERHEAD,

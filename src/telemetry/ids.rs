@@ -25,10 +25,7 @@ pub(super) fn span_id(subject: Subject<'_>, parent: SpanId, start: Nanos, twin: 
     let parent = u64::from_be_bytes(parent.to_bytes());
     let of_name = |name: &str, seed| xxh3_64_with_seed(name.as_bytes(), seed);
     let of_call = |call: &CallIdentity| {
-        of_name(
-            call.id.as_deref().unwrap_or_default(),
-            of_name(&call.tool, parent),
-        )
+        of_name(call.id.as_deref().unwrap_or_default(), of_name(&call.tool, parent))
     };
     let (kind, identity, attempt) = match subject {
         Subject::Run(run) => (0, of_name(run.id, parent), 0),
@@ -38,9 +35,7 @@ pub(super) fn span_id(subject: Subject<'_>, parent: SpanId, start: Nanos, twin: 
     };
     let numbers = u128::from(start) << 64 | u128::from(attempt) << 32 | u128::from(twin);
     // Zero is no valid id.
-    xxh3_64_with_seed(&numbers.to_le_bytes(), identity.wrapping_add(kind))
-        .max(1)
-        .into()
+    xxh3_64_with_seed(&numbers.to_le_bytes(), identity.wrapping_add(kind)).max(1).into()
 }
 
 /// The trace id of a call outside any run.
@@ -97,9 +92,7 @@ impl Default for IdGenerator {
 
 impl SdkIdGenerator for IdGenerator {
     fn new_trace_id(&self) -> TraceId {
-        NEXT_TRACE_ID
-            .take()
-            .unwrap_or_else(|| self.0.new_trace_id())
+        NEXT_TRACE_ID.take().unwrap_or_else(|| self.0.new_trace_id())
     }
 
     fn new_span_id(&self) -> SpanId {

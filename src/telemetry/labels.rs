@@ -28,21 +28,14 @@ impl Labels {
     }
 
     pub(super) fn admit_pair(&mut self, tool: &Name, phase: &Name) -> bool {
-        if self
-            .phases_by_tool
-            .get(tool)
-            .is_some_and(|phases| phases.contains(phase))
-        {
+        if self.phases_by_tool.get(tool).is_some_and(|phases| phases.contains(phase)) {
             return true;
         }
         let Some(room) = self.room_for_pairs.checked_sub(1) else {
             return false;
         };
         self.room_for_pairs = room;
-        self.phases_by_tool
-            .entry(tool.clone())
-            .or_default()
-            .insert(phase.clone())
+        self.phases_by_tool.entry(tool.clone()).or_default().insert(phase.clone())
     }
 }
 
@@ -53,10 +46,7 @@ pub(super) struct Admitted {
 
 impl Admitted {
     fn up_to(limit: usize) -> Self {
-        Self {
-            names: HashSet::default(),
-            limit,
-        }
+        Self { names: HashSet::default(), limit }
     }
 
     pub(super) fn admit(&mut self, name: &str) -> bool {

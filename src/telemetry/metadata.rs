@@ -20,12 +20,7 @@ pub(super) fn flatten(policy: &Policy, metadata: Value, detail: &mut Detail) {
     let mut job = Some((metadata, detail));
     let mut run = |cache: &mut KeyCache| {
         if let Some((metadata, detail)) = job.take() {
-            Flattener {
-                policy,
-                cache,
-                detail,
-            }
-            .top(metadata);
+            Flattener { policy, cache, detail }.top(metadata);
         }
     };
     if KEYS.try_with(|cache| run(&mut cache.borrow_mut())).is_err() {
@@ -75,6 +70,7 @@ impl Flattener<'_> {
     }
 
     fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
+        let named_secret = self.policy.scrubber.is_named_secret(&fields);
         for (name, value) in fields {
             if value.is_null() {
                 continue;
@@ -83,6 +79,7 @@ impl Flattener<'_> {
                 self.detail.truncated = true;
                 return;
             }
+            let is_secret = named_secret && name == "value";
             let path = match parent {
                 Some(parent) => format!("{parent}.{name}"),
                 None => name,
@@ -90,7 +87,7 @@ impl Flattener<'_> {
             let known = self.key(&path);
             self.detail.truncated |= known.truncated;
             match value {
-                _ if known.is_secret => self.add(KeyValue::new(known.key, REDACTED)),
+                _ if is_secret || known.is_secret => self.add(KeyValue::new(known.key, REDACTED)),
                 Value::Object(fields) if depth < MAX_DEPTH && !fields.is_empty() => {
                     self.object(Some(&path), fields, depth + 1);
                 }
@@ -103,20 +100,11 @@ impl Flattener<'_> {
         if let Some(known) = self.cache.by_path.get(path) {
             return known.clone();
         }
-        let limit = self
-            .policy
-            .limits
-            .name_bytes
-            .saturating_sub(attr::METADATA.len() + 1)
-            .max(1);
+        let limit = self.policy.limits.name_bytes.saturating_sub(attr::METADATA.len() + 1).max(1);
         let mut shown = path.to_owned();
         let truncated = self.policy.scrubber.clean(&mut shown, &[], limit);
         let key = Arc::<str>::from(format!("{}.{shown}", attr::METADATA)).into();
-        let known = KnownKey {
-            key,
-            is_secret: self.policy.scrubber.names_secret(path),
-            truncated,
-        };
+        let known = KnownKey { key, is_secret: self.policy.scrubber.names_secret(path), truncated };
         if !truncated {
             if self.cache.by_path.len() >= MAX_CACHED_KEYS {
                 self.cache.by_path.clear();
@@ -164,12 +152,7 @@ impl Flattener<'_> {
         } else if let Some(floats) = items.iter().map(exact_float).collect() {
             Array::F64(floats)
         } else if items.iter().all(|item| item.is_u64() || item.is_i64()) {
-            Array::String(
-                items
-                    .iter()
-                    .map(|integer| integer.to_string().into())
-                    .collect(),
-            )
+            Array::String(items.iter().map(|integer| integer.to_string().into()).collect())
         } else {
             return self.json_text(&Value::Array(items));
         };
@@ -183,10 +166,7 @@ impl Flattener<'_> {
     }
 
     fn json_text(&mut self, value: &Value) -> opentelemetry::Value {
-        let (text, cut) = self
-            .policy
-            .scrubber
-            .json_text(value, self.policy.limits.value_bytes);
+        let (text, cut) = self.policy.scrubber.json_text(value, self.policy.limits.value_bytes);
         self.detail.truncated |= cut;
         text.into()
     }
@@ -195,7 +175,5 @@ impl Flattener<'_> {
 /// A number as a float, unless that would round it. JSON writers print `1.0` as `1`.
 fn exact_float(value: &Value) -> Option<f64> {
     let fits = |integer: i64| integer.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS;
-    value
-        .as_f64()
-        .filter(|_| value.is_f64() || value.as_i64().is_some_and(fits))
+    value.as_f64().filter(|_| value.is_f64() || value.as_i64().is_some_and(fits))
 }

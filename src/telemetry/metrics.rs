@@ -42,31 +42,19 @@ impl Metrics {
             histogram.with_unit("s").with_boundaries(buckets).build()
         };
         let counter = |name, description, unit| {
-            meter
-                .u64_counter(name)
-                .with_description(description)
-                .with_unit(unit)
-                .build()
+            meter.u64_counter(name).with_description(description).with_unit(unit).build()
         };
         // The buckets that the GenAI conventions advise.
         let doubling = |first: f64, count| (0..count).map(|n| first * f64::from(1 << n)).collect();
         Self {
             runs: histogram(metric::RUN_DURATION, "Duration of a run", doubling(0.1, 13)),
-            calls: histogram(
-                metric::CALL_DURATION,
-                "Duration of a tool call",
-                doubling(0.01, 14),
-            ),
+            calls: histogram(metric::CALL_DURATION, "Duration of a tool call", doubling(0.01, 14)),
             phases: histogram(
                 metric::PHASE_DURATION,
                 "Duration of an attempt at a phase",
                 PHASE_BUCKETS.to_vec(),
             ),
-            retries: counter(
-                metric::RETRIES,
-                "Attempts at a phase after its first",
-                "{attempt}",
-            ),
+            retries: counter(metric::RETRIES, "Attempts at a phase after its first", "{attempt}"),
             unmeasured: counter(
                 metric::UNMEASURED,
                 "Inferred and unfinished spans, which no histogram holds",

@@ -57,9 +57,7 @@ impl Policy {
 
     /// Adds an error's message, less the `secrets` of its call's arguments, which it may quote.
     pub(crate) fn add_message(&self, detail: &mut Detail, mut message: String, secrets: &[String]) {
-        detail.truncated |= self
-            .scrubber
-            .clean(&mut message, secrets, self.limits.value_bytes);
+        detail.truncated |= self.scrubber.clean(&mut message, secrets, self.limits.value_bytes);
         detail.texts().message = Some(message);
     }
 

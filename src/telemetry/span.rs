@@ -35,8 +35,7 @@ impl OpenSpan {
         let full = self.progress.len() >= limit;
         self.detail.truncated |= detail.truncated || full;
         if !full || self.progress.pop().is_some() {
-            self.progress
-                .push((at, std::mem::take(&mut detail.metadata)));
+            self.progress.push((at, std::mem::take(&mut detail.metadata)));
         }
         full
     }
@@ -95,17 +94,9 @@ impl Ended {
 
     /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
     fn complete(&mut self) {
-        let OpenSpan {
-            sdk,
-            detail,
-            progress,
-            ..
-        } = &mut *self.span;
-        let Texts {
-            message,
-            arguments,
-            unverified,
-        } = detail.texts.take().map(|texts| *texts).unwrap_or_default();
+        let OpenSpan { sdk, detail, progress, .. } = &mut *self.span;
+        let Texts { message, arguments, unverified } =
+            detail.texts.take().map(|texts| *texts).unwrap_or_default();
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
         let flags = [
             (attr::INFERRED, self.inferred),

@@ -54,12 +54,7 @@ impl Spans {
 
     fn describer(&mut self) -> Describer<'_> {
         let anomalies = &mut self.output.anomalies;
-        Describer::new(
-            &mut self.labels,
-            anomalies,
-            self.limits.name_bytes,
-            self.measured,
-        )
+        Describer::new(&mut self.labels, anomalies, self.limits.name_bytes, self.measured)
     }
 
     /// Runs the host's sampler and processors.
@@ -70,9 +65,7 @@ impl Spans {
         (trace_id, span_id): (Option<TraceId>, SpanId),
     ) -> SdkSpan {
         let _chosen = ids::choose(trace_id, span_id);
-        match catch_unwind(AssertUnwindSafe(|| {
-            self.tracer.build_with_context(builder, parent)
-        })) {
+        match catch_unwind(AssertUnwindSafe(|| self.tracer.build_with_context(builder, parent))) {
             Ok(span) => {
                 if !span.span_context().is_valid() {
                     self.count(Anomaly::ProviderShutDown);
@@ -83,8 +76,7 @@ impl Spans {
                 self.count(Anomaly::Panic);
                 // With telemetry suppressed, the SDK gives an empty span and runs nobody's code.
                 let suppressed = Context::new().with_telemetry_suppressed();
-                self.tracer
-                    .build_with_context(SpanBuilder::default(), &suppressed)
+                self.tracer.build_with_context(SpanBuilder::default(), &suppressed)
             }
         }
     }
@@ -96,22 +88,10 @@ impl Recorder for Spans {
     type Detail = Detail;
 
     fn open(&mut self, opening: Opening<'_, Context>) -> Box<OpenSpan> {
-        let Opening {
-            subject,
-            parent,
-            links,
-            start,
-            twin,
-            late,
-        } = opening;
+        let Opening { subject, parent, links, start, twin, late } = opening;
         let mut describer = self.describer();
         let name = describer.subject(subject);
-        let Describer {
-            mut attributes,
-            series,
-            truncated,
-            ..
-        } = describer;
+        let Describer { mut attributes, series, truncated, .. } = describer;
         if late {
             attributes.push(KeyValue::new(attr::LATE, true));
             self.count(Anomaly::LateSpan);
@@ -137,10 +117,7 @@ impl Recorder for Spans {
             sdk: self.start(builder, parent, (trace_id, span_id)),
             start,
             series,
-            detail: Detail {
-                truncated,
-                ..Detail::default()
-            },
+            detail: Detail { truncated, ..Detail::default() },
             progress: SmallVec::new(),
         })
     }
@@ -174,19 +151,10 @@ impl Recorder for Spans {
     }
 
     fn close(&mut self, mut span: Box<OpenSpan>, closing: Closing<'_>) {
-        let Closing {
-            end,
-            ending,
-            inferred,
-            correlation,
-        } = closing;
+        let Closing { end, ending, inferred, correlation } = closing;
         let outcome = ending.outcome;
-        let error_type = (outcome == Outcome::Failed).then(|| {
-            ending
-                .error_type
-                .clone()
-                .unwrap_or_else(|| OTHER_ERROR.into())
-        });
+        let error_type = (outcome == Outcome::Failed)
+            .then(|| ending.error_type.clone().unwrap_or_else(|| OTHER_ERROR.into()));
         match outcome {
             Outcome::Unfinished => self.count(Anomaly::Unfinished),
             Outcome::Superseded => self.count(Anomaly::Superseded),
@@ -196,9 +164,7 @@ impl Recorder for Spans {
             self.count(Anomaly::Truncated);
         }
         if let Some(series) = &mut span.series {
-            series
-                .labels
-                .push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
+            series.labels.push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
             if let (Some(name), Kind::Run | Kind::Call) = (&error_type, series.kind) {
                 let mut label = StringValue::from(name.clone());
                 if !self.labels.error_types.admit(name) {
@@ -208,14 +174,7 @@ impl Recorder for Spans {
                 series.labels.push(KeyValue::new(attr::ERROR_TYPE, label));
             }
         }
-        self.output.ended.push(Ended {
-            span,
-            end,
-            outcome,
-            error_type,
-            inferred,
-            correlation,
-        });
+        self.output.ended.push(Ended { span, end, outcome, error_type, inferred, correlation });
     }
 
     fn count(&mut self, anomaly: Anomaly) {

@@ -47,13 +47,7 @@ impl<R: Recorder> Timeline<R> {
             self.recorder.describe(span, detail);
         }
         let anchor = call.anchor;
-        self.note_activity(
-            Place {
-                run,
-                call: Some(key),
-            },
-            anchor,
-        );
+        self.note_activity(Place { run, call: Some(key) }, anchor);
         run
     }
 
@@ -71,11 +65,7 @@ impl<R: Recorder> Timeline<R> {
             Life::Open(_) => self.end_call_as_reported(key, ending, None, length, time),
             Life::Ended { reported, .. } => {
                 let again = std::mem::replace(reported, true);
-                self.recorder.count(if again {
-                    Anomaly::Duplicate
-                } else {
-                    Anomaly::LateEnd
-                });
+                self.recorder.count(if again { Anomaly::Duplicate } else { Anomaly::LateEnd });
             }
         }
         run
@@ -162,6 +152,7 @@ impl<R: Recorder> Timeline<R> {
         run.named.insert(self.calls[key].key().clone(), key);
         run.held.extend(name.hold.map(|hold| (hold, key)));
         run.live.insert(key);
+        run.has_had_calls = true;
         key
     }
 

@@ -41,11 +41,7 @@ struct Schedule<const N: usize> {
 
 impl<const N: usize> Schedule<N> {
     fn new(periods: [std::time::Duration; N]) -> Self {
-        Self {
-            lanes: Lanes::new(),
-            periods: periods.map(nanos),
-            now: 0,
-        }
+        Self { lanes: Lanes::new(), periods: periods.map(nanos), now: 0 }
     }
 
     fn restart(&mut self, key: usize, lane: usize) {
@@ -61,9 +57,7 @@ impl<const N: usize> Schedule<N> {
     }
 
     fn due(&self) -> Option<(usize, Front)> {
-        let (_, lane, front) = self
-            .deadlines()
-            .find(|&(deadline, ..)| deadline <= self.now)?;
+        let (_, lane, front) = self.deadlines().find(|&(deadline, ..)| deadline <= self.now)?;
         Some((lane, front))
     }
 }
@@ -79,13 +73,7 @@ pub(super) struct Deadlines {
 
 impl Deadlines {
     pub(super) fn new(limits: &Limits, source: Source) -> Self {
-        let Limits {
-            call_quiet,
-            run_quiet,
-            unfinished_quiet,
-            remember_for,
-            ..
-        } = *limits;
+        let Limits { call_quiet, run_quiet, unfinished_quiet, remember_for, .. } = *limits;
         Self {
             runs: Schedule::new([run_quiet, unfinished_quiet, unfinished_quiet, remember_for]),
             calls: Schedule::new([call_quiet, unfinished_quiet, remember_for]),
@@ -128,10 +116,7 @@ impl<R: Recorder> Timeline<R> {
     /// The steady time at which [`Self::advance`] next has something to do.
     pub(crate) fn next_deadline(&self) -> Option<Nanos> {
         let Deadlines { runs, calls, .. } = &self.deadlines;
-        runs.deadlines()
-            .chain(calls.deadlines())
-            .map(|(deadline, ..)| deadline)
-            .min()
+        runs.deadlines().chain(calls.deadlines()).map(|(deadline, ..)| deadline).min()
     }
 
     /// Ends or forgets one thing that has been quiet for too long, if there is any.
@@ -140,10 +125,7 @@ impl<R: Recorder> Timeline<R> {
         if let Some((lane, Front { key, since })) = self.deadlines.runs.due() {
             match lane {
                 run_lane::INFERRED if !self.run_looks_finished(key) => {
-                    self.deadlines
-                        .runs
-                        .lanes
-                        .place(key, run_lane::OVERDUE, since);
+                    self.deadlines.runs.lanes.place(key, run_lane::OVERDUE, since);
                 }
                 run_lane::ENDED => self.forget_run(key),
                 _ => self.cut_run(key, Until::LastActivity),
@@ -164,10 +146,7 @@ impl<R: Recorder> Timeline<R> {
         while let Some((lane, Front { key, since })) = self.deadlines.stream.due() {
             match lane {
                 stream_lane::ACTIVE => {
-                    self.deadlines
-                        .stream
-                        .lanes
-                        .place(key, stream_lane::SETTLED, since);
+                    self.deadlines.stream.lanes.place(key, stream_lane::SETTLED, since);
                     for call in self.runs[key].live.clone() {
                         if self.calls[call].looks_finished() {
                             self.abandon_call(call);
@@ -187,9 +166,7 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn enforce_limits(&mut self, active: Option<RunKey>) {
         while self.open_spans > self.limits.open_spans {
             let lanes = [run_lane::OVERDUE, run_lane::INFERRED, run_lane::BUSY];
-            let fronts = lanes
-                .into_iter()
-                .filter_map(|lane| self.deadlines.runs.lanes.front(lane));
+            let fronts = lanes.into_iter().filter_map(|lane| self.deadlines.runs.lanes.front(lane));
             let Some(quietest) = fronts.min_by_key(|front| front.since) else {
                 break;
             };

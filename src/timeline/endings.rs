@@ -34,11 +34,8 @@ impl<R: Recorder> Timeline<R> {
     /// Ends and forgets everything: at the time of a `shutdown`, or else as the end of input does.
     pub(crate) fn finish(&mut self, shutdown: Option<Nanos>) {
         let until = shutdown.map_or(Until::LastActivity, Until::Time);
-        let (roots, nested): (Vec<_>, Vec<_>) = self
-            .runs
-            .iter()
-            .map(|(key, _)| key)
-            .partition(|&key| self.runs[key].above.is_none());
+        let (roots, nested): (Vec<_>, Vec<_>) =
+            self.runs.iter().map(|(key, _)| key).partition(|&key| self.runs[key].above.is_none());
         for &run in &roots {
             self.cut_run(run, until);
         }
@@ -51,10 +48,7 @@ impl<R: Recorder> Timeline<R> {
         let run = &self.runs[key];
         run.open.as_ref().is_some_and(|open| !open.announced)
             && run.sub_runs.is_empty()
-            && run
-                .live
-                .iter()
-                .all(|&call| self.calls[call].looks_finished())
+            && run.live.iter().all(|&call| self.calls[call].looks_finished())
     }
 
     /// Ends a run whose end was not reported.
@@ -72,24 +66,12 @@ impl<R: Recorder> Timeline<R> {
         for call in std::mem::take(&mut self.runs[key].live) {
             self.cut_call(call, &inherited, until);
         }
-        self.end_sub_runs(
-            Place {
-                run: key,
-                call: None,
-            },
-            &inherited,
-            until,
-        );
+        self.end_sub_runs(Place { run: key, call: None }, &inherited, until);
 
         let run = &mut self.runs[key];
         if let Some(open) = run.open.take() {
             self.open_spans -= 1;
-            let closing = Closing {
-                end,
-                ending,
-                inferred: open.inferred,
-                correlation: None,
-            };
+            let closing = Closing { end, ending, inferred: open.inferred, correlation: None };
             self.recorder.close(open.span, closing);
         }
         if let Some(above) = run.above.take()
@@ -126,15 +108,10 @@ impl<R: Recorder> Timeline<R> {
         time: Nanos,
     ) {
         let call = &self.calls[key];
-        let end = length
-            .map_or(time, |length| call.time_at(length))
-            .max(call.last_activity);
+        let end = length.map_or(time, |length| call.time_at(length)).max(call.last_activity);
         let run = call.run;
         self.end_call(key, ending, correlation, Until::Time(end));
-        self.calls[key].life = Life::Ended {
-            at: end,
-            reported: true,
-        };
+        self.calls[key].life = Life::Ended { at: end, reported: true };
         self.note_activity(Place { run, call: None }, end);
     }
 
@@ -146,41 +123,20 @@ impl<R: Recorder> Timeline<R> {
         until: Until,
     ) {
         let call = &self.calls[key];
-        let place = Place {
-            run: call.run,
-            call: Some(key),
-        };
+        let place = Place { run: call.run, call: Some(key) };
         let end = until.resolve(call.last_activity);
         let (inherited, until) = (ending.inherited(), until.below(end));
         // A tool error fails the phases that it struck.
-        self.cut_attempts(
-            key,
-            if correlation.is_some() {
-                ending
-            } else {
-                &inherited
-            },
-            until,
-        );
+        self.cut_attempts(key, if correlation.is_some() { ending } else { &inherited }, until);
         self.end_sub_runs(place, &inherited, until);
 
         let call = &mut self.calls[key];
         if call.is_open()
-            && let Life::Open(span) = std::mem::replace(
-                &mut call.life,
-                Life::Ended {
-                    at: end,
-                    reported: false,
-                },
-            )
+            && let Life::Open(span) =
+                std::mem::replace(&mut call.life, Life::Ended { at: end, reported: false })
         {
             self.open_spans -= 1;
-            let closing = Closing {
-                end,
-                ending,
-                inferred: !call.announced,
-                correlation,
-            };
+            let closing = Closing { end, ending, inferred: !call.announced, correlation };
             self.recorder.close(span, closing);
         }
         self.file_call(key);
@@ -205,10 +161,7 @@ impl<R: Recorder> Timeline<R> {
     /// Drops a run that has nothing open, with its calls.
     pub(super) fn forget_run(&mut self, key: RunKey) {
         let run = &mut self.runs[key];
-        let (named, held) = (
-            std::mem::take(&mut run.named),
-            std::mem::take(&mut run.held),
-        );
+        let (named, held) = (std::mem::take(&mut run.named), std::mem::take(&mut run.held));
         let mut calls: Vec<_> = named.into_values().chain(held.into_values()).collect();
         // Keys are reused in the order they are freed, and spans that end together go by key.
         calls.sort_unstable();
@@ -216,11 +169,8 @@ impl<R: Recorder> Timeline<R> {
             self.forget_call(call);
         }
         let run = self.runs.remove(key);
-        let index = if run.id.is_empty() {
-            &mut self.runless_by_call
-        } else {
-            &mut self.runs_by_id
-        };
+        let index =
+            if run.id.is_empty() { &mut self.runless_by_call } else { &mut self.runs_by_id };
         index.remove(&run.key);
         self.deadlines.forget_run(key);
     }

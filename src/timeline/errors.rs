@@ -29,10 +29,7 @@ impl<R: Recorder> Timeline<R> {
             (true, []) => {
                 let run = self.run_for(&error.call.run, error.call.key());
                 let time = self.runs[run].time_of(time);
-                (
-                    Some(self.call_ending(run, &error.call, error.length, time)),
-                    Correlation::Id,
-                )
+                (Some(self.call_ending(run, &error.call, error.length, time)), Correlation::Id)
             }
             (true, &[only]) => (Some(only), Correlation::Id),
             (false, &[only]) => (Some(only), Correlation::ToolName),
@@ -51,9 +48,8 @@ impl<R: Recorder> Timeline<R> {
             .calls
             .iter()
             .filter(|(_, call)| **call.key() == *error.call.key() && call.is_of(&error.call.tool));
-        let (open, ended): (Vec<_>, Vec<_>) = fitting
-            .map(|(key, _)| key)
-            .partition(|&key| self.calls[key].is_open());
+        let (open, ended): (Vec<_>, Vec<_>) =
+            fitting.map(|(key, _)| key).partition(|&key| self.calls[key].is_open());
         if open.is_empty() { ended } else { open }
     }
 
@@ -70,20 +66,10 @@ impl<R: Recorder> Timeline<R> {
                 && (!call.looks_finished() || is_recent())
         };
         if error.run_known && !error.call.run.is_empty() {
-            let live = self
-                .find_run(&error.call.run, "")
-                .map(|run| &self.runs[run].live);
-            live.into_iter()
-                .flatten()
-                .copied()
-                .filter(|&key| fits(&self.calls[key]))
-                .collect()
+            let live = self.find_run(&error.call.run, "").map(|run| &self.runs[run].live);
+            live.into_iter().flatten().copied().filter(|&key| fits(&self.calls[key])).collect()
         } else {
-            self.calls
-                .iter()
-                .filter(|(_, call)| fits(call))
-                .map(|(key, _)| key)
-                .collect()
+            self.calls.iter().filter(|(_, call)| fits(call)).map(|(key, _)| key).collect()
         }
     }
 
@@ -130,13 +116,7 @@ impl<R: Recorder> Timeline<R> {
                 late: true,
             };
             record_instant(&mut self.recorder, opening, &ending, correlation, detail);
-            self.note_activity(
-                Place {
-                    run,
-                    call: Some(key),
-                },
-                0,
-            );
+            self.note_activity(Place { run, call: Some(key) }, 0);
         }
         run
     }
@@ -173,11 +153,8 @@ impl<R: Recorder> Timeline<R> {
             id: (!error.call.id.is_empty()).then(|| Name::from(&*error.call.id)),
             tool: Name::from(&*error.call.tool),
         };
-        let links: Vec<_> = candidates
-            .iter()
-            .take(MAX_LINKS)
-            .map(|&key| self.calls[key].handle.clone())
-            .collect();
+        let links: Vec<_> =
+            candidates.iter().take(MAX_LINKS).map(|&key| self.calls[key].handle.clone()).collect();
         let opening = Opening {
             subject: Subject::Call(&identity),
             parent: parent.and_then(|run| run.handle.as_ref()),
@@ -209,13 +186,5 @@ fn record_instant<R: Recorder>(
     let end: Nanos = opening.start;
     let mut span = recorder.open(opening);
     recorder.describe(&mut span, detail);
-    recorder.close(
-        span,
-        Closing {
-            end,
-            ending,
-            inferred: true,
-            correlation: Some(correlation),
-        },
-    );
+    recorder.close(span, Closing { end, ending, inferred: true, correlation: Some(correlation) });
 }

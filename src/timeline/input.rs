@@ -16,20 +16,9 @@ pub(crate) struct Input<R: Recorder> {
 /// What happened. `H` is a handle to a span of the host's.
 pub(crate) enum Report<H> {
     RunStart(RunOpening<H>),
-    RunEnd {
-        run: String,
-        ending: Ending,
-        length: Option<Nanos>,
-    },
-    CallStart {
-        call: CallName,
-        link: Option<H>,
-    },
-    CallEnd {
-        call: CallName,
-        ending: Ending,
-        length: Option<Nanos>,
-    },
+    RunEnd { run: String, ending: Ending, certainty: Certainty },
+    CallStart { call: CallName, link: Option<H> },
+    CallEnd { call: CallName, ending: Ending, length: Option<Nanos> },
     Progress(Transition),
     Error(ErrorReport),
 }
@@ -57,11 +46,7 @@ pub(crate) struct CallName {
 impl CallName {
     /// What the call is paired by within its run.
     pub(super) fn key(&self) -> &str {
-        if self.id.is_empty() {
-            &self.tool
-        } else {
-            &self.id
-        }
+        if self.id.is_empty() { &self.tool } else { &self.id }
     }
 }
 
@@ -72,6 +57,17 @@ pub(crate) struct RunOpening<H> {
     /// The call of the parent run that started this one, where the host can tell.
     pub(crate) parent_call: Option<Hold>,
     pub(crate) host: Option<Host<H>>,
+}
+
+/// How much is known of a run's end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Certainty {
+    Reported,
+    /// A guard measured this length.
+    Timed(Nanos),
+    /// An adapter concluded it. Should the run go on after all, it resumes.
+    #[cfg_attr(not(feature = "entelix"), expect(dead_code))]
+    Presumed,
 }
 
 /// How a run relates to the host's span.
@@ -113,10 +109,7 @@ pub(crate) struct Ending {
 
 impl Ending {
     pub(crate) fn failed(error_type: Name) -> Self {
-        Self {
-            outcome: Outcome::Failed,
-            error_type: Some(error_type),
-        }
+        Self { outcome: Outcome::Failed, error_type: Some(error_type) }
     }
 
     /// How what is still open under a span ends, when the span ends like this.
@@ -130,9 +123,6 @@ impl Ending {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self {
-            outcome,
-            error_type: None,
-        }
+        Self { outcome, error_type: None }
     }
 }

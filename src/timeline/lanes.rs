@@ -35,10 +35,7 @@ pub(super) struct Front {
 
 impl<const N: usize> Lanes<N> {
     pub(super) fn new() -> Self {
-        Self {
-            nodes: Vec::new(),
-            lanes: [Ends::default(); N],
-        }
+        Self { nodes: Vec::new(), lanes: [Ends::default(); N] }
     }
 
     /// Moves `key` to the back of `lane`, from wherever it is.
@@ -59,12 +56,7 @@ impl<const N: usize> Lanes<N> {
             None => self.lanes[lane].front = Some(key),
         }
         self.lanes[lane].len += 1;
-        self.nodes[key] = Some(Node {
-            lane,
-            since,
-            ahead,
-            behind: None,
-        });
+        self.nodes[key] = Some(Node { lane, since, ahead, behind: None });
     }
 
     pub(super) fn remove(&mut self, key: usize) {
@@ -84,10 +76,7 @@ impl<const N: usize> Lanes<N> {
 
     pub(super) fn front(&self, lane: usize) -> Option<Front> {
         let key = self.lanes[lane].front?;
-        Some(Front {
-            key,
-            since: self.nodes[key]?.since,
-        })
+        Some(Front { key, since: self.nodes[key]?.since })
     }
 
     pub(super) fn len(&self, lane: usize) -> usize {

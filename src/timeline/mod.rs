@@ -12,6 +12,7 @@ mod deadlines;
 mod endings;
 mod errors;
 mod input;
+mod inspect;
 mod lanes;
 mod phases;
 mod recorder;
@@ -28,8 +29,11 @@ use slab::Slab;
 
 use self::deadlines::Deadlines;
 pub(crate) use self::input::{
-    CallName, Ending, ErrorReport, Hold, Host, Input, Report, RunOpening, Step, Transition,
+    CallName, Certainty, Ending, ErrorReport, Hold, Host, Input, Report, RunOpening, Step,
+    Transition,
 };
+#[cfg(feature = "entelix")]
+pub(crate) use self::inspect::RunFacts;
 pub(crate) use self::recorder::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
 };
@@ -118,19 +122,15 @@ impl<R: Recorder> Timeline<R> {
         let detail = &mut input.detail;
         let run = match &input.report {
             Report::RunStart(opening) => Some(self.start_run(opening, time)),
-            Report::RunEnd {
-                run,
-                ending,
-                length,
-            } => Some(self.report_run_end(run, ending, *length, time, detail)),
+            Report::RunEnd { run, ending, certainty } => {
+                Some(self.report_run_end(run, ending, *certainty, time, detail))
+            }
             Report::CallStart { call, link } => {
                 Some(self.start_call(call, link.as_ref(), time, detail))
             }
-            Report::CallEnd {
-                call,
-                ending,
-                length,
-            } => Some(self.report_call_end(call, ending, *length, time)),
+            Report::CallEnd { call, ending, length } => {
+                Some(self.report_call_end(call, ending, *length, time))
+            }
             Report::Progress(transition) => Some(self.progress(transition, time, detail)),
             Report::Error(error) => self.report_error(error, time, detail),
         };
@@ -144,34 +144,5 @@ impl<R: Recorder> Timeline<R> {
 
     pub(crate) fn open_spans(&self) -> usize {
         self.open_spans
-    }
-
-    /// The span of a run, open or remembered.
-    pub(crate) fn run_handle(&self, run: &str) -> Option<R::Handle> {
-        self.runs[*self.runs_by_id.get(run)?].handle.clone()
-    }
-
-    /// The span of a call, open or remembered.
-    pub(crate) fn call_handle(&self, call: &CallName) -> Option<R::Handle> {
-        Some(self.known_call(call)?.handle.clone())
-    }
-
-    /// The span of a phase's open attempt.
-    pub(crate) fn phase_handle(
-        &self,
-        call: &CallName,
-        phase: &str,
-        hold: Option<Hold>,
-    ) -> Option<R::Handle> {
-        let open = &self.known_call(call)?.phases.get(phase)?.open;
-        let attempt = open
-            .iter()
-            .rfind(|attempt| hold.is_none() || attempt.hold == hold)?;
-        Some(R::handle(&attempt.span))
-    }
-
-    fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
-        let run = self.find_run(&call.run, call.key())?;
-        Some(&self.calls[self.runs[run].find_call(call.key(), call.hold)?])
     }
 }

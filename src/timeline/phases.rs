@@ -43,13 +43,7 @@ impl<R: Recorder> Timeline<R> {
             Err(ignored) => self.recorder.count(ignored),
         }
         self.open_spans = self.open_spans + call.open_attempts - open_before;
-        self.note_activity(
-            Place {
-                run,
-                call: Some(key),
-            },
-            at,
-        );
+        self.note_activity(Place { run, call: Some(key) }, at);
         run
     }
 
@@ -60,26 +54,16 @@ impl<R: Recorder> Timeline<R> {
             return;
         }
         self.open_spans -= std::mem::take(&mut call.open_attempts);
-        let mut phases: Vec<_> = call
-            .phases
-            .values_mut()
-            .filter(|phase| !phase.open.is_empty())
-            .collect();
+        let mut phases: Vec<_> =
+            call.phases.values_mut().filter(|phase| !phase.open.is_empty()).collect();
         // The same input gives the same output, down to its order.
         phases.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         for phase in phases {
             for attempt in phase.open.drain(..) {
                 let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));
-                phase.last_end = Some(PhaseEnd {
-                    marker: end - call.anchor,
-                    reported: None,
-                });
-                let closing = Closing {
-                    end,
-                    ending,
-                    inferred: attempt.inferred,
-                    correlation: None,
-                };
+                phase.last_end = Some(PhaseEnd { marker: end - call.anchor, reported: None });
+                let closing =
+                    Closing { end, ending, inferred: attempt.inferred, correlation: None };
                 self.recorder.close(attempt.span, closing);
             }
         }
@@ -119,12 +103,7 @@ fn pair<R: Recorder>(
         twin: call.amnesias,
         late,
     };
-    match pairing
-        .phase
-        .open
-        .iter()
-        .position(|attempt| attempt.hold == transition.hold)
-    {
+    match pairing.phase.open.iter().position(|attempt| attempt.hold == transition.hold) {
         Some(index) => pairing.when_open(index)?,
         None => pairing.when_not_open()?,
     }
@@ -177,10 +156,7 @@ impl<R: Recorder> Pairing<'_, R> {
                 self.note(index);
             }
             (Step::Ended(ending), last) => {
-                let this = Some(PhaseEnd {
-                    marker,
-                    reported: Some(ending.outcome),
-                });
+                let this = Some(PhaseEnd { marker, reported: Some(ending.outcome) });
                 if held || last.is_some_and(|end| end.reported.is_none()) {
                     self.phase.last_end = this;
                     return Err(Anomaly::LateEnd);
@@ -197,8 +173,7 @@ impl<R: Recorder> Pairing<'_, R> {
 
     fn start(&mut self) {
         let index = self.open(false);
-        self.recorder
-            .describe(&mut self.phase.open[index].span, self.detail);
+        self.recorder.describe(&mut self.phase.open[index].span, self.detail);
     }
 
     /// Opens the next attempt at this marker, and returns its index.
@@ -206,11 +181,7 @@ impl<R: Recorder> Pairing<'_, R> {
         let Transition { marker, hold, .. } = *self.transition;
         let attempt = self.phase.attempts.wrapping_add(1);
         let span = self.recorder.open(Opening {
-            subject: Subject::Phase {
-                call: self.call,
-                phase: &self.phase.name,
-                attempt,
-            },
+            subject: Subject::Phase { call: self.call, phase: &self.phase.name, attempt },
             parent: Some(self.parent),
             links: &[],
             start: self.anchor.saturating_add(marker),
@@ -222,13 +193,7 @@ impl<R: Recorder> Pairing<'_, R> {
         if inferred {
             self.recorder.count(Anomaly::InferredStart);
         }
-        let attempt = Attempt {
-            span,
-            hold,
-            start_marker: marker,
-            last_marker: marker,
-            inferred,
-        };
+        let attempt = Attempt { span, hold, start_marker: marker, last_marker: marker, inferred };
         self.phase.open.push(attempt);
         self.phase.open.len() - 1
     }
@@ -237,16 +202,11 @@ impl<R: Recorder> Pairing<'_, R> {
         let attempt = &mut self.phase.open[index];
         let marker = self.transition.marker.max(attempt.start_marker);
         attempt.last_marker = attempt.last_marker.max(marker);
-        self.recorder.progress(
-            &mut attempt.span,
-            self.anchor.saturating_add(marker),
-            self.detail,
-        );
+        self.recorder.progress(&mut attempt.span, self.anchor.saturating_add(marker), self.detail);
     }
 
     fn end_as_reported(&mut self, index: usize, ending: &Ending) {
-        self.recorder
-            .describe(&mut self.phase.open[index].span, self.detail);
+        self.recorder.describe(&mut self.phase.open[index].span, self.detail);
         self.end(index, ending);
     }
 
@@ -258,10 +218,7 @@ impl<R: Recorder> Pairing<'_, R> {
         if backwards && !attempt.inferred {
             self.recorder.count(Anomaly::InferredStart);
         }
-        self.phase.last_end = Some(PhaseEnd {
-            marker,
-            reported: Some(ending.outcome),
-        });
+        self.phase.last_end = Some(PhaseEnd { marker, reported: Some(ending.outcome) });
         let closing = Closing {
             end: self.anchor.saturating_add(marker.max(attempt.start_marker)),
             ending,

@@ -3,7 +3,8 @@
 use super::endings::Until;
 use super::state::{OpenRun, Place, Run, RunKey};
 use super::{
-    Ending, Host, Name, Nanos, Opening, Recorder, RunIdentity, RunOpening, Subject, Time, Timeline,
+    Certainty, Ending, Host, Name, Nanos, Opening, Recorder, RunIdentity, RunOpening, Subject,
+    Time, Timeline,
 };
 use crate::Anomaly;
 
@@ -20,12 +21,7 @@ struct Lineage<H> {
 
 impl<H> Lineage<H> {
     fn root() -> Self {
-        Self {
-            above: None,
-            parent: None,
-            links: Vec::new(),
-            late: false,
-        }
+        Self { above: None, parent: None, links: Vec::new(), late: false }
     }
 }
 
@@ -53,11 +49,17 @@ impl<R: Recorder> Timeline<R> {
         key
     }
 
-    /// Gives a run that nobody announced its span, from `start`.
+    /// Gives a run that shows signs of life a span, if nobody has announced one: from `start`, or
+    /// from where it was wrongly presumed to have ended.
     pub(super) fn infer_run(&mut self, key: RunKey, start: Nanos) {
         let run = &self.runs[key];
         if run.handle.is_none() && !run.id.is_empty() {
             self.open_run(key, None, Lineage::root(), start);
+        } else if run.end == Some(Certainty::Presumed) {
+            let lineage = Lineage { parent: run.handle.clone(), late: true, ..Lineage::root() };
+            self.open_run(key, None, lineage, run.last_activity);
+            // Its host will report the true end, so it never merely looks finished.
+            self.runs[key].open.iter_mut().for_each(|open| open.announced = true);
         }
     }
 
@@ -70,25 +72,16 @@ impl<R: Recorder> Timeline<R> {
             Some(open) if open.announced => self.recorder.count(Anomaly::Duplicate),
             Some(open) => {
                 open.announced = true;
-                self.recorder
-                    .introduce(&mut open.span, identity(&run.id, Some(opening)));
+                self.recorder.introduce(&mut open.span, identity(&run.id, Some(opening)));
             }
             None => {
                 let lineage = self.lineage(key, opening);
-                let floor = lineage
-                    .above
-                    .map_or(0, |above| self.runs[above.run].latest());
+                let floor = lineage.above.map_or(0, |above| self.runs[above.run].latest());
                 at = time.not_before(own_time.max(floor));
                 self.open_run(key, Some(opening), lineage, at);
             }
         }
-        self.note_activity(
-            Place {
-                run: key,
-                call: None,
-            },
-            at,
-        );
+        self.note_activity(Place { run: key, call: None }, at);
         key
     }
 
@@ -96,7 +89,7 @@ impl<R: Recorder> Timeline<R> {
         &mut self,
         run: &str,
         ending: &Ending,
-        length: Option<Nanos>,
+        certainty: Certainty,
         time: Time,
         detail: &mut R::Detail,
     ) -> RunKey {
@@ -106,33 +99,23 @@ impl<R: Recorder> Timeline<R> {
         let run = &mut self.runs[key];
         match &mut run.open {
             Some(open) => {
-                if let (Some(length), false) = (length, open.inferred) {
+                if let (Certainty::Timed(length), false) = (certainty, open.inferred) {
                     end = open.start.saturating_add(length);
                 }
                 self.recorder.describe(&mut open.span, detail);
             }
-            None if run.end_reported => self.recorder.count(Anomaly::Duplicate),
+            None if run.end.is_some() => self.recorder.count(Anomaly::Duplicate),
             None => self.recorder.count(Anomaly::LateEnd),
         }
-        run.end_reported = true;
-        self.note_activity(
-            Place {
-                run: key,
-                call: None,
-            },
-            end,
-        );
+        run.end = Some(certainty);
+        self.note_activity(Place { run: key, call: None }, end);
         self.end_run(key, ending, Until::Time(end));
         key
     }
 
     fn lineage(&mut self, key: RunKey, opening: &RunOpening<R::Handle>) -> Lineage<R::Handle> {
         let mut lineage = Lineage::root();
-        let parent = opening
-            .parent_run
-            .as_deref()
-            .and_then(|id| self.runs_by_id.get(id))
-            .copied();
+        let parent = opening.parent_run.as_deref().and_then(|id| self.runs_by_id.get(id)).copied();
         if let Some(earlier) = &self.runs[key].handle {
             lineage.parent = Some(earlier.clone());
             lineage.late = true;
@@ -169,10 +152,7 @@ impl<R: Recorder> Timeline<R> {
         };
         Lineage {
             above: Some(Place { run: parent, call }),
-            parent: call
-                .map(|call| &self.calls[call].handle)
-                .or(run.handle.as_ref())
-                .cloned(),
+            parent: call.map(|call| &self.calls[call].handle).or(run.handle.as_ref()).cloned(),
             ..Lineage::root()
         }
     }
@@ -201,13 +181,8 @@ impl<R: Recorder> Timeline<R> {
         self.open_spans += 1;
         run.handle = Some(R::handle(&span));
         let announced = opening.is_some();
-        run.open = Some(OpenRun {
-            span,
-            start,
-            inferred: !announced,
-            announced,
-        });
-        run.end_reported = false;
+        run.open = Some(OpenRun { span, start, inferred: !announced, announced });
+        run.end = None;
         run.above = lineage.above;
         run.depth = depth;
         run.last_activity = run.last_activity.max(start);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{CallIdentity, Hold, Name, Nanos, Recorder, Time};
+use super::{CallIdentity, Certainty, Hold, Name, Nanos, Recorder, Time};
 use crate::event::Outcome;
 
 /// An index into the timeline's runs.
@@ -21,7 +21,9 @@ pub(super) struct Run<R: Recorder> {
     pub(super) open: Option<OpenRun<R>>,
     /// Its latest span. A group of calls outside any run has none.
     pub(super) handle: Option<R::Handle>,
-    pub(super) end_reported: bool,
+    /// How its latest span came to end. `None` while it is open, or if we ended it.
+    pub(super) end: Option<Certainty>,
+    pub(super) has_had_calls: bool,
     /// The open run and call that it nests under.
     pub(super) above: Option<Place>,
     pub(super) depth: usize,
@@ -61,7 +63,8 @@ impl<R: Recorder> Run<R> {
             key,
             open: None,
             handle: None,
-            end_reported: false,
+            end: None,
+            has_had_calls: false,
             above: None,
             depth: 0,
             sub_runs: BTreeSet::new(),

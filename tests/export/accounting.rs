@@ -20,19 +20,9 @@ fn a_full_queue_keeps_what_it_has_and_counts_the_rest() {
     assert_eq!(host.delivery().queue_full, 5000 - queued);
 
     receiver.listen(None);
-    assert_eq!(
-        host.exporter.close(AMPLE).unwrap_err().spans(),
-        5000 - queued
-    );
+    assert_eq!(host.exporter.close(AMPLE).unwrap_err().spans(), 5000 - queued);
     assert_eq!(receiver.accepted().len() as u64, queued);
-    assert!(
-        receiver
-            .requests()
-            .iter()
-            .map(|request| request.bytes)
-            .sum::<usize>()
-            <= SMALL_QUEUE
-    );
+    assert!(receiver.requests().iter().map(|request| request.bytes).sum::<usize>() <= SMALL_QUEUE);
 }
 
 #[test]
@@ -40,9 +30,7 @@ fn a_replay_waits_for_room() {
     each_protocol(|protocol| {
         let receiver = Receiver::start(Behaviour::Delay(Duration::from_millis(5)));
         let host = Host::new(
-            to(&receiver, protocol)
-                .queue_limit(SMALL_QUEUE)
-                .wait_when_full(Duration::MAX),
+            to(&receiver, protocol).queue_limit(SMALL_QUEUE).wait_when_full(Duration::MAX),
         );
         host.end_spans(3000);
         host.exporter.close(Duration::MAX).unwrap();
@@ -54,9 +42,7 @@ fn a_replay_waits_for_room() {
 fn a_replay_does_not_wait_for_a_span_that_can_never_fit() {
     let receiver = Receiver::down();
     let host = Host::new(
-        to(&receiver, HttpProtobuf)
-            .queue_limit(SMALL_QUEUE)
-            .wait_when_full(Duration::MAX),
+        to(&receiver, HttpProtobuf).queue_limit(SMALL_QUEUE).wait_when_full(Duration::MAX),
     );
     host.end_span("test", KeyValue::new("payload", "x".repeat(SMALL_QUEUE)));
     assert_eq!(host.delivery().too_large, 1);
@@ -65,26 +51,18 @@ fn a_replay_does_not_wait_for_a_span_that_can_never_fit() {
 #[test]
 fn closing_tells_unanswered_spans_from_abandoned_ones() {
     each_protocol(|protocol| {
-        for (behaviour, expected) in [
-            (Behaviour::Reset, (10, 0)),
-            (Behaviour::Throttle(60), (0, 10)),
-        ] {
+        for (behaviour, expected) in
+            [(Behaviour::Reset, (10, 0)), (Behaviour::Throttle(60), (0, 10))]
+        {
             let receiver = Receiver::start(behaviour);
             let host = Host::new(to(&receiver, protocol));
             host.end_spans(10);
             eventually(|| {
-                host.exporter
-                    .flush(BRIEF)
-                    .unwrap_err()
-                    .to_string()
-                    .contains("last failure")
+                host.exporter.flush(BRIEF).unwrap_err().to_string().contains("last failure")
             });
 
             let error = host.exporter.close(Duration::ZERO).unwrap_err();
-            assert_eq!(
-                (host.delivery().unconfirmed, host.delivery().abandoned),
-                expected
-            );
+            assert_eq!((host.delivery().unconfirmed, host.delivery().abandoned), expected);
             assert_eq!(host.exporter.close(AMPLE), Err(error));
         }
     });
@@ -122,15 +100,7 @@ fn the_counts_agree_at_every_instant_under_changing_faults() {
     each_protocol(|protocol| {
         let receiver = Receiver::start(Accept);
         let host = Host::new(to(&receiver, protocol).queue_limit(SMALL_QUEUE));
-        for behaviour in [
-            Accept,
-            Reset,
-            CapSize(2000),
-            Reject(1),
-            Throttle(0),
-            NotFound,
-            Accept,
-        ] {
+        for behaviour in [Accept, Reset, CapSize(2000), Reject(1), Throttle(0), NotFound, Accept] {
             receiver.behave(behaviour);
             thread::scope(|scope| {
                 for _ in 0..2 {
@@ -144,10 +114,7 @@ fn the_counts_agree_at_every_instant_under_changing_faults() {
             });
             let _ = host.exporter.flush(BRIEF);
         }
-        let undelivered = host
-            .exporter
-            .close(AMPLE)
-            .map_or_else(|error| error.spans(), |()| 0);
+        let undelivered = host.exporter.close(AMPLE).map_or_else(|error| error.spans(), |()| 0);
         let counts = host.delivery();
         assert_eq!((counts.ended, counts.queued), (2800, 0));
         assert_eq!(undelivered, counts.ended - counts.delivered);

@@ -24,10 +24,7 @@ fn variables_set_compression_and_headers() {
 
 #[test]
 fn a_disabled_exporter_sends_and_counts_nothing() {
-    for variable in [
-        ("OTEL_SDK_DISABLED", "true"),
-        ("OTEL_TRACES_EXPORTER", "none"),
-    ] {
+    for variable in [("OTEL_SDK_DISABLED", "true"), ("OTEL_TRACES_EXPORTER", "none")] {
         let receiver = Receiver::start(Behaviour::Accept);
         let output = run_process(&receiver.url(), Protocol::default(), &[variable]);
         assert!(output.contains("closed: 0 of 0"), "{output}");

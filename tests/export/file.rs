@@ -27,10 +27,7 @@ fn each_line_is_a_request_within_the_limit_and_the_order_is_kept() {
 
     let text = read(&file);
     assert!(text.lines().all(|line| line.len() <= 20_000));
-    assert_eq!(
-        text.lines().flat_map(numbers_in).collect::<Vec<_>>(),
-        first(1000)
-    );
+    assert_eq!(text.lines().flat_map(numbers_in).collect::<Vec<_>>(), first(1000));
 }
 
 #[test]
@@ -58,19 +55,14 @@ fn numbers_that_json_lacks_are_spelled_out() {
         { "stringValue": "Infinity" },
         { "stringValue": "-Infinity" },
     ]);
-    assert_eq!(
-        span["attributes"][0]["value"]["arrayValue"]["values"],
-        expected
-    );
+    assert_eq!(span["attributes"][0]["value"]["arrayValue"]["values"], expected);
 }
 
 #[test]
 fn a_file_that_cannot_be_created_is_named() {
     let directory = tempfile::tempdir().unwrap();
-    let error = Exporter::builder()
-        .file(directory.path().join("missing/spans.jsonl"))
-        .build()
-        .unwrap_err();
+    let error =
+        Exporter::builder().file(directory.path().join("missing/spans.jsonl")).build().unwrap_err();
     assert!(error.to_string().contains("spans.jsonl"), "{error}");
 }
 
@@ -91,20 +83,15 @@ impl<F: FnMut(&[u8]) -> io::Result<usize>> Write for Scripted<F> {
 fn a_failed_write_is_counted_and_spoils_only_its_own_line() {
     let file = NamedTempFile::new().unwrap();
     let (mut output, mut writes) = (file.reopen().unwrap(), 0..);
-    let host = Host::new(Exporter::builder().writer(Scripted(
-        move |bytes: &[u8]| match writes.next() {
+    let host =
+        Host::new(Exporter::builder().writer(Scripted(move |bytes: &[u8]| match writes.next() {
             Some(0) => output.write(&bytes[..10]),
             Some(1) => Err(io::Error::other("disk full")),
             _ => output.write(bytes),
-        },
-    )));
+        })));
     host.end_spans(1);
     assert!(
-        host.exporter
-            .flush(AMPLE)
-            .unwrap_err()
-            .to_string()
-            .ends_with("cannot write: disk full")
+        host.exporter.flush(AMPLE).unwrap_err().to_string().ends_with("cannot write: disk full")
     );
 
     host.end_spans(1);
@@ -116,9 +103,10 @@ fn a_failed_write_is_counted_and_spoils_only_its_own_line() {
 #[test]
 fn a_blocked_writer_does_not_hold_up_closing() {
     let (_unblock, blocked) = std::sync::mpsc::channel::<usize>();
-    let host = Host::new(Exporter::builder().writer(Scripted(move |_: &[u8]| {
-        blocked.recv().map_err(io::Error::other)
-    })));
+    let host = Host::new(
+        Exporter::builder()
+            .writer(Scripted(move |_: &[u8]| blocked.recv().map_err(io::Error::other))),
+    );
     host.end_spans(3);
     assert_eq!(host.exporter.close(BRIEF).unwrap_err().spans(), 3);
 }

@@ -22,19 +22,14 @@ pub(crate) const BRIEF: Duration = Duration::from_millis(300);
 pub(crate) fn each_protocol(test: impl Fn(Protocol) + Sync) {
     std::thread::scope(|scope| {
         for protocol in [Protocol::HttpProtobuf, Protocol::HttpJson, Protocol::Grpc] {
-            let (thread, test) = (
-                std::thread::Builder::new().name(protocol.to_string()),
-                &test,
-            );
+            let (thread, test) = (std::thread::Builder::new().name(protocol.to_string()), &test);
             thread.spawn_scoped(scope, move || test(protocol)).unwrap();
         }
     });
 }
 
 pub(crate) fn to(receiver: &Receiver, protocol: Protocol) -> ExporterBuilder {
-    Exporter::builder()
-        .endpoint(receiver.url())
-        .protocol(protocol)
+    Exporter::builder().endpoint(receiver.url()).protocol(protocol)
 }
 
 pub(crate) fn first(spans: u64) -> Vec<u64> {
@@ -54,11 +49,7 @@ impl Host {
             .with_resource(Resource::builder_empty().with_service_name("host").build())
             .with_span_processor(exporter.clone())
             .build();
-        Self {
-            exporter,
-            provider,
-            next_number: AtomicU64::new(0),
-        }
+        Self { exporter, provider, next_number: AtomicU64::new(0) }
     }
 
     /// Ends spans that are named by number, counting from 0.
@@ -70,10 +61,7 @@ impl Host {
 
     pub(crate) fn end_span(&self, scope: &'static str, attribute: KeyValue) {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
-        self.provider
-            .tracer(scope)
-            .start(number.to_string())
-            .set_attribute(attribute);
+        self.provider.tracer(scope).start(number.to_string()).set_attribute(attribute);
     }
 
     /// The counts, checked against the accounting identity.
@@ -125,15 +113,8 @@ fn process() {
     }
     let host = Host::new(Exporter::builder());
     host.end_spans(10);
-    match host
-        .exporter
-        .close(Duration::from_millis(timeout.parse().unwrap()))
-    {
-        Ok(()) => println!(
-            "closed: {} of {}",
-            host.delivery().delivered,
-            host.delivery().ended
-        ),
+    match host.exporter.close(Duration::from_millis(timeout.parse().unwrap())) {
+        Ok(()) => println!("closed: {} of {}", host.delivery().delivered, host.delivery().ended),
         Err(error) => println!("closed: {error}"),
     }
 }

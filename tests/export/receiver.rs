@@ -86,19 +86,12 @@ impl Receiver {
     pub(crate) fn down() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let state = State {
-            behaviour: Behaviour::Accept,
-            requests: Vec::new(),
-        };
+        let state = State { behaviour: Behaviour::Accept, requests: Vec::new() };
         Self {
             port: socket.local_addr().unwrap().port(),
             socket: Mutex::new(Some(socket)),
             state: Arc::new(Mutex::new(state)),
-            runtime: Builder::new_multi_thread()
-                .worker_threads(1)
-                .enable_all()
-                .build()
-                .unwrap(),
+            runtime: Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap(),
         }
     }
 
@@ -137,13 +130,8 @@ impl Receiver {
 
     /// The numbers that the accepted spans are named by, sorted, with any repeats.
     pub(crate) fn accepted(&self) -> Vec<u64> {
-        let requests = self
-            .requests()
-            .into_iter()
-            .filter(|request| request.accepted);
-        let mut numbers: Vec<_> = requests
-            .flat_map(|request| numbers(&request.traces))
-            .collect();
+        let requests = self.requests().into_iter().filter(|request| request.accepted);
+        let mut numbers: Vec<_> = requests.flat_map(|request| numbers(&request.traces)).collect();
         numbers.sort_unstable();
         numbers
     }
@@ -151,14 +139,8 @@ impl Receiver {
 
 /// The numbers that a request's spans are named by.
 pub(crate) fn numbers(request: &ExportTraceServiceRequest) -> Vec<u64> {
-    let scopes = request
-        .resource_spans
-        .iter()
-        .flat_map(|resource| &resource.scope_spans);
-    scopes
-        .flat_map(|scope| &scope.spans)
-        .map(|span| span.name.parse().unwrap())
-        .collect()
+    let scopes = request.resource_spans.iter().flat_map(|resource| &resource.scope_spans);
+    scopes.flat_map(|scope| &scope.spans).map(|span| span.name.parse().unwrap()).collect()
 }
 
 /// Waits for another thread to make `condition` true.
@@ -219,10 +201,8 @@ async fn answer(
             answer.headers_mut().insert("retry-after", seconds.into());
             answer
         }
-        Behaviour::CapSize(_) => dialect.failure(
-            413,
-            Status::resource_exhausted("grpc: received message larger than max"),
-        ),
+        Behaviour::CapSize(_) => dialect
+            .failure(413, Status::resource_exhausted("grpc: received message larger than max")),
         Behaviour::Reject(rejected_spans) => dialect.success(Some(ExportTracePartialSuccess {
             rejected_spans,
             error_message: "too old".into(),
@@ -238,9 +218,7 @@ async fn answer(
         Behaviour::NotFound => dialect.failure(404, Status::unimplemented("unknown service")),
         Behaviour::Redirect => {
             let mut answer = dialect.failure(307, Status::unknown("moved"));
-            answer
-                .headers_mut()
-                .insert("location", "/elsewhere".parse().unwrap());
+            answer.headers_mut().insert("location", "/elsewhere".parse().unwrap());
             answer
         }
     })
@@ -256,9 +234,7 @@ enum Dialect {
 impl Dialect {
     fn of(headers: &HeaderMap) -> Self {
         let all = [Self::Protobuf, Self::Json, Self::Grpc];
-        all.into_iter()
-            .find(|dialect| headers["content-type"] == dialect.content_type())
-            .unwrap()
+        all.into_iter().find(|dialect| headers["content-type"] == dialect.content_type()).unwrap()
     }
 
     fn content_type(self) -> &'static str {
@@ -276,23 +252,16 @@ impl Dialect {
         };
         if gzipped {
             let compressed = std::mem::take(&mut body);
-            flate2::read::GzDecoder::new(&compressed[..])
-                .read_to_end(&mut body)
-                .unwrap();
+            flate2::read::GzDecoder::new(&compressed[..]).read_to_end(&mut body).unwrap();
         }
         let path = head.uri.path().to_owned();
         let (traces, metrics) = if path.contains("metrics") {
-            (
-                Default::default(),
-                self.decode::<ExportMetricsServiceRequest>(&body),
-            )
+            (Default::default(), self.decode::<ExportMetricsServiceRequest>(&body))
         } else {
             (self.decode(&body), Default::default())
         };
-        let scopes = metrics
-            .resource_metrics
-            .into_iter()
-            .flat_map(|resource| resource.scope_metrics);
+        let scopes =
+            metrics.resource_metrics.into_iter().flat_map(|resource| resource.scope_metrics);
         Request {
             at: Instant::now(),
             path,
@@ -300,10 +269,7 @@ impl Dialect {
             gzipped,
             bytes: body.len(),
             traces,
-            metrics: scopes
-                .flat_map(|scope| scope.metrics)
-                .map(|metric| metric.name)
-                .collect(),
+            metrics: scopes.flat_map(|scope| scope.metrics).map(|metric| metric.name).collect(),
             accepted: false,
         }
     }
@@ -325,31 +291,21 @@ impl Dialect {
                 let frame = [&[0][..], &length, &response.encode_to_vec()].concat();
                 let mut trailers = HeaderMap::new();
                 trailers.insert("grpc-status", 0.into());
-                Full::from(frame)
-                    .with_trailers(std::future::ready(Some(Ok(trailers))))
-                    .boxed()
+                Full::from(frame).with_trailers(std::future::ready(Some(Ok(trailers)))).boxed()
             }
         };
-        Response::builder()
-            .header("content-type", self.content_type())
-            .body(body)
-            .unwrap()
+        Response::builder().header("content-type", self.content_type()).body(body).unwrap()
     }
 
     fn failure(self, http_status: u16, status: Status) -> Answer {
         let message = status.message().to_owned();
         let body = match self {
-            Self::Protobuf => tonic_types::Status {
-                message,
-                ..Default::default()
-            }
-            .encode_to_vec(),
+            Self::Protobuf => tonic_types::Status { message, ..Default::default() }.encode_to_vec(),
             Self::Json => serde_json::json!({ "message": message }).to_string().into(),
             Self::Grpc => return status.into_http(),
         };
-        let head = Response::builder()
-            .status(http_status)
-            .header("content-type", self.content_type());
+        let head =
+            Response::builder().status(http_status).header("content-type", self.content_type());
         head.body(Full::from(body).boxed()).unwrap()
     }
 }

@@ -46,9 +46,8 @@ fn a_permanent_refusal_names_the_status_and_endpoint_and_no_secret() {
     each_protocol(|protocol| {
         let receiver = Receiver::start(Behaviour::Unauthorized);
         let url = receiver.url().replace("//", "//user:secret-1@") + "?key=secret-2";
-        let builder = to(&receiver, protocol)
-            .endpoint(url)
-            .header("authorization", "Bearer secret-3");
+        let builder =
+            to(&receiver, protocol).endpoint(url).header("authorization", "Bearer secret-3");
         let builder_debug = format!("{builder:?}");
         let host = Host::new(builder);
         host.end_spans(10);
@@ -74,13 +73,7 @@ fn a_redirect_is_not_followed() {
     let receiver = Receiver::start(Behaviour::Redirect);
     let host = Host::new(to(&receiver, Protocol::HttpProtobuf));
     host.end_spans(1);
-    assert!(
-        host.exporter
-            .close(AMPLE)
-            .unwrap_err()
-            .to_string()
-            .contains("HTTP 307")
-    );
+    assert!(host.exporter.close(AMPLE).unwrap_err().to_string().contains("HTTP 307"));
     assert_eq!(receiver.requests().len(), 1);
 }
 
@@ -94,9 +87,7 @@ fn delivery_goes_on_after_a_refusal() {
 
         receiver.behave(Behaviour::Accept);
         host.end_spans(1);
-        host.exporter
-            .flush(AMPLE)
-            .expect("a flush reports each loss once");
+        host.exporter.flush(AMPLE).expect("a flush reports each loss once");
         assert_eq!(receiver.accepted(), [2]);
         assert_eq!(host.exporter.close(AMPLE).unwrap_err().spans(), 2);
     });

@@ -45,29 +45,20 @@ fn spans_keep_their_resource_and_scope_through_halving() {
         let receiver = Receiver::start(Behaviour::CapSize(2000));
         let host = Host::new(to(&receiver, protocol));
         let scope_of = |number: u64| {
-            if number.is_multiple_of(3) {
-                "rare"
-            } else {
-                "common"
-            }
+            if number.is_multiple_of(3) { "rare" } else { "common" }
         };
         (0..100).for_each(|number| host.end_span(scope_of(number), KeyValue::new("k", 1)));
         host.exporter.close(AMPLE).unwrap();
 
         assert_eq!(receiver.accepted(), first(100));
-        for group in receiver
-            .requests()
-            .into_iter()
-            .flat_map(|request| request.traces.resource_spans)
+        for group in
+            receiver.requests().into_iter().flat_map(|request| request.traces.resource_spans)
         {
             assert_eq!(group.resource.unwrap().attributes[0].key, "service.name");
             for group in group.scope_spans {
                 let scope = group.scope.unwrap().name;
                 assert!(
-                    group
-                        .spans
-                        .iter()
-                        .all(|span| scope_of(span.name.parse().unwrap()) == scope)
+                    group.spans.iter().all(|span| scope_of(span.name.parse().unwrap()) == scope)
                 );
             }
         }
@@ -85,11 +76,6 @@ fn no_request_is_over_the_limit() {
 
         assert_eq!(receiver.accepted(), first(500));
         assert_eq!(host.delivery().too_large, 1);
-        assert!(
-            receiver
-                .requests()
-                .iter()
-                .all(|request| request.bytes <= 4000)
-        );
+        assert!(receiver.requests().iter().all(|request| request.bytes <= 4000));
     });
 }

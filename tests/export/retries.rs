@@ -12,11 +12,7 @@ fn refused_connections_are_retried() {
         let host = Host::new(to(&receiver, protocol));
         host.end_spans(3000);
         eventually(|| {
-            host.exporter
-                .flush(BRIEF)
-                .unwrap_err()
-                .to_string()
-                .contains("cannot connect")
+            host.exporter.flush(BRIEF).unwrap_err().to_string().contains("cannot connect")
         });
         assert_eq!(host.delivery().queued, 3000);
 
@@ -49,19 +45,11 @@ fn a_hung_request_times_out_and_is_sent_again() {
                 eventually(|| receiver.requests().len() >= 2);
                 receiver.behave(Behaviour::Accept);
             });
-            run_process(
-                &receiver.url(),
-                protocol,
-                &[("OTEL_EXPORTER_OTLP_TIMEOUT", "400")],
-            )
+            run_process(&receiver.url(), protocol, &[("OTEL_EXPORTER_OTLP_TIMEOUT", "400")])
         });
         // The worker has outlived the log layer's panic, and warned once for two failures.
         assert!(output.contains("closed: 10 of 10"), "{output}");
-        assert_eq!(
-            output.matches("retrying: no answer within 400ms").count(),
-            1,
-            "{output}"
-        );
+        assert_eq!(output.matches("retrying: no answer within 400ms").count(), 1, "{output}");
     });
 }
 

@@ -9,11 +9,7 @@ use crate::receiver::{Behaviour, Receiver, eventually};
 fn in_each_runtime(work: impl Fn()) {
     work();
     for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
-        builder
-            .enable_all()
-            .build()
-            .unwrap()
-            .block_on(async { work() });
+        builder.enable_all().build().unwrap().block_on(async { work() });
     }
 }
 
@@ -30,10 +26,7 @@ fn a_whole_life_fits_inside_any_runtime() {
         });
         assert_eq!(
             receiver.accepted(),
-            first(10)
-                .into_iter()
-                .flat_map(|n| [n; 3])
-                .collect::<Vec<_>>()
+            first(10).into_iter().flat_map(|n| [n; 3]).collect::<Vec<_>>()
         );
     });
 }
@@ -42,10 +35,7 @@ fn a_whole_life_fits_inside_any_runtime() {
 fn a_failed_build_does_not_panic_inside_a_runtime() {
     let receiver = Receiver::down();
     in_each_runtime(|| {
-        let error = to(&receiver, Default::default())
-            .header("a", "\n")
-            .build()
-            .unwrap_err();
+        let error = to(&receiver, Default::default()).header("a", "\n").build().unwrap_err();
         assert_eq!(error.to_string(), "header: number 1 has an invalid value");
     });
 }
@@ -61,11 +51,7 @@ fn shutdown_with_a_silent_receiver_returns_by_its_deadline_with_the_count() {
             eventually(|| receiver.requests().len() > seen);
 
             // Had it waited for the request to time out, that would be the last failure.
-            let error = host
-                .provider
-                .shutdown_with_timeout(BRIEF)
-                .unwrap_err()
-                .to_string();
+            let error = host.provider.shutdown_with_timeout(BRIEF).unwrap_err().to_string();
             assert!(
                 error.contains("7 spans were not delivered") && !error.contains("last failure"),
                 "{error}"

@@ -119,9 +119,7 @@ fn a_key_of_another_certificate_is_an_error_at_the_start() {
         ];
         let output = run_process(&tls.url, protocol, &variables);
         assert!(
-            output.contains(&format!(
-                "cannot start: {CLIENT_CERTIFICATE} and {CLIENT_KEY}"
-            )),
+            output.contains(&format!("cannot start: {CLIENT_CERTIFICATE} and {CLIENT_KEY}")),
             "{output}"
         );
     });

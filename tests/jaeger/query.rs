@@ -10,9 +10,7 @@ fn post(jaeger: &Jaeger, spans: &[Made]) {
     let client = reqwest::blocking::Client::new();
     for batch in spans.chunks(2_000) {
         let request = client.post(format!("{}/v1/traces", jaeger.otlp_http_url()));
-        let request = request
-            .header("Content-Type", "application/json")
-            .body(otlp(batch));
+        let request = request.header("Content-Type", "application/json").body(otlp(batch));
         request.send().unwrap().error_for_status().unwrap();
     }
 }
@@ -27,9 +25,7 @@ fn holding(spans: &[Made]) -> (Jaeger, Backend) {
 /// The report, and how many requests it took.
 fn read(backend: &Backend, filter: Filter) -> (Report, usize) {
     let (mut tally, mut requests) = (Tally::new(filter), 0);
-    tally
-        .read(backend, |progress| requests = progress.done)
-        .unwrap();
+    tally.read(backend, |progress| requests = progress.done).unwrap();
     (tally.finish(), requests)
 }
 
@@ -41,22 +37,12 @@ fn ten_thousand_attempts_give_the_same_report_as_the_spans_themselves() {
     post(&jaeger, &spans[..600]);
 
     let (whole, requests) = read(&backend, Filter::new());
-    assert_eq!(
-        whole
-            .phases
-            .iter()
-            .map(|row| row.count + row.unmeasured)
-            .sum::<u64>(),
-        10_000
-    );
+    assert_eq!(whole.phases.iter().map(|row| row.count + row.unmeasured).sum::<u64>(), 10_000);
     assert_eq!(whole, report(&spans, Filter::new()));
     assert!(requests > 3, "one search for each service was enough");
 
-    let slice = Filter::new()
-        .since(at(20_000))
-        .until(at(60_040))
-        .service("other agent")
-        .tool("bash");
+    let slice =
+        Filter::new().since(at(20_000)).until(at(60_040)).service("other agent").tool("bash");
     assert_eq!(read(&backend, slice.clone()).0, report(&spans, slice));
 }
 
@@ -64,10 +50,7 @@ fn ten_thousand_attempts_give_the_same_report_as_the_spans_themselves() {
 fn traces_that_start_at_the_same_instant_are_all_read() {
     let spans = workload(100, 0);
     let (_jaeger, backend) = holding(&spans);
-    assert_eq!(
-        read(&backend.search_limit(10), Filter::new()).0,
-        report(&spans, Filter::new())
-    );
+    assert_eq!(read(&backend.search_limit(10), Filter::new()).0, report(&spans, Filter::new()));
 }
 
 #[test]
@@ -75,20 +58,13 @@ fn a_run_is_drawn_the_same_from_its_own_trace_or_from_one_it_joined() {
     let host = run("host", 0, 900);
     let guest = host.run(2, "guest \"&1", 50, 500);
     let metadata = vec![KeyValue::new("phasetrace.metadata.status", 503)];
-    let call = guest
-        .call(3, "search", 60, 400)
-        .failed("io", "no route")
-        .exception(metadata);
+    let call = guest.call(3, "search", 60, 400).failed("io", "no route").exception(metadata);
     let mut spans = vec![call.attempt(4, "fetch", 60, 950), call, guest, host];
     spans.extend(workload(50, 10));
     let (_jaeger, backend) = holding(&spans);
 
     for run_id in ["host", "guest \"&1"] {
-        let found = backend
-            .clone()
-            .search_limit(10)
-            .run(run_id, &Filter::new())
-            .unwrap();
+        let found = backend.clone().search_limit(10).run(run_id, &Filter::new()).unwrap();
         assert_eq!((found.spans.len(), found.partial), (4, vec![]));
         assert_eq!(
             Waterfall::of_run(found.spans, run_id).to_string(),
@@ -117,20 +93,12 @@ fn a_wrong_path_or_port_is_an_error() {
     let jaeger = Jaeger::start();
     let error = |url: &str| {
         let backend = Backend::jaeger(url).unwrap().retries(0);
-        backend
-            .spans(&Filter::new().service("agent"), drop, drop)
-            .unwrap_err()
+        backend.spans(&Filter::new().service("agent"), drop, drop).unwrap_err()
     };
     let page = error(&format!("{}/search", jaeger.query_url()));
-    assert!(
-        page.to_string().ends_with("check the URL's port and path"),
-        "{page}"
-    );
+    assert!(page.to_string().ends_with("check the URL's port and path"), "{page}");
     let receiver = error(&jaeger.otlp_http_url());
-    assert!(
-        matches!(receiver, BackendError::Refused { status: 404, .. }),
-        "{receiver}"
-    );
+    assert!(matches!(receiver, BackendError::Refused { status: 404, .. }), "{receiver}");
     let grpc = error(&jaeger.otlp_grpc_url());
     assert!(matches!(grpc, BackendError::Unreachable { .. }), "{grpc}");
 }

@@ -40,20 +40,13 @@ impl Jaeger {
             .stderr(log.try_clone().unwrap())
             .spawn()
             .unwrap();
-        let mut jaeger = Self {
-            process,
-            otlp_grpc,
-            otlp_http,
-            query,
-        };
+        let mut jaeger = Self { process, otlp_grpc, otlp_http, query };
 
         let began = Instant::now();
         while !jaeger.is_ready() {
             if jaeger.process.try_wait().unwrap().is_some() || began.elapsed() > PATIENCE {
                 let mut text = String::new();
-                log.rewind()
-                    .and_then(|()| log.read_to_string(&mut text))
-                    .unwrap();
+                log.rewind().and_then(|()| log.read_to_string(&mut text)).unwrap();
                 panic!("Jaeger did not start:\n{text}");
             }
             thread::sleep(Duration::from_millis(25));
@@ -84,9 +77,8 @@ impl Jaeger {
             stream.write_all(b"GET /api/v3/services HTTP/1.0\r\n\r\n")?;
             stream.read_exact(&mut status)
         });
-        let receiving = [self.otlp_grpc, self.otlp_http]
-            .into_iter()
-            .all(|port| connect(port).is_ok());
+        let receiving =
+            [self.otlp_grpc, self.otlp_http].into_iter().all(|port| connect(port).is_ok());
         answered.is_ok() && status.ends_with(b"200") && receiving
     }
 }

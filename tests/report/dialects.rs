@@ -17,15 +17,8 @@ fn the_sdk_and_otlp_json_agree_whatever_the_wrapper() {
         KeyValue::new("phasetrace.metadata.status", 503),
         KeyValue::new("phasetrace.metadata.wait", 2.0),
     ];
-    let call = run
-        .call(2, "t", 0, 50)
-        .failed("io", "no")
-        .exception(metadata);
-    let made = [
-        call.attempt(3, "p", 1, 2).with("phasetrace.inferred", true),
-        call,
-        run,
-    ];
+    let call = run.call(2, "t", 0, 50).failed("io", "no").exception(metadata);
+    let made = [call.attempt(3, "p", 1, 2).with("phasetrace.inferred", true), call, run];
     let expected: Vec<_> = made.iter().map(Made::span).collect();
 
     let plain = otlp(&made);
@@ -33,9 +26,7 @@ fn the_sdk_and_otlp_json_agree_whatever_the_wrapper() {
         format!(r#"{{"result":{plain}}}"#),
         format!(r#"{{"metrics":{{}},"trace":{plain}}}"#),
         plain.replace("resourceSpans", "batches"),
-        plain
-            .replace("resourceSpans", "resource_spans")
-            .replace("spanId", "span_id"),
+        plain.replace("resourceSpans", "resource_spans").replace("spanId", "span_id"),
         plain.replace(r#""code":2"#, r#""code":"STATUS_CODE_ERROR""#),
         plain.replace(r#""intValue":"503""#, r#""intValue":503"#),
         plain.replace(r#""0000000000000002""#, r#""AAAAAAAAAAI=""#),
@@ -60,44 +51,26 @@ fn a_collectors_odd_values_are_accepted() {
         ],
     })))
     .unwrap();
-    assert_eq!(
-        spans[0].trace_id().to_string(),
-        "0af7651916cd43dd8448eb211c80319c"
-    );
+    assert_eq!(spans[0].trace_id().to_string(), "0af7651916cd43dd8448eb211c80319c");
     assert_eq!(spans[0].duration().as_nanos(), 7);
-    assert_eq!(
-        Span::from_otlp_json(r#"{"resourceMetrics":[{}]}"#).unwrap(),
-        []
-    );
+    assert_eq!(Span::from_otlp_json(r#"{"resourceMetrics":[{}]}"#).unwrap(), []);
 }
 
 #[test]
 fn the_nanosecond_that_jaeger_adds_to_an_instant_is_taken_off() {
     let span =
         json!({"traceId": "01", "spanId": "01", "startTimeUnixNano": "5", "endTimeUnixNano": "6"});
-    assert!(
-        Span::from_otlp_json(&document(span)).unwrap()[0]
-            .duration()
-            .is_zero()
-    );
+    assert!(Span::from_otlp_json(&document(span)).unwrap()[0].duration().is_zero());
 }
 
 #[test]
 fn a_damaged_span_is_an_error_that_names_the_cause() {
     for (span, cause) in [
-        (
-            json!({"traceId": "xyz", "spanId": "01"}),
-            "an id is not 16 bytes",
-        ),
+        (json!({"traceId": "xyz", "spanId": "01"}), "an id is not 16 bytes"),
         (json!({"traceId": "01"}), "spanId"),
-        (
-            json!({"traceId": "01", "spanId": "01", "endTimeUnixNano": 1.5e18}),
-            "whole nanoseconds",
-        ),
+        (json!({"traceId": "01", "spanId": "01", "endTimeUnixNano": 1.5e18}), "whole nanoseconds"),
     ] {
-        let error = Span::from_otlp_json(&document(span))
-            .unwrap_err()
-            .to_string();
+        let error = Span::from_otlp_json(&document(span)).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }

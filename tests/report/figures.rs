@@ -16,9 +16,7 @@ fn ms(millis: u64) -> Duration {
 #[track_caller]
 fn agreed(spans: &[Made], filter: Filter) -> Report {
     let mut in_order = Tally::new(filter.clone());
-    spans
-        .iter()
-        .for_each(|made| in_order.add_in_order(&made.span()));
+    spans.iter().for_each(|made| in_order.add_in_order(&made.span()));
     let backwards_twice: Vec<_> = spans.iter().rev().chain(spans).cloned().collect();
     let report = report(&backwards_twice, filter);
     assert_eq!(in_order.finish(), report);
@@ -31,10 +29,7 @@ fn percentiles_are_exact_where_buckets_would_blur_them() {
     let attempt = |n: u64| call.attempt(10 + n, "p", 0, if n < 90 { 1 } else { 10_000 });
     let report = agreed(&(0..100).map(attempt).collect::<Vec<_>>(), Filter::new());
     let latency = report.phases[0].latency.as_ref().unwrap();
-    assert_eq!(
-        [latency.p50, latency.p95, latency.p99],
-        [1, 10_000, 10_000].map(ms)
-    );
+    assert_eq!([latency.p50, latency.p95, latency.p99], [1, 10_000, 10_000].map(ms));
     let filled = latency.histogram.iter().filter(|bucket| bucket.count > 0);
     let filled: Vec<_> = filled.map(|bucket| (bucket.up_to, bucket.count)).collect();
     assert_eq!(filled, [(Some(ms(1)), 90), (Some(ms(10_000)), 10)]);
@@ -47,21 +42,14 @@ fn only_attempts_that_ran_from_a_known_start_to_their_end_are_measured() {
         call.attempt(3, "p", 0, 10),
         call.attempt(4, "p", 10, 30).failed("io", ""),
         call.attempt(5, "p", 30, 500).outcome("superseded"),
-        call.attempt(6, "p", 500, 900)
-            .failed("io", "")
-            .with("phasetrace.inferred", true),
+        call.attempt(6, "p", 500, 900).failed("io", "").with("phasetrace.inferred", true),
         call.attempt(7, "p", 900, 0),
         call.attempt(8, "q", 0, 900).outcome("unfinished"),
         call,
     ];
     let report = agreed(&spans, Filter::new());
-    let [p, q] = &report.phases[..] else {
-        panic!("{report:?}")
-    };
-    assert_eq!(
-        (p.count, p.failed, p.unmeasured, p.total),
-        (2, 2, 3, ms(30))
-    );
+    let [p, q] = &report.phases[..] else { panic!("{report:?}") };
+    assert_eq!((p.count, p.failed, p.unmeasured, p.total), (2, 2, 3, ms(30)));
     assert_eq!((q.count, q.unmeasured, q.total), (0, 1, ms(0)));
     assert_eq!((q.share, &q.latency), (None, &None));
 }
@@ -74,27 +62,14 @@ fn overlapping_phases_account_for_their_time_once() {
         call.attempt(4, "outer", 100, 600),
         call.attempt(5, "tail", 550, 700).outcome("unfinished"),
         call.clone(),
-        call.attempt(6, "late", 800, 850)
-            .with("phasetrace.late", true),
+        call.attempt(6, "late", 800, 850).with("phasetrace.late", true),
     ];
     let report = agreed(&spans, Filter::new());
-    assert_eq!(
-        (report.tools[0].total, report.tools[0].unaccounted),
-        (ms(1_000), ms(400))
-    );
-    let shares: Vec<_> = report
-        .phases
-        .iter()
-        .map(|row| (&*row.phase, row.share))
-        .collect();
+    assert_eq!((report.tools[0].total, report.tools[0].unaccounted), (ms(1_000), ms(400)));
+    let shares: Vec<_> = report.phases.iter().map(|row| (&*row.phase, row.share)).collect();
     assert_eq!(
         shares,
-        [
-            ("outer", Some(0.5)),
-            ("inner", Some(0.1)),
-            ("late", Some(0.0)),
-            ("tail", None)
-        ]
+        [("outer", Some(0.5)), ("inner", Some(0.1)), ("late", Some(0.0)), ("tail", None)]
     );
 }
 
@@ -102,10 +77,7 @@ fn overlapping_phases_account_for_their_time_once() {
 fn every_error_counts_but_not_every_error_is_a_call() {
     let run = run("r", 0, 100);
     let call = run.call(2, "t", 0, 50).failed("io", "");
-    let orphan = |id, how| {
-        run.call(id, "t", 60, 60)
-            .with("phasetrace.correlation", how)
-    };
+    let orphan = |id, how| run.call(id, "t", 60, 60).with("phasetrace.correlation", how);
     let spans = [
         call.child(3, "tool_error t", 55, 55).failed("io", "again"),
         call,
@@ -113,14 +85,10 @@ fn every_error_counts_but_not_every_error_is_a_call() {
         orphan(5, "unmatched").failed("not_registered", ""),
         run.call(6, "t", 0, 90).outcome("interrupted"),
         run.call(7, "t", 0, 20).with("phasetrace.inferred", true),
-        run.foreign(8, "execute_tool t", 0, 99)
-            .with("gen_ai.tool.name", "t"),
+        run.foreign(8, "execute_tool t", 0, 99).with("gen_ai.tool.name", "t"),
     ];
     let tool = &agreed(&spans, Filter::new()).tools[0];
-    assert_eq!(
-        (tool.calls, tool.failed, tool.unmeasured, tool.inferred),
-        (4, 2, 2, 1)
-    );
+    assert_eq!((tool.calls, tool.failed, tool.unmeasured, tool.inferred), (4, 2, 2, 1));
     assert_eq!(tool.total, ms(70));
     let errors: Vec<_> = tool.errors.iter().map(|(kind, n)| (&**kind, *n)).collect();
     assert_eq!(errors, [("io", 2), ("not_registered", 1), ("timeout", 1)]);
@@ -136,67 +104,30 @@ fn ties_go_by_name_and_by_lowest_trace_id() {
         spans.push(run.call(4, "a", 0, 9).attempt(6, "y", 0, 5));
     }
     let report = agreed(&spans, Filter::new());
-    let order: Vec<_> = report
-        .phases
-        .iter()
-        .map(|row| (&*row.tool, &*row.phase))
-        .collect();
+    let order: Vec<_> = report.phases.iter().map(|row| (&*row.tool, &*row.phase)).collect();
     assert_eq!(order, [("a", "y"), ("a", "z"), ("b", "a")]);
-    let lowest = runs
-        .iter()
-        .map(|run| run.trace_id().to_string())
-        .min()
-        .unwrap();
-    assert_eq!(
-        report.phases[0]
-            .latency
-            .as_ref()
-            .unwrap()
-            .slowest_trace_id
-            .to_string(),
-        lowest
-    );
+    let lowest = runs.iter().map(|run| run.trace_id().to_string()).min().unwrap();
+    assert_eq!(report.phases[0].latency.as_ref().unwrap().slowest_trace_id.to_string(), lowest);
 }
 
 #[test]
 fn a_window_takes_the_spans_that_start_in_it() {
     let call = run("r", 0, 0).call(2, "t", 100, 400);
-    let spans = [
-        call.attempt(3, "a", 100, 300),
-        call.attempt(4, "b", 300, 400),
-        call,
-    ];
+    let spans = [call.attempt(3, "a", 100, 300), call.attempt(4, "b", 300, 400), call];
 
     let head = agreed(&spans, Filter::new().since(at(100)).until(at(300)));
     assert_eq!((head.phases.len(), &*head.phases[0].phase), (1, "a"));
     // Measuring the call would blame the time of `b` on no phase.
-    assert_eq!(
-        (head.tools[0].unmeasured, head.tools[0].unaccounted),
-        (1, ms(0))
-    );
+    assert_eq!((head.tools[0].unmeasured, head.tools[0].unaccounted), (1, ms(0)));
 
     let tail = agreed(&spans, Filter::new().since(at(101)));
-    assert_eq!(
-        (
-            tail.phases.len(),
-            &*tail.phases[0].phase,
-            tail.tools[0].calls
-        ),
-        (1, "b", 0)
-    );
+    assert_eq!((tail.phases.len(), &*tail.phases[0].phase, tail.tools[0].calls), (1, "b", 0));
 }
 
 #[test]
 fn tool_and_service_select() {
-    let report = agreed(
-        &workload(12, 100),
-        Filter::new().tool("bash").service("other agent"),
-    );
-    let tools: Vec<_> = report
-        .tools
-        .iter()
-        .map(|row| (&*row.tool, row.calls))
-        .collect();
+    let report = agreed(&workload(12, 100), Filter::new().tool("bash").service("other agent"));
+    let tools: Vec<_> = report.tools.iter().map(|row| (&*row.tool, row.calls)).collect();
     assert_eq!(tools, [("bash", 2)]);
 }
 

@@ -36,22 +36,12 @@ pub(crate) fn run(run_id: &str, start: u64, end: u64) -> Made {
         status: Status::Unset,
         instrumentation_scope: Default::default(),
     };
-    let made = Made {
-        data,
-        service: "agent",
-    };
-    made.with("phasetrace.run.id", run_id.to_owned())
-        .outcome("completed")
+    let made = Made { data, service: "agent" };
+    made.with("phasetrace.run.id", run_id.to_owned()).outcome("completed")
 }
 
 fn context(trace_id: TraceId, id: u64) -> SpanContext {
-    SpanContext::new(
-        trace_id,
-        id.into(),
-        TraceFlags::SAMPLED,
-        false,
-        TraceState::NONE,
-    )
+    SpanContext::new(trace_id, id.into(), TraceFlags::SAMPLED, false, TraceState::NONE)
 }
 
 impl Made {
@@ -76,10 +66,7 @@ impl Made {
         let inherited =
             |a: &&KeyValue| matches!(a.key.as_str(), "phasetrace.run.id" | "gen_ai.tool.name");
         let mut child = self.foreign(id, name, start, end);
-        child
-            .data
-            .attributes
-            .extend(self.data.attributes.iter().filter(inherited).cloned());
+        child.data.attributes.extend(self.data.attributes.iter().filter(inherited).cloned());
         child.outcome("completed")
     }
 
@@ -104,9 +91,7 @@ impl Made {
     }
 
     pub(crate) fn with(mut self, key: &'static str, value: impl Into<Value>) -> Self {
-        self.data
-            .attributes
-            .retain(|attribute| attribute.key.as_str() != key);
+        self.data.attributes.retain(|attribute| attribute.key.as_str() != key);
         self.data.attributes.push(KeyValue::new(key, value));
         self
     }
@@ -117,8 +102,7 @@ impl Made {
 
     pub(crate) fn failed(mut self, error_type: &str, message: &str) -> Self {
         self.data.status = Status::error(message.to_owned());
-        self.outcome("failed")
-            .with("error.type", error_type.to_owned())
+        self.outcome("failed").with("error.type", error_type.to_owned())
     }
 
     pub(crate) fn exception(mut self, attributes: Vec<KeyValue>) -> Self {
@@ -137,12 +121,8 @@ impl Made {
 
     fn to_json(&self) -> serde_json::Value {
         let data = &self.data;
-        let nanos = |time: SystemTime| {
-            time.duration_since(UNIX_EPOCH)
-                .unwrap()
-                .as_nanos()
-                .to_string()
-        };
+        let nanos =
+            |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap().as_nanos().to_string();
         let event = |e: &Event| json!({"name": e.name, "attributes": pairs(&e.attributes)});
         let mut span = json!({
             "traceId": self.trace_id().to_string(),
@@ -196,12 +176,7 @@ pub(crate) fn workload(runs: u64, ms_apart: u64) -> Vec<Made> {
         let start = n * ms_apart;
         let mut run = run(&format!("run-{n}"), start, start + 5_000);
         run.service = if n % 3 == 0 { "other agent" } else { "agent" };
-        let call = run.call(
-            2,
-            if n % 2 == 0 { "search" } else { "bash" },
-            start,
-            start + 4_500,
-        );
+        let call = run.call(2, if n % 2 == 0 { "search" } else { "bash" }, start, start + 4_500);
         for (id, phase) in (3..).zip(["auth", "fetch", "parse", "rank"]) {
             let begin = start + (id - 3) * 1_000;
             let attempt = call.attempt(id, phase, begin, begin + (n * id * 7_919) % 1_300);
@@ -211,11 +186,7 @@ pub(crate) fn workload(runs: u64, ms_apart: u64) -> Vec<Made> {
                 _ => attempt,
             });
         }
-        spans.push(if n % 11 == 0 {
-            call.failed("io", "broken pipe")
-        } else {
-            call
-        });
+        spans.push(if n % 11 == 0 { call.failed("io", "broken pipe") } else { call });
         spans.push(run);
     }
     spans

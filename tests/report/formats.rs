@@ -29,32 +29,21 @@ fn small() -> Report {
 #[test]
 fn the_table_fits_a_hundred_columns() {
     let mut spans = workload(200, 100);
-    let call = run("r", 0, 0)
-        .call(2, "build", 0, 700_000)
-        .with("phasetrace.inferred", true);
+    let call = run("r", 0, 0).call(2, "build", 0, 700_000).with("phasetrace.inferred", true);
     spans.push(call.attempt(3, "resolve-and-download-dependencies", 0, 600_000));
     spans.push(call);
     let mut tally = Tally::new(Filter::new());
     spans.iter().for_each(|made| tally.add(&made.span()));
     tally.mark_partial("2 lines could not be read");
     let table = tally.finish().table().to_string();
-    assert!(
-        table.lines().all(|line| line.chars().count() <= 100),
-        "{table}"
-    );
+    assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
     insta::assert_snapshot!(table);
 }
 
 #[test]
 fn colour_is_opt_in() {
     assert!(!small().table().to_string().contains('\x1b'));
-    assert!(
-        small()
-            .table()
-            .styled(true)
-            .to_string()
-            .contains("\x1b[1msearch\x1b[0m")
-    );
+    assert!(small().table().styled(true).to_string().contains("\x1b[1msearch\x1b[0m"));
 }
 
 #[test]
@@ -95,28 +84,15 @@ fn csv_has_a_record_for_each_phase_and_for_each_tool_without_one() {
 fn every_format_says_when_the_report_is_partial() {
     let mut report = small();
     report.partial = (0..12).map(|n| format!("reason {n}")).collect();
-    assert!(
-        report
-            .table()
-            .to_string()
-            .ends_with("reason 9\n  and 2 more, in the JSON\n")
-    );
+    assert!(report.table().to_string().ends_with("reason 9\n  and 2 more, in the JSON\n"));
     assert!(json_of(&report).contains("reason 11"));
-    assert!(
-        csv_of(&report)
-            .lines()
-            .skip(1)
-            .all(|line| line.ends_with(",true"))
-    );
+    assert!(csv_of(&report).lines().skip(1).all(|line| line.ends_with(",true")));
 }
 
 #[test]
 fn an_empty_report_says_so() {
     let empty = report(&[], Filter::new());
-    assert_eq!(
-        empty.table().to_string(),
-        "No calls or phases were found.\n"
-    );
+    assert_eq!(empty.table().to_string(), "No calls or phases were found.\n");
     assert_eq!(csv_of(&empty).lines().count(), 1);
 }
 
@@ -126,32 +102,12 @@ fn names_stay_text() {
     let call = run("r", 0, 0).call(2, tool, 0, 9).failed("@\x07", "");
     let report = report(&[call.attempt(3, phase, 0, 5), call], Filter::new());
 
-    let (table, json, csv) = (
-        report.table().to_string(),
-        json_of(&report),
-        csv_of(&report),
-    );
+    let (table, json, csv) = (report.table().to_string(), json_of(&report), csv_of(&report));
     for output in [&table, &json, &csv] {
-        assert!(
-            !output.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
-            "{output:?}"
-        );
+        assert!(!output.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{output:?}");
     }
-    assert!(
-        table.contains(r#"\u{1b}[2J\u{9b}\u{202e}a,"b"\n"#),
-        "{table}"
-    );
-    assert_eq!(
-        serde_json::from_str::<Value>(&json).unwrap()["phases"][0]["phase"],
-        phase
-    );
-    let record = csv::Reader::from_reader(csv.as_bytes())
-        .into_records()
-        .next()
-        .unwrap()
-        .unwrap();
-    assert_eq!(
-        (&record[0], &record[18]),
-        ("'=cmd|'/c calc'!A1", r"'@\u{7}=1")
-    );
+    assert!(table.contains(r#"\u{1b}[2J\u{9b}\u{202e}a,"b"\n"#), "{table}");
+    assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["phases"][0]["phase"], phase);
+    let record = csv::Reader::from_reader(csv.as_bytes()).into_records().next().unwrap().unwrap();
+    assert_eq!((&record[0], &record[18]), ("'=cmd|'/c calc'!A1", r"'@\u{7}=1"));
 }

@@ -32,11 +32,7 @@ fn a_replay_keeps_a_few_bytes_an_attempt() {
     // The allocator counts for the whole process, so the test needs one to itself.
     if env::var_os("PHASETRACE_TEST_ALONE").is_none() {
         let alone = Command::new(env::current_exe().unwrap())
-            .args([
-                "--exact",
-                "memory::a_replay_keeps_a_few_bytes_an_attempt",
-                "--nocapture",
-            ])
+            .args(["--exact", "memory::a_replay_keeps_a_few_bytes_an_attempt", "--nocapture"])
             .env("PHASETRACE_TEST_ALONE", "1")
             .output()
             .unwrap();
@@ -50,14 +46,7 @@ fn a_replay_keeps_a_few_bytes_an_attempt() {
         let call = run.call(2 * n + 2, "t", n, n + 60_000);
         let mut attempt = call.attempt(2 * n + 3, "p", n, n);
         attempt.data.end_time += Duration::from_nanos(n * 2_654_435_761 % 60_000_000_000);
-        vec![
-            attempt,
-            if n % 2 == 0 {
-                call
-            } else {
-                call.outcome("cancelled")
-            },
-        ]
+        vec![attempt, if n % 2 == 0 { call } else { call.outcome("cancelled") }]
     });
     let call = run.call(2, "t", 0, 0);
     let one_endless_call =

@@ -10,9 +10,7 @@ use crate::tempo_server::TempoServer;
 
 fn answering(replies: &[(u16, &str)]) -> TempoServer {
     let server = TempoServer::start();
-    let replies = replies
-        .iter()
-        .map(|&(status, body)| (status, body.to_owned()));
+    let replies = replies.iter().map(|&(status, body)| (status, body.to_owned()));
     server.state().scripted.extend(replies);
     server
 }
@@ -30,10 +28,7 @@ fn a_passing_failure_is_retried_and_a_lasting_one_is_not() {
     let backend = Backend::tempo(&server.url()).unwrap();
     assert_eq!(count(&backend).unwrap(), 0);
     let error = count(&backend).unwrap_err().to_string();
-    assert_eq!(
-        error,
-        format!("{}/api/search answered 401: no org id", server.url())
-    );
+    assert_eq!(error, format!("{}/api/search answered 401: no org id", server.url()));
     assert_eq!(server.state().requests.len(), 4);
 }
 
@@ -58,26 +53,15 @@ fn a_silent_server_times_out() {
 
 #[test]
 fn credentials_are_sent_and_never_shown() {
-    let server = answering(&[(
-        403,
-        "denied: hunter/2 YW5uOmh1bnRlci8y k3y-value t0ken \x1b[2J",
-    )]);
+    let server = answering(&[(403, "denied: hunter/2 YW5uOmh1bnRlci8y k3y-value t0ken \x1b[2J")]);
     let url = server.url().replace("//", "//ann:hunter%2F2@") + "/?token=t0ken";
-    let backend = Backend::tempo(&url)
-        .unwrap()
-        .header("X-Api-Key", "k3y-value")
-        .unwrap();
+    let backend = Backend::tempo(&url).unwrap().header("X-Api-Key", "k3y-value").unwrap();
     let error = count(&backend).unwrap_err();
 
     let request = &server.state().requests[0];
     assert_eq!(request.headers["authorization"], "Basic YW5uOmh1bnRlci8y");
     assert_eq!(request.headers["x-api-key"], "k3y-value");
-    assert!(
-        request
-            .url
-            .as_str()
-            .contains("/tempo/api/search?token=t0ken&")
-    );
+    assert!(request.url.as_str().contains("/tempo/api/search?token=t0ken&"));
 
     let bad_setups = [
         backend.clone().header("X-Api-Key: k3y-value", ""),
@@ -86,10 +70,7 @@ fn credentials_are_sent_and_never_shown() {
         Backend::tempo("http://ann:12/hunter@localhost"),
         Backend::tempo("ftp://ann:hunter@localhost"),
     ];
-    let shown = format!(
-        "{error} {error:?} {backend:?} {:?}",
-        bad_setups.map(Result::unwrap_err)
-    );
+    let shown = format!("{error} {error:?} {backend:?} {:?}", bad_setups.map(Result::unwrap_err));
     for secret in ["ann", "hunter", "YW5u", "k3y", "t0ken", "\x1b"] {
         assert!(!shown.contains(secret), "{secret} in {shown}");
     }
@@ -110,24 +91,16 @@ fn a_reply_from_something_else_is_never_an_empty_answer() {
         (200, "<!doctype html>"),
         (200, ""),
         (200, r#"{"ok":true}"#),
-        (
-            200,
-            r#"{"result":{}} {"error":{"message":"storage failed"}}"#,
-        ),
+        (200, r#"{"result":{}} {"error":{"message":"storage failed"}}"#),
         (200, r#"{"result":{"resourceSp"#),
         (302, ""),
         (404, r#"{"error":"no route"}"#),
     ] {
         let server = answering(&[reply; 3]);
         let all_services =
-            Backend::jaeger(&server.url())
-                .unwrap()
-                .spans(&Filter::new(), drop, drop);
+            Backend::jaeger(&server.url()).unwrap().spans(&Filter::new(), drop, drop);
         assert!(all_services.is_err(), "{reply:?}");
-        for backend in [
-            Backend::jaeger(&server.url()),
-            Backend::tempo(&server.url()),
-        ] {
+        for backend in [Backend::jaeger(&server.url()), Backend::tempo(&server.url())] {
             assert!(count(&backend.unwrap()).is_err(), "{reply:?}");
         }
     }

@@ -52,21 +52,10 @@ fn each_trace_is_fetched_once_and_each_span_handed_over_once() {
     let (server, backend) = serving(&spans);
     server.load(&otlp(&spans));
     let (mut handed, mut last) = (0, Progress::default());
-    backend
-        .spans(&first_day(), |_| handed += 1, |progress| last = progress)
-        .unwrap();
-    assert_eq!(
-        (handed, last.spans, last.done),
-        (spans.len(), spans.len(), last.total)
-    );
+    backend.spans(&first_day(), |_| handed += 1, |progress| last = progress).unwrap();
+    assert_eq!((handed, last.spans, last.done), (spans.len(), spans.len(), last.total));
     let requests = &server.state().requests;
-    assert_eq!(
-        requests
-            .iter()
-            .filter(|r| r.url.path().contains("/traces/"))
-            .count(),
-        60
-    );
+    assert_eq!(requests.iter().filter(|r| r.url.path().contains("/traces/")).count(), 60);
 }
 
 #[test]
@@ -94,10 +83,7 @@ fn an_unfinished_search_and_a_vanished_trace_are_named() {
     server.state().scripted.push_back((200, reply.to_owned()));
     assert_eq!(
         partial(&backend, &first_day()),
-        [
-            Partial::SearchUnfinished(at(0)),
-            Partial::TraceMissing(0xabc.into())
-        ]
+        [Partial::SearchUnfinished(at(0)), Partial::TraceMissing(0xabc.into())]
     );
 }
 
@@ -107,10 +93,7 @@ fn what_search_cannot_see_is_named() {
     let just_now = Filter::new().since(SystemTime::now() - Duration::from_secs(5));
     assert_eq!(partial(&backend, &just_now), [Partial::Recent]);
     let open = partial(&backend, &Filter::new());
-    assert!(
-        matches!(open[..], [Partial::Horizon(_), Partial::Recent]),
-        "{open:?}"
-    );
+    assert!(matches!(open[..], [Partial::Horizon(_), Partial::Recent]), "{open:?}");
     assert_eq!(partial(&backend, &first_day()), []);
 }
 

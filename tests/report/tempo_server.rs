@@ -55,10 +55,7 @@ struct Stored {
 impl TempoServer {
     pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self {
-            address: listener.local_addr().unwrap(),
-            state: Arc::default(),
-        };
+        let server = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
         let state = Arc::downgrade(&server.state);
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -79,18 +76,12 @@ impl TempoServer {
         let document: Value = serde_json::from_str(document).unwrap();
         let mut state = self.state();
         for group in list(&document["resourceSpans"]) {
-            for span in list(&group["scopeSpans"])
-                .iter()
-                .flat_map(|scope| list(&scope["spans"]))
-            {
+            for span in list(&group["scopeSpans"]).iter().flat_map(|scope| list(&scope["spans"])) {
                 state
                     .traces
                     .entry(hex(&span["traceId"]))
                     .or_default()
-                    .push(Stored {
-                        resource: group["resource"].clone(),
-                        span: span.clone(),
-                    });
+                    .push(Stored { resource: group["resource"].clone(), span: span.clone() });
             }
         }
     }
@@ -112,27 +103,20 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) {
     let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
     let Some(first) = lines.next() else { return };
     let target = first.split(' ').nth(1).unwrap();
-    let header = |line: String| {
-        line.split_once(": ")
-            .map(|(k, v)| (k.to_lowercase(), v.to_owned()))
-    };
+    let header =
+        |line: String| line.split_once(": ").map(|(k, v)| (k.to_lowercase(), v.to_owned()));
     let request = Request {
         url: Url::parse(&format!("http://localhost{target}")).unwrap(),
         headers: lines.map_while(header).collect(),
     };
     let (status, body) = {
         let mut state = state.lock().unwrap();
-        let reply = state
-            .scripted
-            .pop_front()
-            .unwrap_or_else(|| state.answer(&request.url));
+        let reply = state.scripted.pop_front().unwrap_or_else(|| state.answer(&request.url));
         state.requests.push(request);
         reply
     };
-    let head = format!(
-        "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}",
-        body.len()
-    );
+    let head =
+        format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}", body.len());
     let _ = stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes());
 }
 
@@ -149,9 +133,9 @@ impl State {
 
     fn search(&self, query: &HashMap<String, String>) -> Result<Value, &'static str> {
         let number = |name, default| {
-            query.get(name).map_or(Ok(default), |text| {
-                text.parse::<u64>().or(Err("invalid number"))
-            })
+            query
+                .get(name)
+                .map_or(Ok(default), |text| text.parse::<u64>().or(Err("invalid number")))
         };
         let (mut start, mut end) = (number("start", 0)?, number("end", 0)?);
         let limit = number("limit", 20)? as usize;
@@ -175,9 +159,7 @@ impl State {
             if first > end * SECOND || last < start * SECOND {
                 return None;
             }
-            let shown = spans
-                .iter()
-                .find(|span| conditions.iter().all(|c| span.meets(c)))?;
+            let shown = spans.iter().find(|span| conditions.iter().all(|c| span.meets(c)))?;
             let set = json!({"matched": 1, "spans": [{"spanID": shown.span["spanId"]}]});
             Some(json!({
                 "traceID": format!("{id:x}"), "startTimeUnixNano": first.to_string(),
@@ -222,10 +204,7 @@ fn parse_traceql(query: &str) -> Option<Vec<Condition>> {
         let (value, after) = match test.strip_prefix("= ") {
             Some(quoted) => {
                 let mut strings = serde_json::Deserializer::from_str(quoted).into_iter();
-                (
-                    Some(strings.next()?.ok()?),
-                    &quoted[strings.byte_offset()..],
-                )
+                (Some(strings.next()?.ok()?), &quoted[strings.byte_offset()..])
             }
             None => (None, test.strip_prefix("!= nil")?),
         };

@@ -8,12 +8,8 @@ use crate::fixture::{Made, run};
 fn eventful_run() -> Vec<Made> {
     let mut run = run("run-7", 0, 12_000);
     run.data.name = "invoke_agent planner".into();
-    let search = run
-        .call(2, "search", 100, 4_000)
-        .with("gen_ai.tool.call.id", "call_1");
-    let retry = search
-        .attempt(4, "fetch", 1_600, 3_200)
-        .with("phasetrace.phase.attempt", 2);
+    let search = run.call(2, "search", 100, 4_000).with("gen_ai.tool.call.id", "call_1");
+    let retry = search.attempt(4, "fetch", 1_600, 3_200).with("phasetrace.phase.attempt", 2);
     let delegate = run.call(7, "delegate", 4_200, 9_000);
     let reader = delegate.run(8, "run-8", 4_300, 8_800);
     let message = "the archive could not be read because its index points past the end of the file, \
@@ -29,10 +25,8 @@ fn eventful_run() -> Vec<Made> {
         (search.attempt(3, "fetch", 100, 1_600).failed("timeout", ""))
             .with("phasetrace.metadata.host", "example.org"),
         retry.foreign(5, "GET /index", 1_650, 3_100),
-        (search
-            .attempt(6, "rank", 4_100, 4_100)
-            .with("phasetrace.late", true))
-        .with("phasetrace.inferred", true),
+        (search.attempt(6, "rank", 4_100, 4_100).with("phasetrace.late", true))
+            .with("phasetrace.inferred", true),
         retry,
         search,
         read,
@@ -48,14 +42,8 @@ fn a_run_is_drawn_the_same_in_any_order() {
     let spans = eventful_run();
     let drawing = Waterfall::new(spans.iter().map(Made::span)).to_string();
     let backwards_twice = spans.iter().rev().chain(&spans).map(Made::span);
-    assert_eq!(
-        Waterfall::of_run(backwards_twice, "run-7").to_string(),
-        drawing
-    );
-    assert!(
-        drawing.lines().all(|line| line.chars().count() <= 100),
-        "{drawing}"
-    );
+    assert_eq!(Waterfall::of_run(backwards_twice, "run-7").to_string(), drawing);
+    assert!(drawing.lines().all(|line| line.chars().count() <= 100), "{drawing}");
     insta::assert_snapshot!(drawing);
 }
 
@@ -64,10 +52,7 @@ fn a_run_inside_another_trace_is_drawn_alone() {
     let spans = || eventful_run().into_iter().map(|made| made.span());
     let drawing = Waterfall::of_run(spans(), "run-8").to_string();
     assert!(drawing.starts_with("run run-8 · trace "), "{drawing}");
-    assert!(
-        drawing.contains("parent not shown") && !drawing.contains("planner"),
-        "{drawing}"
-    );
+    assert!(drawing.contains("parent not shown") && !drawing.contains("planner"), "{drawing}");
     assert!(Waterfall::of_run(spans(), "run-9").is_empty());
 }
 

@@ -15,8 +15,7 @@ fn a_run_with_a_retried_phase_and_a_failed_call() {
     let traced = Traced::new();
     let run = traced.sink.run(RunStart::new("r").with_agent("helper"));
     let call = run.call("search");
-    call.phase("fetch")
-        .fail(Failure::new("timed out").with_error_type("timeout"));
+    call.phase("fetch").fail(Failure::new("timed out").with_error_type("timeout"));
     let fetch = call.phase("fetch");
     fetch.set_metadata(json!({"page": 1, "hits": 0}));
     fetch.progress(json!({"done": 0.5}));
@@ -43,16 +42,10 @@ fn a_run_with_a_retried_phase_and_a_failed_call() {
     let attempts = trace.all("search/fetch");
     assert_eq!(attempts[0].error.as_deref(), Some("timed out"));
     assert_eq!(attempts[1].metadata(), json!({"page": 1, "hits": 7}));
-    assert_eq!(
-        attempts[1].event_metadata("progress"),
-        [json!({"done": 0.5})]
-    );
+    assert_eq!(attempts[1].event_metadata("progress"), [json!({"done": 0.5})]);
     let exceptions = trace.one("execute_tool write").event_metadata("exception");
     assert_eq!(exceptions, [json!({"error_kind": "io", "free": 0})]);
-    assert_eq!(
-        traced.sink.stats().anomalies().collect::<Vec<_>>(),
-        [(Anomaly::LateEnd, 1)]
-    );
+    assert_eq!(traced.sink.stats().anomalies().collect::<Vec<_>>(), [(Anomaly::LateEnd, 1)]);
 }
 
 #[test]
@@ -65,10 +58,7 @@ fn a_plain_drop_cancels_and_a_panic_fails() {
         then();
     };
     work("dropped", || {});
-    catch_unwind(AssertUnwindSafe(|| {
-        work("panicked", || panic!("on purpose"))
-    }))
-    .unwrap_err();
+    catch_unwind(AssertUnwindSafe(|| work("panicked", || panic!("on purpose")))).unwrap_err();
 
     assert_snapshot!(traced.ended().tree(), @r"
     invoke_agent cancelled
@@ -94,10 +84,7 @@ fn durations_are_not_rounded_to_milliseconds() {
     call.complete();
 
     let measured = traced.ended().one("t/a").duration();
-    assert!(
-        (at_least..=at_most).contains(&measured),
-        "{at_least:?} {measured:?} {at_most:?}"
-    );
+    assert!((at_least..=at_most).contains(&measured), "{at_least:?} {measured:?} {at_most:?}");
 }
 
 #[test]
@@ -129,12 +116,8 @@ fn a_sub_run_nests_under_the_call_that_started_it() {
     let traced = Traced::new();
     let run = traced.sink.run("r");
     let (other, delegate) = (run.call("other"), run.call("delegate"));
-    delegate
-        .sub_run(RunStart::new("s").with_agent("sub"))
-        .complete();
-    [other, delegate]
-        .into_iter()
-        .for_each(|call| call.complete());
+    delegate.sub_run(RunStart::new("s").with_agent("sub")).complete();
+    [other, delegate].into_iter().for_each(|call| call.complete());
     run.complete();
 
     assert_snapshot!(traced.ended().tree(), @r"
@@ -155,10 +138,7 @@ fn a_closure_ends_its_phase_by_its_result() {
 
     let trace = traced.ended();
     assert_eq!(trace.one("t/good").get("phasetrace.outcome"), "completed");
-    assert_eq!(
-        trace.one("t/bad").error.as_deref(),
-        Some("invalid digit found in string")
-    );
+    assert_eq!(trace.one("t/bad").error.as_deref(), Some("invalid digit found in string"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

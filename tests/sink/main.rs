@@ -1,5 +1,21 @@
 //! The sink, through the real OpenTelemetry SDK.
 
+mod endings;
+mod errors;
+mod events;
+mod foreign_code;
 mod guards;
+mod host_spans;
+mod limits;
+mod metadata;
+mod metrics;
+mod pairing;
+#[cfg(feature = "otlp")]
+mod pipeline;
+mod property;
+mod reuse;
+mod runs;
+mod secrets;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;

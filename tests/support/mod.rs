@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+mod logs;
 pub(crate) mod script;
 mod trace;
 
@@ -11,7 +12,10 @@ use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, TracerPr
 use phasetrace::{Builder, IdGenerator, Sink};
 
 #[allow(unused_imports, reason = "each test binary uses its own part")]
-pub(crate) use self::trace::{Seen, Trace};
+pub(crate) use self::{
+    logs::{Logs, subscribe},
+    trace::{Seen, Trace},
+};
 
 /// Far longer than anything takes, so that a busy machine fails no test.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
@@ -29,28 +33,20 @@ impl Traced {
     }
 
     pub(crate) fn with(sink: Builder) -> Self {
-        Self::on(
-            SdkTracerProvider::builder().with_id_generator(IdGenerator::default()),
-            sink,
-        )
+        Self::on(SdkTracerProvider::builder().with_id_generator(IdGenerator::default()), sink)
     }
 
     pub(crate) fn on(provider: TracerProviderBuilder, sink: Builder) -> Self {
         let exporter = InMemorySpanExporter::default();
         let provider = provider.with_simple_exporter(exporter.clone()).build();
         let sink = sink.tracer_provider(&provider).build().unwrap();
-        Self {
-            sink,
-            provider,
-            exporter,
-        }
+        Self { sink, provider, exporter }
     }
 
     /// Records the events of a [`script`].
     pub(crate) fn play(&self, script: &str) -> &Self {
         for event in script::events(script) {
-            self.sink
-                .record(serde_json::from_value::<phasetrace::event::Event>(event).unwrap());
+            self.sink.record(serde_json::from_value::<phasetrace::event::Event>(event).unwrap());
         }
         self
     }

@@ -10,11 +10,7 @@ use serde_json::{Value, json};
 pub(crate) const EPOCH_MS: u64 = 1_767_225_600_000;
 
 pub(crate) fn events(script: &str) -> impl Iterator<Item = Value> {
-    script
-        .split([';', '\n'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .map(event)
+    script.split([';', '\n']).map(str::trim).filter(|line| !line.is_empty()).map(event)
 }
 
 pub(crate) fn json_lines(script: &str) -> String {

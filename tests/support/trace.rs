@@ -44,11 +44,7 @@ impl Seen {
 
     /// The metadata of each event with this name.
     pub(crate) fn event_metadata(&self, name: &str) -> Vec<Value> {
-        self.events
-            .iter()
-            .filter(|event| event.0 == name)
-            .map(|event| metadata(&event.1))
-            .collect()
+        self.events.iter().filter(|event| event.0 == name).map(|event| metadata(&event.1)).collect()
     }
 
     fn summary(&self) -> String {
@@ -68,9 +64,7 @@ impl Seen {
 
 fn metadata(attributes: &Attributes) -> Value {
     let fields = attributes.iter().filter_map(|(key, value)| {
-        let key = key
-            .strip_prefix("phasetrace.metadata")?
-            .trim_start_matches('.');
+        let key = key.strip_prefix("phasetrace.metadata")?.trim_start_matches('.');
         Some((key.to_owned(), value.clone()))
     });
     Value::Object(fields.collect())
@@ -102,11 +96,7 @@ impl Trace {
 
     pub(crate) fn from_sdk(spans: &[SpanData]) -> Self {
         let nanos = |time: SystemTime| {
-            time.duration_since(SystemTime::UNIX_EPOCH)
-                .unwrap()
-                .as_nanos()
-                .try_into()
-                .unwrap()
+            time.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_nanos().try_into().unwrap()
         };
         let seen = spans.iter().map(|span| Seen {
             trace_id: span.span_context.trace_id().to_string(),
@@ -124,21 +114,15 @@ impl Trace {
             events: (span.events.iter())
                 .map(|event| (event.name.to_string(), from_sdk(&event.attributes)))
                 .collect(),
-            links: span
-                .links
-                .iter()
-                .map(|link| link.span_context.span_id().to_string())
-                .collect(),
+            links: span.links.iter().map(|link| link.span_context.span_id().to_string()).collect(),
         });
         Self::new(seen.collect())
     }
 
     /// Reads requests, one after another, or Jaeger's replies.
     pub(crate) fn from_otlp_json(text: &str) -> Self {
-        let documents: Vec<Value> = serde_json::Deserializer::from_str(text)
-            .into_iter()
-            .map(Result::unwrap)
-            .collect();
+        let documents: Vec<Value> =
+            serde_json::Deserializer::from_str(text).into_iter().map(Result::unwrap).collect();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let seen = (documents.iter())
             .flat_map(|document| {
@@ -158,9 +142,7 @@ impl Trace {
                 events: items(&span["events"])
                     .map(|event| (text(&event["name"]), from_json(&event["attributes"])))
                     .collect(),
-                links: items(&span["links"])
-                    .map(|link| text(&link["spanId"]))
-                    .collect(),
+                links: items(&span["links"]).map(|link| text(&link["spanId"])).collect(),
             });
         Self::new(seen.collect())
     }
@@ -206,10 +188,7 @@ impl Trace {
         let mut stack: Vec<_> = under(None).into_iter().map(|root| (0, root)).collect();
         while let Some((depth, span)) = stack.pop() {
             write!(text, "{}{}", "  ".repeat(depth), span.name).unwrap();
-            match (
-                span.get("phasetrace.phase.attempt").as_u64(),
-                span.get("gen_ai.tool.call.id"),
-            ) {
+            match (span.get("phasetrace.phase.attempt").as_u64(), span.get("gen_ai.tool.call.id")) {
                 (Some(attempt @ 2..), _) => write!(text, " #{attempt}").unwrap(),
                 (None, Value::String(id)) => write!(text, " [{id}]").unwrap(),
                 _ => {}
@@ -218,11 +197,7 @@ impl Trace {
                 write!(text, " {}..{}", millis(span.start), millis(span.end)).unwrap();
             }
             writeln!(text, "{}", span.summary()).unwrap();
-            stack.extend(
-                under(Some(span))
-                    .into_iter()
-                    .map(|child| (depth + 1, child)),
-            );
+            stack.extend(under(Some(span)).into_iter().map(|child| (depth + 1, child)));
         }
         text
     }
@@ -230,38 +205,26 @@ impl Trace {
     /// What holds for every trace, whatever the input was.
     #[track_caller]
     pub(crate) fn assert_sound(&self) {
-        let by_id: BTreeMap<_, _> = self
-            .spans
-            .iter()
-            .map(|span| ((&span.trace_id, &span.id), span))
-            .collect();
+        let by_id: BTreeMap<_, _> =
+            self.spans.iter().map(|span| ((&span.trace_id, &span.id), span)).collect();
         assert_eq!(by_id.len(), self.spans.len(), "two spans share an id");
         for span in &self.spans {
             assert!(span.start <= span.end, "it ends before it starts: {span:?}");
             let parent = span.parent_id.as_ref().map(|id| {
-                *by_id
-                    .get(&(&span.trace_id, id))
-                    .unwrap_or_else(|| panic!("no parent: {span:?}"))
+                *by_id.get(&(&span.trace_id, id)).unwrap_or_else(|| panic!("no parent: {span:?}"))
             });
             let outcome = span.get("phasetrace.outcome");
             if outcome.is_null() {
                 continue;
             }
             assert_eq!(span.error.is_some(), outcome == "failed", "{span:?}");
-            assert_eq!(
-                span.get("error.type").is_string(),
-                outcome == "failed",
-                "{span:?}"
-            );
+            assert_eq!(span.get("error.type").is_string(), outcome == "failed", "{span:?}");
             if let Some(parent) =
                 parent.filter(|parent| !parent.get("phasetrace.outcome").is_null())
             {
                 // Jaeger stores a span of no length as 1 ns.
                 let is_late = span.get("phasetrace.late") == true;
-                assert!(
-                    is_late || span.end <= parent.end + 1,
-                    "{span:?} outlasts {parent:?}"
-                );
+                assert!(is_late || span.end <= parent.end + 1, "{span:?} outlasts {parent:?}");
             }
         }
     }
@@ -273,11 +236,7 @@ fn items(array: &Value) -> impl Iterator<Item = &Value> {
 
 fn distinct(pairs: Vec<(String, Value)>) -> Attributes {
     let attributes: Attributes = pairs.iter().cloned().collect();
-    assert_eq!(
-        attributes.len(),
-        pairs.len(),
-        "a key appears twice: {pairs:?}"
-    );
+    assert_eq!(attributes.len(), pairs.len(), "a key appears twice: {pairs:?}");
     attributes
 }
 
@@ -293,12 +252,7 @@ fn from_sdk(attributes: &[KeyValue]) -> Attributes {
         Otel::Array(Array::String(items)) => items.iter().map(|item| item.as_str()).collect(),
         text => json!(text.as_str()),
     };
-    distinct(
-        attributes
-            .iter()
-            .map(|pair| (pair.key.to_string(), value(&pair.value)))
-            .collect(),
-    )
+    distinct(attributes.iter().map(|pair| (pair.key.to_string(), value(&pair.value))).collect())
 }
 
 fn from_json(attributes: &Value) -> Attributes {
@@ -314,15 +268,7 @@ fn from_json(attributes: &Value) -> Attributes {
             None => Value::Null,
         }
     }
-    let pairs = items(attributes).map(|pair| {
-        (
-            pair["key"].as_str().unwrap().to_owned(),
-            value(&pair["value"]),
-        )
-    });
-    distinct(
-        pairs
-            .filter(|(key, _)| !key.starts_with("@jaeger@"))
-            .collect(),
-    )
+    let pairs = items(attributes)
+        .map(|pair| (pair["key"].as_str().unwrap().to_owned(), value(&pair["value"])));
+    distinct(pairs.filter(|(key, _)| !key.starts_with("@jaeger@")).collect())
 }

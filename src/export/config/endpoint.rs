@@ -30,9 +30,8 @@ impl Endpoint {
             }),
         };
         if grpc && !source.value.contains("://") {
-            let insecure = env
-                .otlp(signal, "INSECURE")?
-                .map_or(Ok(false), |flag| flag.boolean())?;
+            let insecure =
+                env.otlp(signal, "INSECURE")?.map_or(Ok(false), |flag| flag.boolean())?;
             let scheme = if insecure { "http" } else { "https" };
             source.value = format!("{scheme}://{}", source.value.trim());
         }
@@ -68,15 +67,8 @@ impl Endpoint {
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
-        let host = self
-            .url
-            .host_str()
-            .unwrap_or_default()
-            .trim_matches(['[', ']']);
-        host == "localhost"
-            || host
-                .parse()
-                .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
     }
 }
 

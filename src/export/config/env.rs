@@ -33,10 +33,8 @@ impl Env {
 
     #[cfg(test)]
     pub(crate) fn of(variables: &[(&str, &str)]) -> Self {
-        let variables: std::collections::HashMap<String, OsString> = variables
-            .iter()
-            .map(|&(name, value)| (name.into(), value.into()))
-            .collect();
+        let variables: std::collections::HashMap<String, OsString> =
+            variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         Self(Box::new(move |name| variables.get(name).cloned()))
     }
 
@@ -74,8 +72,7 @@ impl Env {
     }
 
     pub(super) fn sdk_disabled(&self) -> Result<bool, ConfigError> {
-        self.get("OTEL_SDK_DISABLED")?
-            .map_or(Ok(false), |variable| variable.boolean())
+        self.get("OTEL_SDK_DISABLED")?.map_or(Ok(false), |variable| variable.boolean())
     }
 }
 
@@ -87,10 +84,7 @@ pub(super) struct Variable {
 
 impl Variable {
     pub(super) fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            value: value.into(),
-        }
+        Self { name: name.into(), value: value.into() }
     }
 
     pub(super) fn error(&self, problem: impl Into<String>) -> ConfigError {
@@ -98,9 +92,7 @@ impl Variable {
     }
 
     pub(super) fn parse<T: FromStr>(&self, expected: &str) -> Result<T, ConfigError> {
-        self.value
-            .parse()
-            .map_err(|_| self.error(format!("expected {expected}")))
+        self.value.parse().map_err(|_| self.error(format!("expected {expected}")))
     }
 
     pub(super) fn boolean(&self) -> Result<bool, ConfigError> {
@@ -109,9 +101,7 @@ impl Variable {
 
     /// The meaning of the value among `choices`, in any case.
     pub(super) fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, ConfigError> {
-        let chosen = choices
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(self.value.trim()));
+        let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.value.trim()));
         chosen.map(|&(_, meaning)| meaning).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
             self.error(format!("expected one of {}", names.join(", ")))

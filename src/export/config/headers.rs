@@ -16,10 +16,7 @@ pub(super) fn resolve(
 ) -> Result<HeaderMap, ConfigError> {
     let mut headers = HeaderMap::new();
     if let Some((user, password)) = &endpoint.credentials {
-        let basic = format!(
-            "Basic {}",
-            BASE64_STANDARD.encode(format!("{user}:{password}"))
-        );
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
         insert(&mut headers, "authorization", basic.as_bytes())
             .map_err(|problem| ConfigError::new("endpoint", problem))?;
     }
@@ -38,9 +35,7 @@ pub(super) fn resolve(
 }
 
 fn insert_entry(headers: &mut HeaderMap, entry: &str) -> Result<(), &'static str> {
-    let (name, value) = entry
-        .split_once('=')
-        .ok_or("is not of the form name=value")?;
+    let (name, value) = entry.split_once('=').ok_or("is not of the form name=value")?;
     let value: Vec<u8> = percent_decode_str(value.trim()).collect();
     insert(headers, name.trim(), &value)
 }
@@ -49,8 +44,6 @@ fn insert(headers: &mut HeaderMap, name: &str, value: &[u8]) -> Result<(), &'sta
     let name = HeaderName::try_from(name).map_err(|_| "has an invalid name")?;
     let mut value = HeaderValue::from_bytes(value).map_err(|_| "has an invalid value")?;
     value.set_sensitive(true);
-    headers
-        .try_insert(name, value)
-        .map_err(|_| "is one too many")?;
+    headers.try_insert(name, value).map_err(|_| "is one too many")?;
     Ok(())
 }

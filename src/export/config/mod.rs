@@ -23,9 +23,6 @@ pub struct ConfigError {
 
 impl ConfigError {
     pub(super) fn new(setting: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self {
-            setting: setting.into(),
-            problem: problem.into(),
-        }
+        Self { setting: setting.into(), problem: problem.into() }
     }
 }

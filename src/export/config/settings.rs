@@ -31,26 +31,17 @@ impl Settings {
     fn read(env: &Env) -> Result<Self, ConfigError> {
         // The off switch has to work however broken the rest is.
         if env.sdk_disabled()? {
-            return Ok(Self {
-                disabled: true,
-                value_length_limit: None,
-            });
+            return Ok(Self { disabled: true, value_length_limit: None });
         }
         check_sampler(env)?;
         if let Some(interval) = env.get("OTEL_METRIC_EXPORT_INTERVAL")? {
             interval.parse::<NonZeroU64>("a positive number of milliseconds")?;
         }
         let value_length_limit = env
-            .either(
-                "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT",
-                "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT",
-            )?
+            .either("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT")?
             .map(|limit| limit.parse("a whole number"))
             .transpose()?;
-        Ok(Self {
-            disabled: false,
-            value_length_limit,
-        })
+        Ok(Self { disabled: false, value_length_limit })
     }
 }
 
@@ -64,10 +55,7 @@ fn check_sampler(env: &Env) -> Result<(), ConfigError> {
     }
     if sampler.value.ends_with("traceidratio")
         && let Some(ratio) = env.get("OTEL_TRACES_SAMPLER_ARG")?
-        && !ratio
-            .value
-            .parse()
-            .is_ok_and(|ratio: f64| (0.0..=1.0).contains(&ratio))
+        && !ratio.value.parse().is_ok_and(|ratio: f64| (0.0..=1.0).contains(&ratio))
     {
         return Err(ratio.error("expected a ratio from 0 to 1"));
     }

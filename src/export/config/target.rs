@@ -23,9 +23,7 @@ pub(crate) struct Overrides {
 impl fmt::Debug for Overrides {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The endpoint is not parsed yet, so no part of it is known to be safe.
-        f.debug_struct("Overrides")
-            .field("protocol", &self.protocol)
-            .finish_non_exhaustive()
+        f.debug_struct("Overrides").field("protocol", &self.protocol).finish_non_exhaustive()
     }
 }
 
@@ -53,10 +51,7 @@ impl Target {
             return Ok(None);
         }
         let protocol = protocol(signal, overrides.protocol, env)?;
-        let url = overrides
-            .endpoint
-            .as_deref()
-            .filter(|url| !url.trim().is_empty());
+        let url = overrides.endpoint.as_deref().filter(|url| !url.trim().is_empty());
         let endpoint = Endpoint::resolve(signal, protocol, url, env)?;
         let gzip = match env.otlp(signal, "COMPRESSION")? {
             Some(compression) => compression.one_of(&[("gzip", true), ("none", false)])?,
@@ -70,19 +65,8 @@ impl Target {
             None => DEFAULT_TIMEOUT,
         };
         let headers = headers::resolve(signal, &endpoint, &overrides.headers, env)?;
-        let tls = endpoint
-            .is_encrypted()
-            .then(|| Tls::resolve(signal, env))
-            .transpose()?;
-        Ok(Some(Self {
-            signal,
-            protocol,
-            endpoint,
-            headers,
-            gzip,
-            timeout,
-            tls,
-        }))
+        let tls = endpoint.is_encrypted().then(|| Tls::resolve(signal, env)).transpose()?;
+        Ok(Some(Self { signal, protocol, endpoint, headers, gzip, timeout, tls }))
     }
 
     /// Everything sent with a request that no message may repeat.
@@ -98,12 +82,7 @@ impl Target {
             secrets.extend([user.clone(), password.clone()]);
         }
         secrets.extend(self.endpoint.url.query().map(str::to_owned));
-        secrets.extend(
-            self.endpoint
-                .url
-                .query_pairs()
-                .map(|(_, value)| value.into_owned()),
-        );
+        secrets.extend(self.endpoint.url.query_pairs().map(|(_, value)| value.into_owned()));
         secrets
     }
 }
@@ -113,11 +92,7 @@ fn wants_otlp(signal: Signal, env: &Env) -> Result<bool, ConfigError> {
     let Some(list) = env.get(&format!("OTEL_{}_EXPORTER", signal.in_variables()))? else {
         return Ok(true);
     };
-    let has = |wanted| {
-        list.value
-            .split(',')
-            .any(|name| name.trim().eq_ignore_ascii_case(wanted))
-    };
+    let has = |wanted| list.value.split(',').any(|name| name.trim().eq_ignore_ascii_case(wanted));
     // A host may send its own metrics elsewhere and still want its spans exported.
     let elsewhere = signal == Signal::Metrics && (has("prometheus") || has("console"));
     if has("otlp") {

@@ -24,26 +24,22 @@ pub(crate) struct Identity {
 impl Tls {
     pub(super) fn resolve(signal: Signal, env: &Env) -> Result<Self, ConfigError> {
         let roots = env.otlp(signal, "CERTIFICATE")?;
-        let roots = roots
-            .map(|path| read::<CertificateDer>(&path, "certificate"))
-            .transpose()?;
-        let identity = match (
-            env.otlp(signal, "CLIENT_CERTIFICATE")?,
-            env.otlp(signal, "CLIENT_KEY")?,
-        ) {
-            (Some(certificates), Some(key)) => Some(Identity {
-                certificates: read::<CertificateDer>(&certificates, "certificate")?,
-                key: read::<PrivateKeyDer>(&key, "private key")?,
-                source: format!("{} and {}", certificates.name, key.name),
-            }),
-            (Some(alone), None) => {
-                return Err(alone.error("needs OTEL_EXPORTER_OTLP_CLIENT_KEY too"));
-            }
-            (None, Some(alone)) => {
-                return Err(alone.error("needs OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE too"));
-            }
-            (None, None) => None,
-        };
+        let roots = roots.map(|path| read::<CertificateDer>(&path, "certificate")).transpose()?;
+        let identity =
+            match (env.otlp(signal, "CLIENT_CERTIFICATE")?, env.otlp(signal, "CLIENT_KEY")?) {
+                (Some(certificates), Some(key)) => Some(Identity {
+                    certificates: read::<CertificateDer>(&certificates, "certificate")?,
+                    key: read::<PrivateKeyDer>(&key, "private key")?,
+                    source: format!("{} and {}", certificates.name, key.name),
+                }),
+                (Some(alone), None) => {
+                    return Err(alone.error("needs OTEL_EXPORTER_OTLP_CLIENT_KEY too"));
+                }
+                (None, Some(alone)) => {
+                    return Err(alone.error("needs OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE too"));
+                }
+                (None, None) => None,
+            };
         Ok(Self { roots, identity })
     }
 

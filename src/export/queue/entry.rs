@@ -45,9 +45,6 @@ impl Entry {
 impl From<SpanData> for EncodedSpan {
     fn from(mut span: SpanData) -> Self {
         let scope = std::mem::take(&mut span.instrumentation_scope);
-        Self {
-            scope,
-            bytes: Span::from(span).encode_to_vec(),
-        }
+        Self { scope, bytes: Span::from(span).encode_to_vec() }
     }
 }

@@ -26,19 +26,16 @@ pub(super) fn of(span: &SpanData) -> usize {
 }
 
 fn attributes(attributes: &Vec<KeyValue>) -> usize {
-    let contents = attributes
-        .iter()
-        .map(|pair| pair.key.as_str().len() + value(&pair.value));
+    let contents = attributes.iter().map(|pair| pair.key.as_str().len() + value(&pair.value));
     OVERHEAD + attributes.capacity() * size_of::<KeyValue>() + contents.sum::<usize>()
 }
 
 fn value(value: &Value) -> usize {
     match value {
         Value::String(string) => text(string.as_str()),
-        Value::Array(Array::String(strings)) => strings
-            .iter()
-            .map(|string| size_of::<StringValue>() + text(string.as_str()))
-            .sum(),
+        Value::Array(Array::String(strings)) => {
+            strings.iter().map(|string| size_of::<StringValue>() + text(string.as_str())).sum()
+        }
         Value::Array(Array::Bool(items)) => size_of_val(items.as_slice()),
         Value::Array(Array::I64(items)) => size_of_val(items.as_slice()),
         Value::Array(Array::F64(items)) => size_of_val(items.as_slice()),

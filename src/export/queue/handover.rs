@@ -21,10 +21,7 @@ pub(crate) struct Load {
 /// What the queue has for the worker.
 pub(crate) enum Next {
     Parcel(Parcel),
-    Nothing {
-        until: Option<Instant>,
-        urgent_below: u64,
-    },
+    Nothing { until: Option<Instant>, urgent_below: u64 },
     Closed,
 }
 
@@ -50,14 +47,10 @@ impl Queue {
             Some(parcel) => {
                 // The parcel counts in full until the worker reports what it has shrunk to.
                 state.load.bytes += parcel.bytes;
-                self.backed_up
-                    .store(state.inbox.is_backed_up(), Ordering::Relaxed);
+                self.backed_up.store(state.inbox.is_backed_up(), Ordering::Relaxed);
                 Next::Parcel(parcel)
             }
-            None => Next::Nothing {
-                until: state.inbox.due(),
-                urgent_below: state.urgent_below,
-            },
+            None => Next::Nothing { until: state.inbox.due(), urgent_below: state.urgent_below },
         }
     }
 

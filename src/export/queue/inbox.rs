@@ -71,12 +71,7 @@ impl Inbox {
                 let mut spans = Vec::with_capacity(PARCEL_SPANS);
                 spans.push(span);
                 let due = Instant::now() + LINGER;
-                self.parcels.push_back(Parcel {
-                    first: serial,
-                    spans,
-                    due,
-                    bytes,
-                });
+                self.parcels.push_back(Parcel { first: serial, spans, due, bytes });
                 self.parcels.len() == 1
             }
         }

@@ -103,10 +103,7 @@ impl Ledger {
         }
         self.unsettled = (self.unsettled.iter())
             .flat_map(|gap| {
-                [
-                    gap.start..gap.end.min(serials.start),
-                    gap.start.max(serials.end)..gap.end,
-                ]
+                [gap.start..gap.end.min(serials.start), gap.start.max(serials.end)..gap.end]
             })
             .filter(|gap| !gap.is_empty())
             .collect();
@@ -123,10 +120,7 @@ impl Ledger {
 
     /// How many spans with a serial number below `serial` are still queued.
     pub(super) fn queued_below(&self, serial: u64) -> u64 {
-        self.unsettled
-            .iter()
-            .map(|gap| gap.end.min(serial).saturating_sub(gap.start))
-            .sum()
+        self.unsettled.iter().map(|gap| gap.end.min(serial).saturating_sub(gap.start)).sum()
     }
 
     /// The result of a flush of the spans below `serial`. Each loss is in one such result.
@@ -174,10 +168,7 @@ mod tests {
         }
         ledger.settle(20..30, Fate::Accepted { rejected: 0 }, "");
         ledger.settle(0..10, Fate::Accepted { rejected: 0 }, "");
-        assert_eq!(
-            [10, 15, 30].map(|serial| ledger.queued_below(serial)),
-            [0, 5, 10]
-        );
+        assert_eq!([10, 15, 30].map(|serial| ledger.queued_below(serial)), [0, 5, 10]);
 
         ledger.settle(10..20, Fate::Accepted { rejected: 0 }, "");
         assert_eq!(ledger.queued_below(30), 0);

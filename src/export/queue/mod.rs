@@ -29,6 +29,7 @@ pub(super) use ledger::Fate;
 use ledger::{Dropped, Ledger};
 
 /// How long a drain waits for the worker to let go of its file and connections.
+#[cfg(feature = "cli")]
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
@@ -125,8 +126,7 @@ impl Queue {
         }
         let serial = state.ledger.admit();
         if state.inbox.push(serial, entry, bytes) {
-            self.backed_up
-                .store(state.inbox.is_backed_up(), Ordering::Relaxed);
+            self.backed_up.store(state.inbox.is_backed_up(), Ordering::Relaxed);
             drop(state);
             self.news.notify_one();
         }
@@ -160,25 +160,16 @@ impl Queue {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub(super) fn has_given_up(&self) -> bool {
         self.state.lock().when_full == WhenFull::GaveUp
-    }
-
-    pub(super) fn stop_waiting(&self) {
-        let mut state = self.state.lock();
-        if let WhenFull::Wait { .. } = state.when_full {
-            state.when_full = WhenFull::Drop;
-            self.changed.notify_all();
-        }
     }
 
     pub(super) fn flush(&self, timeout: Duration) -> Result<(), Undelivered> {
         let deadline = after(Instant::now(), timeout);
         let mut state = self.state.lock();
         let serial = self.hurry(&mut state);
-        self.wait_until(&mut state, deadline, |state| {
-            state.ledger.queued_below(serial) == 0
-        });
+        self.wait_until(&mut state, deadline, |state| state.ledger.queued_below(serial) == 0);
         state.ledger.flush_result(serial, &self.destination)
     }
 
@@ -191,6 +182,7 @@ impl Queue {
         self.finish(&mut state, deadline)
     }
 
+    #[cfg(feature = "cli")]
     pub(super) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
         let mut state = self.state.lock();
         self.advance(&mut state, Stage::Closing);
@@ -232,8 +224,7 @@ impl Queue {
         deadline: Instant,
         done: impl Fn(&State) -> bool,
     ) -> bool {
-        self.changed
-            .wait_while_until(state, |state| !done(state), deadline);
+        self.changed.wait_while_until(state, |state| !done(state), deadline);
         done(state)
     }
 

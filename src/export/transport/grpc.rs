@@ -79,15 +79,9 @@ impl Grpc {
                 .send_compressed(CompressionEncoding::Gzip)
                 .accept_compressed(CompressionEncoding::Gzip);
         }
-        client
-            .ready()
-            .await
-            .map_err(|error| Status::from_error(error.into()))?;
+        client.ready().await.map_err(|error| Status::from_error(error.into()))?;
         let request = Request::from_parts(self.metadata.clone(), Default::default(), message);
-        Ok(client
-            .unary(request, self.method.clone(), Verbatim)
-            .await?
-            .into_inner())
+        Ok(client.unary(request, self.method.clone(), Verbatim).await?.into_inner())
     }
 }
 
@@ -95,31 +89,24 @@ fn interpret(status: &Status) -> Reply {
     let retry_info = status.get_details_retry_info();
     let after = retry_info.as_ref().and_then(|info| info.retry_delay);
     let verdict = match status.code() {
-        Code::ResourceExhausted if retry_info.is_some() => Verdict::Retry {
-            after,
-            in_doubt: false,
-        },
+        Code::ResourceExhausted if retry_info.is_some() => {
+            Verdict::Retry { after, in_doubt: false }
+        }
         Code::ResourceExhausted | Code::OutOfRange if complains_of_size(status.message()) => {
             Verdict::TooLarge
         }
         // How tonic reports a proxy that answers in plain HTTP.
         Code::Unknown if status.message().ends_with("HTTP status code 413") => Verdict::TooLarge,
-        Code::Unavailable | Code::Aborted | Code::OutOfRange => Verdict::Retry {
-            after,
-            in_doubt: false,
-        },
-        Code::Cancelled | Code::DeadlineExceeded | Code::DataLoss => Verdict::Retry {
-            after,
-            in_doubt: true,
-        },
+        Code::Unavailable | Code::Aborted | Code::OutOfRange => {
+            Verdict::Retry { after, in_doubt: false }
+        }
+        Code::Cancelled | Code::DeadlineExceeded | Code::DataLoss => {
+            Verdict::Retry { after, in_doubt: true }
+        }
         Code::Unimplemented => Verdict::Unsupported,
         _ => Verdict::Refused,
     };
-    Reply::with_status(
-        verdict,
-        format!("gRPC {:?}", status.code()),
-        status.message(),
-    )
+    Reply::with_status(verdict, format!("gRPC {:?}", status.code()), status.message())
 }
 
 /// A codec for messages that are encoded already.

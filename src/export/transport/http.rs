@@ -88,12 +88,7 @@ impl Http {
     }
 
     async fn exchange(&self, request: Bytes) -> reqwest::Result<Reply> {
-        let mut response = self
-            .client
-            .post(self.url.clone())
-            .body(request)
-            .send()
-            .await?;
+        let mut response = self.client.post(self.url.clone()).body(request).send().await?;
         let mut body = Vec::new();
         while body.len() <= LONGEST_RESPONSE
             && let Some(chunk) = response.chunk().await?
@@ -151,10 +146,7 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
     match value.parse() {
         Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => httpdate::parse_http_date(value)
-            .ok()?
-            .duration_since(now)
-            .ok(),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(now).ok(),
     }
 }
 
@@ -164,15 +156,8 @@ fn accepted_in_json(body: &[u8]) -> Reply {
     // A 64-bit integer should come as a string, and may come as a number.
     let rejected = ["rejectedSpans", "rejectedDataPoints"]
         .iter()
-        .find_map(|&key| {
-            partial[key]
-                .as_i64()
-                .or_else(|| partial[key].as_str()?.parse().ok())
-        });
-    Reply::accepted(
-        rejected.unwrap_or(0),
-        partial["errorMessage"].as_str().unwrap_or_default(),
-    )
+        .find_map(|&key| partial[key].as_i64().or_else(|| partial[key].as_str()?.parse().ok()));
+    Reply::accepted(rejected.unwrap_or(0), partial["errorMessage"].as_str().unwrap_or_default())
 }
 
 /// The part of `google.rpc.Status` that people read.
@@ -218,22 +203,13 @@ mod tests {
     #[test]
     fn only_the_statuses_of_the_specification_are_retried() {
         let retried = |&status: &u16| matches!(answer(status, "", b""), Verdict::Retry { .. });
-        assert_eq!(
-            (200..600).filter(retried).collect::<Vec<_>>(),
-            [429, 502, 503, 504]
-        );
+        assert_eq!((200..600).filter(retried).collect::<Vec<_>>(), [429, 502, 503, 504]);
     }
 
     #[test]
     fn a_web_page_is_no_delivery() {
-        assert_eq!(
-            answer(200, "text/html", b"\n<!doctype html>"),
-            Verdict::Unsupported
-        );
-        assert_eq!(
-            answer(200, "text/html", b"OK"),
-            Verdict::Accepted { rejected: 0 }
-        );
+        assert_eq!(answer(200, "text/html", b"\n<!doctype html>"), Verdict::Unsupported);
+        assert_eq!(answer(200, "text/html", b"OK"), Verdict::Accepted { rejected: 0 });
     }
 
     #[test]

@@ -31,23 +31,13 @@ fn for_each_attribute_list(
     visit: impl Fn(&mut [KeyValue]),
 ) {
     for group in &mut request.resource_spans {
-        group
-            .resource
-            .iter_mut()
-            .for_each(|resource| visit(&mut resource.attributes));
+        group.resource.iter_mut().for_each(|resource| visit(&mut resource.attributes));
         for group in &mut group.scope_spans {
-            group
-                .scope
-                .iter_mut()
-                .for_each(|scope| visit(&mut scope.attributes));
+            group.scope.iter_mut().for_each(|scope| visit(&mut scope.attributes));
             for span in &mut group.spans {
                 visit(&mut span.attributes);
-                span.events
-                    .iter_mut()
-                    .for_each(|event| visit(&mut event.attributes));
-                span.links
-                    .iter_mut()
-                    .for_each(|link| visit(&mut link.attributes));
+                span.events.iter_mut().for_each(|event| visit(&mut event.attributes));
+                span.links.iter_mut().for_each(|link| visit(&mut link.attributes));
             }
         }
     }

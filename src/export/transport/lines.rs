@@ -18,10 +18,7 @@ struct Output {
 
 impl Lines {
     pub(super) fn new(writer: Box<dyn Write + Send>) -> Self {
-        Self(Arc::new(Mutex::new(Output {
-            writer,
-            torn: false,
-        })))
+        Self(Arc::new(Mutex::new(Output { writer, torn: false })))
     }
 
     pub(super) async fn send(&self, line: Bytes) -> Reply {

@@ -23,13 +23,8 @@ impl Redactor {
 
     /// One short line. Secrets go before the cut, which could otherwise leave half of one.
     pub(super) fn clean(&self, detail: String) -> String {
-        let detail = self.secrets.iter().fold(detail, |detail, secret| {
-            detail.replace(secret, "[redacted]")
-        });
-        detail
-            .chars()
-            .take(LONGEST_DETAIL)
-            .map(|c| if c.is_control() { ' ' } else { c })
-            .collect()
+        let detail =
+            self.secrets.iter().fold(detail, |detail, secret| detail.replace(secret, "[redacted]"));
+        detail.chars().take(LONGEST_DETAIL).map(|c| if c.is_control() { ' ' } else { c }).collect()
     }
 }

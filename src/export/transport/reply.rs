@@ -19,10 +19,7 @@ pub(crate) enum Verdict {
     Accepted { rejected: u64 },
     /// Worth another try, `after` a delay if the receiver named one. A request that is `in_doubt`
     /// may have arrived all the same.
-    Retry {
-        after: Option<Duration>,
-        in_doubt: bool,
-    },
+    Retry { after: Option<Duration>, in_doubt: bool },
     /// Worth another try in smaller parts.
     TooLarge,
     /// The receiver does not take this signal.
@@ -33,10 +30,7 @@ pub(crate) enum Verdict {
 
 impl Reply {
     pub(super) fn new(verdict: Verdict, detail: impl Into<String>) -> Self {
-        Self {
-            verdict,
-            detail: detail.into(),
-        }
+        Self { verdict, detail: detail.into() }
     }
 
     /// A `status`, and the receiver's `message` if it gave one.
@@ -61,13 +55,7 @@ impl Reply {
     }
 
     pub(crate) fn unanswered(detail: impl Into<String>) -> Self {
-        Self::new(
-            Verdict::Retry {
-                after: None,
-                in_doubt: true,
-            },
-            detail,
-        )
+        Self::new(Verdict::Retry { after: None, in_doubt: true }, detail)
     }
 
     pub(super) fn timed_out(timeout: Duration) -> Self {
@@ -77,10 +65,7 @@ impl Reply {
     pub(super) fn network_error(error: &(dyn Error + 'static), while_connecting: bool) -> Self {
         let cause = root_cause(error);
         if while_connecting {
-            let verdict = Verdict::Retry {
-                after: None,
-                in_doubt: false,
-            };
+            let verdict = Verdict::Retry { after: None, in_doubt: false };
             Self::new(verdict, format!("cannot connect: {cause}"))
         } else {
             Self::unanswered(format!("connection lost: {cause}"))

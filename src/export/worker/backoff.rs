@@ -21,10 +21,7 @@ pub(super) struct Backoff {
 
 impl Backoff {
     pub(super) fn new(now: Instant) -> Self {
-        Self {
-            delay: None,
-            resume_at: now,
-        }
+        Self { delay: None, resume_at: now }
     }
 
     pub(super) fn is_failing(&self) -> bool {
@@ -77,9 +74,6 @@ mod tests {
         let mut backoff = Backoff::new(now);
         backoff.failed(now, Some(Duration::MAX));
         backoff.answered();
-        assert_eq!(
-            (backoff.resume_at() - now).as_secs(),
-            LONGEST_REQUESTED_DELAY.as_secs()
-        );
+        assert_eq!((backoff.resume_at() - now).as_secs(), LONGEST_REQUESTED_DELAY.as_secs());
     }
 }

@@ -29,27 +29,18 @@ impl Batch {
         let Range { start, end } = self.serials;
         let middle = start + self.spans() / 2;
         let whole = ExportTraceServiceRequest::decode(self.request.clone()).ok()?;
-        Some([
-            self.part(whole.clone(), start..middle),
-            self.part(whole, middle..end),
-        ])
+        Some([self.part(whole.clone(), start..middle), self.part(whole, middle..end)])
     }
 
     fn part(&self, mut request: ExportTraceServiceRequest, serials: Range<u64>) -> Self {
         let mut all = self.serials.clone();
         for resource in &mut request.resource_spans {
             resource.scope_spans.retain_mut(|scope| {
-                scope
-                    .spans
-                    .retain(|_| all.next().is_some_and(|serial| serials.contains(&serial)));
+                scope.spans.retain(|_| all.next().is_some_and(|serial| serials.contains(&serial)));
                 !scope.spans.is_empty()
             });
         }
-        Self {
-            serials,
-            request: request.encode_to_vec().into(),
-            in_doubt: self.in_doubt,
-        }
+        Self { serials, request: request.encode_to_vec().into(), in_doubt: self.in_doubt }
     }
 
     fn spans_in_doubt(&self) -> u64 {

@@ -39,9 +39,7 @@ struct Worker<'a> {
 impl<'a> Worker<'a> {
     fn new(queue: &'a Queue, transport: Transport) -> Self {
         // A small queue has to hold several batches, or it would be full before one is.
-        let batch_bytes = BATCH_BYTES
-            .min(transport.request_limit())
-            .min(queue.limit() / 4);
+        let batch_bytes = BATCH_BYTES.min(transport.request_limit()).min(queue.limit() / 4);
         Self {
             queue,
             transport: Arc::new(transport),
@@ -61,14 +59,10 @@ impl<'a> Worker<'a> {
             let look_again = match self.queue.next(now) {
                 Next::Closed => return,
                 Next::Parcel(parcel) => {
-                    self.packer
-                        .pack(parcel, self.queue.resource(), &mut self.backlog);
+                    self.packer.pack(parcel, self.queue.resource(), &mut self.backlog);
                     Some(now)
                 }
-                Next::Nothing {
-                    until,
-                    urgent_below,
-                } => {
+                Next::Nothing { until, urgent_below } => {
                     self.packer.hurry(urgent_below, now);
                     until
                 }
@@ -92,11 +86,7 @@ impl<'a> Worker<'a> {
 
     /// When another request can start. `None` if that takes more spans or an answer.
     fn next_dispatch(&self) -> Option<Instant> {
-        let lanes = if self.backoff.is_failing() {
-            1
-        } else {
-            self.transport.lanes()
-        };
+        let lanes = if self.backoff.is_failing() { 1 } else { self.transport.lanes() };
         let resume_at = self.backoff.resume_at();
         if self.in_flight.len() >= lanes {
             None
@@ -113,9 +103,7 @@ impl<'a> Worker<'a> {
             && let Some(batch) = self.backlog.pop().or_else(|| self.packer.seal())
         {
             let (transport, request) = (Arc::clone(&self.transport), batch.request.clone());
-            let attempt = self
-                .attempts
-                .spawn(async move { transport.send(request).await });
+            let attempt = self.attempts.spawn(async move { transport.send(request).await });
             self.in_flight.insert(attempt.id(), batch);
         }
     }
@@ -134,9 +122,7 @@ impl<'a> Worker<'a> {
             Verdict::TooLarge => match batch.halves() {
                 Some(halves) => {
                     self.packer.stay_below(batch.request.len());
-                    halves
-                        .into_iter()
-                        .for_each(|half| self.backlog.insert(half));
+                    halves.into_iter().for_each(|half| self.backlog.insert(half));
                 }
                 None => self.settle(batch, Fate::TooLarge, &detail),
             },
@@ -158,9 +144,8 @@ impl<'a> Worker<'a> {
         self.queue.settle(self.load(), batch.serials, fate, detail);
         if !matches!(fate, Fate::Accepted { rejected: 0 }) {
             let (destination, lost) = (self.queue.destination(), self.queue.delivery().lost());
-            self.losing.give(format_args!(
-                "losing spans for {destination}, {lost} so far: {detail}"
-            ));
+            self.losing
+                .give(format_args!("losing spans for {destination}, {lost} so far: {detail}"));
         }
     }
 

@@ -83,20 +83,11 @@ impl Packer {
     }
 
     pub(super) fn seal(&mut self) -> Option<Batch> {
-        let OpenBatch {
-            serials,
-            mut resource_spans,
-            scope_spans,
-            ..
-        } = self.open.take()?;
+        let OpenBatch { serials, mut resource_spans, scope_spans, .. } = self.open.take()?;
         append_field(&mut resource_spans, SCOPE_SPANS, &scope_spans);
         let mut request = Vec::new();
         append_field(&mut request, RESOURCE_SPANS, &resource_spans);
-        Some(Batch {
-            serials,
-            request: request.into(),
-            in_doubt: false,
-        })
+        Some(Batch { serials, request: request.into(), in_doubt: false })
     }
 
     /// The size of the open batch, never less than that of the request it becomes.
@@ -135,15 +126,10 @@ fn append_field(message: &mut Vec<u8>, key: u8, value: &[u8]) {
 }
 
 fn empty_resource_spans(resource: Option<&Resource>) -> Vec<u8> {
-    let ResourceAttributesWithSchema {
-        attributes,
-        schema_url,
-    } = resource.map(Into::into).unwrap_or_default();
+    let ResourceAttributesWithSchema { attributes, schema_url } =
+        resource.map(Into::into).unwrap_or_default();
     ResourceSpans {
-        resource: Some(resource::Resource {
-            attributes: attributes.0,
-            ..Default::default()
-        }),
+        resource: Some(resource::Resource { attributes: attributes.0, ..Default::default() }),
         scope_spans: Vec::new(),
         schema_url: schema_url.unwrap_or_default(),
     }

@@ -31,10 +31,7 @@ impl Thread {
             .max_blocking_threads(4)
             .build()
             .map_err(cannot_start)?;
-        Ok(Self {
-            handle: runtime.handle().clone(),
-            runtime: Some(runtime),
-        })
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
     pub(crate) fn runtime(&self) -> &Handle {
@@ -57,11 +54,7 @@ impl Thread {
                 }
             });
         };
-        std::thread::Builder::new()
-            .name(NAME.into())
-            .spawn(run)
-            .map(drop)
-            .map_err(cannot_start)
+        std::thread::Builder::new().name(NAME.into()).spawn(run).map(drop).map_err(cannot_start)
     }
 
     fn block_on(self, work: impl Future<Output = ()>) {

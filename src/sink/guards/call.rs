@@ -41,19 +41,8 @@ pub(super) struct HeldCall {
 impl Sink {
     /// Starts a call with an id or arguments, or outside any run.
     pub fn call(&self, start: ToolStart) -> CallGuard {
-        let ToolStart {
-            run_id,
-            tool_use_id,
-            tool_name,
-            tool_args,
-            timestamp,
-        } = start;
-        self.hold_call(
-            [run_id, tool_use_id, tool_name],
-            &tool_args,
-            None,
-            timestamp,
-        )
+        let ToolStart { run_id, tool_use_id, tool_name, tool_args, timestamp } = start;
+        self.hold_call([run_id, tool_use_id, tool_name], &tool_args, None, timestamp)
     }
 
     /// Starts a call from its run id, its own id and its tool, linked to a span of the host's.
@@ -65,24 +54,13 @@ impl Sink {
         timestamp: Option<SystemTime>,
     ) -> CallGuard {
         let engine = self.engine();
-        let name = CallName {
-            hold: Some(Hold::unique()),
-            ..engine.call_name(run_id.clone(), id, tool)
-        };
+        let name =
+            CallName { hold: Some(Hold::unique()), ..engine.call_name(run_id.clone(), id, tool) };
         let secrets = engine.policy.secrets_in(arguments);
         let started = Instant::now();
         engine.contain(|| engine.tool_start(name.clone(), arguments, link, timestamp));
-        let call = HeldCall {
-            sink: self.clone(),
-            name,
-            started,
-            secrets,
-            run_id,
-        };
-        CallGuard {
-            phases: Phases(Arc::new(call)),
-            ended: false,
-        }
+        let call = HeldCall { sink: self.clone(), name, started, secrets, run_id };
+        CallGuard { phases: Phases(Arc::new(call)), ended: false }
     }
 }
 
@@ -100,11 +78,7 @@ impl CallGuard {
     /// Starts a sub-agent's run under this call.
     pub fn sub_run(&self, start: impl Into<RunStart>) -> RunGuard {
         let call = &self.phases.0;
-        RunGuard::start(
-            &call.sink,
-            start.into().with_parent_run_id(&call.run_id),
-            call.name.hold,
-        )
+        RunGuard::start(&call.sink, start.into().with_parent_run_id(&call.run_id), call.name.hold)
     }
 
     /// The context of the call's span.
@@ -118,11 +92,7 @@ impl CallGuard {
         let length = Some(nanos(call.started.elapsed()));
         engine.contain(|| match verdict {
             Verdict::Outcome(outcome) => {
-                let end = Report::CallEnd {
-                    call: name,
-                    ending: outcome.into(),
-                    length,
-                };
+                let end = Report::CallEnd { call: name, ending: outcome.into(), length };
                 engine.report(None, end, Detail::default());
             }
             Verdict::Failed(failure) => {
@@ -143,10 +113,12 @@ impl Phases {
 
     /// The context of the call's span.
     pub fn context(&self) -> Context {
-        self.0
-            .sink
-            .engine()
-            .context(|timeline| timeline.call_handle(&self.0.name))
+        self.0.sink.engine().context(|timeline| timeline.call_handle(&self.0.name))
+    }
+
+    #[cfg(feature = "entelix")]
+    pub(crate) fn sink(&self) -> &Sink {
+        &self.0.sink
     }
 
     #[cfg(feature = "entelix")]
@@ -157,8 +129,6 @@ impl Phases {
 
 impl fmt::Debug for Phases {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Phases")
-            .field("tool", &self.0.name.tool)
-            .finish_non_exhaustive()
+        f.debug_struct("Phases").field("tool", &self.0.name.tool).finish_non_exhaustive()
     }
 }

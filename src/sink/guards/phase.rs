@@ -40,21 +40,13 @@ impl PhaseGuard {
 
     /// Adds to the span's metadata. Where a key comes twice, the later value wins.
     pub fn set_metadata(&self, metadata: Value) {
-        self.call
-            .sink
-            .engine()
-            .policy
-            .add_metadata(&mut self.metadata.lock(), metadata);
+        self.call.sink.engine().policy.add_metadata(&mut self.metadata.lock(), metadata);
     }
 
     /// Adds a `progress` event with this metadata.
     pub fn progress(&self, metadata: Value) {
         self.transition(|detail| {
-            self.call
-                .sink
-                .engine()
-                .policy
-                .add_metadata(detail, metadata);
+            self.call.sink.engine().policy.add_metadata(detail, metadata);
             Step::Running
         });
     }
@@ -99,8 +91,6 @@ guard_methods!(PhaseGuard);
 
 impl fmt::Debug for PhaseGuard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PhaseGuard")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
+        f.debug_struct("PhaseGuard").field("name", &self.name).finish_non_exhaustive()
     }
 }

@@ -7,7 +7,7 @@ use opentelemetry::Context;
 use super::{CallGuard, Verdict, guard_methods};
 use crate::Sink;
 use crate::event::{RunEnd, RunStart, ToolStart};
-use crate::timeline::Hold;
+use crate::timeline::{Certainty, Hold, nanos};
 
 /// An open run. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
 #[derive(Debug)]
@@ -42,12 +42,7 @@ impl RunGuard {
     pub(super) fn start(sink: &Sink, start: RunStart, parent_call: Option<Hold>) -> Self {
         let (engine, id, started) = (sink.engine(), start.run_id.clone(), Instant::now());
         engine.contain(|| engine.run_start(start, parent_call, engine.host_span()));
-        Self {
-            sink: sink.clone(),
-            id,
-            started,
-            ended: false,
-        }
+        Self { sink: sink.clone(), id, started, ended: false }
     }
 
     /// The run's id.
@@ -68,17 +63,14 @@ impl RunGuard {
     }
 
     fn report(&mut self, verdict: Verdict) {
-        let length = self.started.elapsed();
+        let length = nanos(self.started.elapsed());
         let end = RunEnd::new(std::mem::take(&mut self.id));
         let end = match verdict {
             Verdict::Outcome(outcome) => end.with_outcome(outcome),
-            Verdict::Failed(failure) => RunEnd {
-                error_type: failure.error_type,
-                ..end.with_error(failure.message)
-            },
+            Verdict::Failed(failure) => failure.ending(end),
         };
         let engine = self.sink.engine();
-        engine.contain(|| engine.run_end(end, Some(length)));
+        engine.contain(|| engine.run_end(end, Certainty::Timed(length)));
     }
 }
 

@@ -15,12 +15,7 @@ const MAX_SECRETS: usize = 32;
 impl Scrubber {
     /// `value` as JSON text without its secrets, in `limit` bytes, and whether anything was cut.
     pub(in crate::telemetry) fn json_text(&self, value: &Value, limit: usize) -> (String, bool) {
-        let mut writer = Writer {
-            scrubber: self,
-            text: String::new(),
-            limit,
-            cut: false,
-        };
+        let mut writer = Writer { scrubber: self, text: String::new(), limit, cut: false };
         writer.value(value, 0);
         let cut = bounded::cut(&mut writer.text, limit) || writer.cut;
         (writer.text, cut)
@@ -37,27 +32,23 @@ impl Scrubber {
 
     /// Whether an item follows a secret flag, or is the value of a secret `[name, value]` pair.
     fn is_named_item(&self, items: &[Value], index: usize) -> bool {
-        let before = index
-            .checked_sub(1)
-            .and_then(|before| items[before].as_str());
+        let before = index.checked_sub(1).and_then(|before| items[before].as_str());
         before.is_some_and(|name| {
             (name.starts_with('-') || items.len() == 2)
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
                 && self.names_secret(name)
         })
     }
 
-    /// Whether a field is secret by its key, or as in `{"name": "Authorization", "value": "x"}`.
+    /// Whether the `value` of an object is secret, as in `{"name": "Cookie", "value": "x"}`.
+    pub(in crate::telemetry) fn is_named_secret(&self, fields: &Map<String, Value>) -> bool {
+        let named =
+            |by| fields.get(by).and_then(Value::as_str).is_some_and(|name| self.names_secret(name));
+        fields.contains_key("value") && (named("name") || named("key"))
+    }
+
     fn is_secret_field(&self, fields: &Map<String, Value>, key: &str) -> bool {
-        let named = |by| {
-            fields
-                .get(by)
-                .and_then(Value::as_str)
-                .is_some_and(|name| self.names_secret(name))
-        };
-        self.names_secret(key) || (key == "value" && (named("name") || named("key")))
+        self.names_secret(key) || (key == "value" && self.is_named_secret(fields))
     }
 
     /// The texts and numbers that `value` holds under keys that name a secret.

@@ -1,16 +1,8 @@
 //! Which keys name a secret.
 
 /// A key that sounds secret contains one of these.
-pub(super) const HINTS: [&str; 8] = [
-    "pass",
-    "pwd",
-    "secret",
-    "key",
-    "token",
-    "authorization",
-    "cookie",
-    "credential",
-];
+pub(super) const HINTS: [&str; 8] =
+    ["pass", "pwd", "secret", "key", "token", "authorization", "cookie", "credential"];
 
 /// Each makes a key secret wherever it ends a word, or a run of words: `api_key`, `PGPASSWORD`.
 const NOUNS: [&str; 12] = [
@@ -35,11 +27,7 @@ const MAX_JUDGED: usize = 512;
 pub(super) fn sounds_secret(key: &str) -> bool {
     let key = &key.as_bytes()[key.len().saturating_sub(MAX_JUDGED)..];
     let mut letters = Vec::with_capacity(key.len());
-    for (index, byte) in key
-        .iter()
-        .enumerate()
-        .filter(|(_, byte)| byte.is_ascii_alphabetic())
-    {
+    for (index, byte) in key.iter().enumerate().filter(|(_, byte)| byte.is_ascii_alphabetic()) {
         letters.push(byte.to_ascii_lowercase());
         if ends_word(key, index) {
             let singular = letters.strip_suffix(b"s").unwrap_or(&letters);
@@ -65,10 +53,7 @@ fn ends_word(key: &[u8], index: usize) -> bool {
 
 /// Whether `key` is `name`, or a dotted path that ends in it.
 pub(super) fn is_or_ends_in(key: &str, name: &str) -> bool {
-    let parts = key
-        .len()
-        .checked_sub(name.len())
-        .and_then(|at| key.split_at_checked(at));
+    let parts = key.len().checked_sub(name.len()).and_then(|at| key.split_at_checked(at));
     parts.is_some_and(|(path, last)| {
         last.eq_ignore_ascii_case(name) && (path.is_empty() || path.ends_with('.'))
     })

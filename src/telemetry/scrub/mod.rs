@@ -44,10 +44,7 @@ pub struct Scrubbing {
 impl Scrubbing {
     /// None of the built-in rules. Keys and patterns that you add still apply.
     pub fn off() -> Self {
-        Self {
-            off: true,
-            ..Self::default()
-        }
+        Self { off: true, ..Self::default() }
     }
 
     /// Also redacts the values under this key, at any depth and in any case.
@@ -74,7 +71,7 @@ impl Scrubbing {
 
 pub(super) struct Scrubber {
     /// The built-in shapes, unless the built-in rules are off.
-    shapes: Option<shapes::Shapes>,
+    shapes: Option<&'static shapes::Shapes>,
     /// Matches where a key that names a secret may be followed by its value.
     pairs: Option<Regex>,
     patterns: Vec<Regex>,
@@ -84,24 +81,13 @@ pub(super) struct Scrubber {
 
 impl Scrubber {
     pub(super) fn new(rules: Scrubbing) -> Result<Self, regex::Error> {
-        let Scrubbing {
-            off,
-            secret_keys,
-            exempt_keys,
-            patterns,
-        } = rules;
-        let built_in = keys::HINTS
-            .iter()
-            .filter(|_| !off)
-            .map(|&hint| hint.to_owned());
-        let hints: Vec<_> = built_in
-            .chain(secret_keys.iter().map(|key| regex::escape(key)))
-            .collect();
+        let Scrubbing { off, secret_keys, exempt_keys, patterns } = rules;
+        let built_in = keys::HINTS.iter().filter(|_| !off).map(|&hint| hint.to_owned());
+        let hints: Vec<_> =
+            built_in.chain(secret_keys.iter().map(|key| regex::escape(key))).collect();
         Ok(Self {
-            shapes: (!off).then(shapes::Shapes::new).transpose()?,
-            pairs: (!hints.is_empty())
-                .then(|| pairs::finder(&hints))
-                .transpose()?,
+            shapes: (!off).then(shapes::Shapes::get).transpose()?,
+            pairs: (!hints.is_empty()).then(|| pairs::finder(&hints)).transpose()?,
             patterns: patterns
                 .iter()
                 .map(|pattern| Regex::new(pattern))
@@ -124,20 +110,15 @@ impl Scrubber {
     /// Says whether anything was cut.
     pub(super) fn clean(&self, text: &mut String, known: &[String], limit: usize) -> bool {
         let in_view = text.floor_char_boundary(limit.saturating_mul(SHRINKAGE));
-        let mut secrets = self.find(
-            bounded::prefix(text, in_view.saturating_add(LOOKAHEAD)),
-            known,
-        );
+        let mut secrets =
+            self.find(bounded::prefix(text, in_view.saturating_add(LOOKAHEAD)), known);
         if secrets.is_empty() {
             return bounded::cut(text, limit);
         }
 
         secrets.sort_unstable_by_key(|secret| secret.start);
         let (mut clean, mut read) = (String::new(), None);
-        for secret in secrets
-            .into_iter()
-            .take_while(|secret| secret.start < in_view)
-        {
+        for secret in secrets.into_iter().take_while(|secret| secret.start < in_view) {
             if read < Some(secret.start) {
                 clean.push_str(&text[read.unwrap_or(0)..secret.start]);
                 clean.push_str(REDACTED);
@@ -154,7 +135,7 @@ impl Scrubber {
     fn find(&self, text: &str, known: &[String]) -> Vec<Range<usize>> {
         let mut secrets = Vec::new();
         if !shapes::is_plain_word(text) {
-            if let Some(shapes) = &self.shapes {
+            if let Some(shapes) = self.shapes {
                 shapes.find(text, &mut secrets);
             }
             if let Some(finder) = &self.pairs {
@@ -165,10 +146,7 @@ impl Scrubber {
             secrets.extend(pattern.find_iter(text).map(|found| found.range()));
         }
         for secret in known {
-            secrets.extend(
-                text.match_indices(secret)
-                    .map(|(at, _)| at..at + secret.len()),
-            );
+            secrets.extend(text.match_indices(secret).map(|(at, _)| at..at + secret.len()));
         }
         secrets.retain(|secret| !secret.is_empty());
         secrets

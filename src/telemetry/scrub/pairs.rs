@@ -32,11 +32,7 @@ pub(super) fn find(
         let is_no_value = (whole.as_str().ends_with(':') && rest.starts_with(b":"))
             || (key.starts_with("--") && rest.starts_with(b"--"));
         if names_secret(key) && !is_no_value {
-            let value = value_in(
-                rest,
-                takes_whole_line(key),
-                whole.as_str().contains(['"', '\'']),
-            );
+            let value = value_in(rest, takes_whole_line(key), whole.as_str().contains(['"', '\'']));
             secrets.push(from + value.start..from + value.end);
             from += value.end;
         }
@@ -51,20 +47,12 @@ fn takes_whole_line(key: &str) -> bool {
 
 /// The value at the start of `text`. Both ends are at ASCII bytes or at the end.
 fn value_in(text: &[u8], whole_line: bool, key_is_quoted: bool) -> Range<usize> {
-    let mut start = text
-        .iter()
-        .take_while(|byte| key_is_quoted && byte.is_ascii_whitespace())
-        .count();
-    while let Some(wrapper) = WRAPPERS
-        .iter()
-        .find(|wrapper| text[start..].starts_with(wrapper))
-    {
+    let mut start =
+        text.iter().take_while(|byte| key_is_quoted && byte.is_ascii_whitespace()).count();
+    while let Some(wrapper) = WRAPPERS.iter().find(|wrapper| text[start..].starts_with(wrapper)) {
         start += wrapper.len();
     }
-    let escapes = text[start..]
-        .iter()
-        .take_while(|&&byte| byte == b'\\')
-        .count();
+    let escapes = text[start..].iter().take_while(|&&byte| byte == b'\\').count();
     match (text.get(start + escapes), escapes) {
         (Some(&quote @ (b'"' | b'\'' | b'`')), _) => {
             let start = start + escapes + 1;
@@ -133,15 +121,8 @@ fn bare_len(text: &[u8], in_json: bool) -> usize {
         b'"' | b'\'' => !text.get(index + 1).is_some_and(u8::is_ascii_alphanumeric),
         byte => byte.is_ascii_whitespace(),
     };
-    let word = &text[..(0..text.len())
-        .find(|&index| ends_at(index))
-        .unwrap_or(text.len())];
-    word.len()
-        - word
-            .iter()
-            .rev()
-            .take_while(|byte| b",;)\\".contains(byte))
-            .count()
+    let word = &text[..(0..text.len()).find(|&index| ends_at(index)).unwrap_or(text.len())];
+    word.len() - word.iter().rev().take_while(|byte| b",;)\\".contains(byte)).count()
 }
 
 fn starts_pair(text: &[u8]) -> bool {

@@ -1,6 +1,7 @@
 //! Secrets that show by their shape alone.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -9,8 +10,12 @@ const SHAPES: [&str; 5] = [
     // A PEM key, to its footer or to the end of what is there.
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
     r"(?i-u:bearer)(?:[ \t]|%20)+([A-Za-z0-9._~+/=|:-]+)",
-    // A password in a URL. Digits and then a slash are a port; a password may hold `/` and `@`.
-    r#":(?:\\?/){2}[^\t-\r /:"\[]*:([0-9]*[^0-9\t-\r /?\#"\\][^\t-\r "@]*(?:@[^\t-\r /"@]*)*|[0-9]+)@"#,
+    // A password in a URL. It may hold `/` and `@`, so it is told from a port and from a host.
+    r#"(?x) : (?: \\?/ ){2} [^\s/:"\[]* : (
+        [0-9]* [^0-9\s/?\#"\\] [^\s"@]*       # not digits and then a path
+        (?: @ [^\s/"@.:]* / [^\s"@?]* | @ [^\s/"@]* )*
+      | [0-9]+
+    ) @"#,
     // A JWT or a JWE.
     r"eyJ[A-Za-z0-9_-]{6,}(?:\.[A-Za-z0-9_-]*){1,4}",
     // Vendors' keys. An escaped newline or space also begins a word.
@@ -41,13 +46,16 @@ pub(super) struct Shapes {
 }
 
 impl Shapes {
-    pub(super) fn new() -> Result<Self, regex::Error> {
+    /// Compiled once for all sinks.
+    pub(super) fn get() -> Result<&'static Self, regex::Error> {
+        static COMPILED: LazyLock<Result<Shapes, regex::Error>> = LazyLock::new(Shapes::compile);
+        COMPILED.as_ref().map_err(Clone::clone)
+    }
+
+    fn compile() -> Result<Self, regex::Error> {
         Ok(Self {
             any: Regex::new(&SHAPES.map(|shape| format!("(?:{shape})")).join("|"))?,
-            each: SHAPES
-                .into_iter()
-                .map(Regex::new)
-                .collect::<Result<_, _>>()?,
+            each: SHAPES.into_iter().map(Regex::new).collect::<Result<_, _>>()?,
         })
     }
 

@@ -13,10 +13,7 @@ fn url(signal: Signal, variables: &[(&str, &str)]) -> String {
 
 #[test]
 fn empty_variables_leave_the_defaults() {
-    let variables = [
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", ""),
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", " "),
-    ];
+    let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", ""), ("OTEL_EXPORTER_OTLP_PROTOCOL", " ")];
     let target = resolve(Signal::Traces, &variables).unwrap();
     assert_eq!(target.endpoint.public(), "http://localhost:4318/v1/traces");
     assert_eq!(
@@ -28,20 +25,11 @@ fn empty_variables_leave_the_defaults() {
 #[test]
 fn only_a_base_url_gets_the_signals_path() {
     let variables = [
-        (
-            "OTEL_EXPORTER_OTLP_ENDPOINT",
-            "http://base.invalid/otlp/?tenant=a",
-        ),
-        (
-            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
-            "http://traces.invalid/in",
-        ),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://base.invalid/otlp/?tenant=a"),
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http://traces.invalid/in"),
     ];
     assert_eq!(url(Signal::Traces, &variables), "http://traces.invalid/in");
-    assert_eq!(
-        url(Signal::Metrics, &variables),
-        "http://base.invalid/otlp/v1/metrics?tenant=a"
-    );
+    assert_eq!(url(Signal::Metrics, &variables), "http://base.invalid/otlp/v1/metrics?tenant=a");
 }
 
 #[cfg(feature = "grpc")]
@@ -52,23 +40,14 @@ fn a_grpc_endpoint_without_a_scheme_is_encrypted_unless_declared_insecure() {
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "collector.invalid:4317"),
         ("OTEL_EXPORTER_OTLP_METRICS_INSECURE", "true"),
     ];
-    assert_eq!(
-        url(Signal::Traces, &variables),
-        "https://collector.invalid:4317/"
-    );
-    assert_eq!(
-        url(Signal::Metrics, &variables),
-        "http://collector.invalid:4317/"
-    );
+    assert_eq!(url(Signal::Traces, &variables), "https://collector.invalid:4317/");
+    assert_eq!(url(Signal::Metrics, &variables), "http://collector.invalid:4317/");
 }
 
 #[cfg(not(feature = "grpc"))]
 #[test]
 fn grpc_without_its_feature_is_an_error() {
-    let error = Exporter::builder()
-        .protocol(Protocol::Grpc)
-        .build_in(&Env::of(&[]))
-        .unwrap_err();
+    let error = Exporter::builder().protocol(Protocol::Grpc).build_in(&Env::of(&[])).unwrap_err();
     assert!(error.to_string().contains("`grpc` feature"), "{error}");
 }
 
@@ -84,9 +63,7 @@ fn settings_beat_variables_which_are_then_not_parsed() {
         ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "?"),
         ("OTEL_EXPORTER_OTLP_HEADERS", "a=variable, b = x%20y=,"),
     ]);
-    let target = Target::resolve(Signal::Traces, &overrides, &env)
-        .unwrap()
-        .unwrap();
+    let target = Target::resolve(Signal::Traces, &overrides, &env).unwrap().unwrap();
     assert_eq!(target.endpoint.url.as_str(), "http://set.invalid/v1/traces");
     assert_eq!(target.protocol, Protocol::HttpJson);
     assert_eq!(

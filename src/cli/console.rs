@@ -1,0 +1,115 @@
+//! Standard output for results; standard error for messages and the progress bar.
+
+use std::fmt::{self, Display, Write as _};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use super::Exit;
+use crate::Stats;
+use crate::query::printable;
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+
+#[derive(Clone)]
+pub(super) struct Console {
+    /// Hidden until there is work to measure.
+    bar: ProgressBar,
+}
+
+impl Console {
+    pub(super) fn new() -> Self {
+        Self { bar: ProgressBar::hidden() }
+    }
+
+    /// Whether standard output is a terminal that wants colour.
+    pub(super) fn is_styled(&self) -> bool {
+        AutoStream::choice(&io::stdout()) != ColorChoice::Never
+    }
+
+    /// Writes a result. A reader that stops early, as `head` does, is no failure.
+    pub(super) fn print(
+        &self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Exit> {
+        self.clear_progress();
+        let mut out = BufWriter::new(anstream::stdout().lock());
+        match write(&mut out).and_then(|()| out.flush()) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Exit::io("standard output", &error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn error(&self, message: impl Display) {
+        self.say(ERROR, "error: ", message);
+    }
+
+    pub(super) fn warning(&self, message: impl Display) {
+        self.say(WARNING, "warning: ", message);
+    }
+
+    pub(super) fn line(&self, message: impl Display) {
+        self.say(Style::new(), "", message);
+    }
+
+    /// Says what only a person needs to hear.
+    pub(super) fn remark(&self, message: impl Display) {
+        if io::stderr().is_terminal() {
+            self.line(message);
+        }
+    }
+
+    /// Says what the sink had to drop or repair.
+    pub(super) fn anomalies(&self, stats: &Stats) {
+        for (anomaly, count) in stats.anomalies() {
+            self.warning(format_args!("{count} × {anomaly}: {}", anomaly.meaning()));
+        }
+    }
+
+    fn say(&self, style: Style, label: &str, message: impl Display) {
+        let line = format!("{style}{label}{style:#}{}\n", printable(&message.to_string()));
+        // With standard error gone, there is nobody to tell.
+        let _ = self.bar.suspend(|| anstream::stderr().write_all(line.as_bytes()));
+    }
+
+    /// Starts the progress bar, with an indicatif `template`. It shows only on a terminal.
+    pub(super) fn progress(&self, template: &str) -> ProgressBar {
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            self.bar.set_style(style.progress_chars("━╸─"));
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.clone()
+    }
+
+    pub(super) fn clear_progress(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    /// Prints the library's warnings under `target` as they come.
+    pub(super) fn relay_warnings(&self, target: &'static str) {
+        let relay = self.clone().with_filter(Targets::new().with_target(target, Level::WARN));
+        // This is the process's only subscriber, and it is set once.
+        let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(relay));
+    }
+}
+
+impl<S: Subscriber> Layer<S> for Console {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut message = String::new();
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            if field.name() == "message" {
+                let _ = write!(message, "{value:?}");
+            }
+        });
+        self.warning(message);
+    }
+}

@@ -1,0 +1,51 @@
+//! Reads the values of flags.
+
+use std::time::{Duration, SystemTime};
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo};
+
+use super::Exit;
+use crate::event::time::timestamp;
+
+/// A smaller number is more likely a duration without its unit than a time in 1973.
+const EARLIEST_UNIX_TIME: f64 = 1e8;
+
+/// `30s`, `1h30m`, `7d`, or a number of seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => with_unit(text),
+    };
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a duration, such as 30s or 5m")
+}
+
+fn with_unit(text: &str) -> Option<Duration> {
+    let span: Span = text.parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+/// A time ago, a date, or a time as events give it.
+pub(super) fn moment(text: &str) -> Result<SystemTime, String> {
+    let date = || Date::strptime("%F", text).ok()?.to_zoned(TimeZone::UTC).ok();
+    if text == "now" {
+        Ok(SystemTime::now())
+    } else if text.parse().is_ok_and(|number: f64| number > 0.0 && number < EARLIEST_UNIX_TIME) {
+        Err(format!("add a unit, as in {text}s or {text}m"))
+    } else if let Some(ago) = with_unit(text) {
+        Ok(SystemTime::now().checked_sub(ago).unwrap_or(SystemTime::UNIX_EPOCH))
+    } else if let Some(date) = date() {
+        Ok(date.into())
+    } else {
+        timestamp(&text.into()).map_err(|form| format!("expected a time ago such as 1h, or {form}"))
+    }
+}
+
+/// `Name: value` or `Name=value`. It is read here, not by clap, whose errors quote the value.
+pub(super) fn header<'a>(text: &'a str, source: &str) -> Result<(&'a str, &'a str), Exit> {
+    let (name, value) = text.split_once([':', '=']).ok_or_else(|| {
+        Exit::usage(format_args!("{source}: expected `Name: value` or `Name=value`"))
+    })?;
+    Ok((name.trim(), value.trim()))
+}

@@ -1,0 +1,160 @@
+//! The sink as entelix's `ToolProgressSink` and `AgentEventSink`.
+
+use std::any::Any;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use entelix_agents::{AgentEvent, AgentEventSink, ReActState};
+use entelix_core::ir::{ContentPart, Role};
+use entelix_core::{InterruptionKind, ToolProgress, ToolProgressSink, ToolProgressStatus};
+use serde_json::Value;
+
+use super::ending::{CallEnding, stopped, without_quoted_argument};
+use super::{dispatch, run_facts, watch};
+use crate::Sink;
+use crate::event::{Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, ToolStart};
+
+const MISSING_LAYER: &str = "an agent used tools, but no call reached phasetrace: \
+    add `.layer(sink.tool_layer())` to its ToolRegistry";
+
+impl From<ToolProgress> for Progress {
+    fn from(progress: ToolProgress) -> Self {
+        let status = match progress.status {
+            ToolProgressStatus::Started => Status::Started,
+            ToolProgressStatus::Running => Status::Running,
+            ToolProgressStatus::Completed => Status::Completed,
+            ToolProgressStatus::Failed => Status::Failed,
+            _ => Status::Unknown,
+        };
+        let marker = Duration::from_millis(progress.dispatch_elapsed_ms);
+        let ToolProgress { run_id, tool_use_id, tool_name, phase, metadata, .. } = progress;
+        Self::new(run_id, tool_use_id, tool_name, phase, status, marker).with_metadata(metadata)
+    }
+}
+
+#[async_trait]
+impl ToolProgressSink for Sink {
+    async fn record_progress(&self, progress: ToolProgress) {
+        if !dispatch::is_forwarding(self) {
+            self.record(Progress::from(progress));
+        }
+    }
+}
+
+#[async_trait]
+impl<S: Clone + Send + Sync + 'static> AgentEventSink<S> for Sink {
+    /// Never fails: an error here would abort the host's run.
+    async fn send(&self, event: AgentEvent<S>) -> entelix_core::Result<()> {
+        self.engine().contain(|| record(self, event));
+        Ok(())
+    }
+}
+
+fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
+    let engine = sink.engine();
+    match event {
+        AgentEvent::Started { run_id, parent_run_id, agent, .. } => {
+            watch::run_started(sink, &run_id);
+            let start = RunStart { parent_run_id, ..RunStart::new(run_id).with_agent(agent) };
+            engine.run_start(start, dispatch::current_call(sink), engine.host_span());
+        }
+        AgentEvent::Complete { run_id, state, .. } => {
+            if run_facts(sink, &run_id).is_some_and(|run| !run.has_had_calls) && used_tools(&state)
+            {
+                sink.advise(MISSING_LAYER);
+            }
+            end_run(sink, RunEnd::new(run_id));
+        }
+        AgentEvent::Failed { run_id, error, envelope, kind, .. } => {
+            let end = RunEnd::new(run_id).with_error(without_quoted_argument(error));
+            let outcome = stopped(&envelope).unwrap_or(Outcome::Failed);
+            end_run(sink, end.with_outcome(outcome).with_error_type(kind.wire_id()));
+        }
+        AgentEvent::Interrupted { run_id, kind, payload, .. } => {
+            // An approval layer outside ours pauses the call before we can see it.
+            if let InterruptionKind::ApprovalPending { tool_use_id } = kind
+                && payload["run_id"] == *run_id
+                && let Value::String(tool) = &payload["tool"]
+            {
+                let call = ToolStart::new(&run_id, tool_use_id, tool);
+                if is_open(sink, &call).is_none() {
+                    record_unstarted(sink, call, Outcome::Interrupted);
+                }
+            }
+            end_run(sink, RunEnd::new(run_id).with_outcome(Outcome::Interrupted));
+        }
+        AgentEvent::ToolCallDenied { run_id, tool_use_id, tool, .. } => {
+            // A call that is open is about to end with the denial as its error.
+            let call = ToolStart::new(run_id, tool_use_id, tool);
+            if is_open(sink, &call) != Some(true) {
+                record_unstarted(sink, call, Outcome::Denied);
+            }
+        }
+        // The next three come only from entelix's own `ToolEventLayer`.
+        AgentEvent::ToolStart { run_id, tool_use_id, tool, input, .. } => {
+            let call = engine.call_name(run_id, tool_use_id, tool);
+            engine.tool_start(call, &input, engine.host_span(), None);
+        }
+        AgentEvent::ToolComplete { run_id, tool_use_id, tool, duration_ms, .. } => {
+            let end = ToolEnd::new(run_id, tool_use_id).with_tool_name(tool);
+            engine.record(end.with_duration(Duration::from_millis(duration_ms)).into());
+        }
+        AgentEvent::ToolError {
+            run_id,
+            tool_use_id,
+            tool,
+            error,
+            envelope,
+            kind,
+            duration_ms,
+            ..
+        } => {
+            let duration = Duration::from_millis(duration_ms);
+            engine.record(match CallEnding::of(&tool, error, &envelope, kind) {
+                CallEnding::Stopped(outcome) => {
+                    let end = ToolEnd::new(run_id, tool_use_id).with_tool_name(tool);
+                    end.with_duration(duration).with_outcome(outcome).into()
+                }
+                CallEnding::Failed { message, error_type, metadata } => {
+                    ToolError::new(tool, message)
+                        .with_run_id(run_id)
+                        .with_tool_use_id(tool_use_id)
+                        .with_error_type(error_type)
+                        .with_metadata(metadata)
+                        .with_duration(duration)
+                        .into()
+                }
+            });
+        }
+        _ => {}
+    }
+}
+
+fn end_run(sink: &Sink, end: RunEnd) {
+    watch::run_ended(sink, &end.run_id);
+    sink.engine().record(end.into());
+}
+
+fn is_open(sink: &Sink, call: &ToolStart) -> Option<bool> {
+    let call = sink.engine().call_name(
+        call.run_id.clone(),
+        call.tool_use_id.clone(),
+        call.tool_name.clone(),
+    );
+    sink.engine().inspect(|timeline| timeline.call_is_open(&call))
+}
+
+/// Records a call that never got to run.
+fn record_unstarted(sink: &Sink, call: ToolStart, outcome: Outcome) {
+    sink.call(call).end(outcome);
+}
+
+/// Whether a tool has answered since the user last spoke. Only a ReAct agent's state can tell.
+fn used_tools(state: &dyn Any) -> bool {
+    state.downcast_ref::<ReActState>().is_some_and(|state| {
+        let this_turn =
+            state.messages.iter().rev().take_while(|message| message.role != Role::User);
+        let mut parts = this_turn.flat_map(|message| &message.content);
+        parts.any(|part| matches!(part, ContentPart::ToolResult { is_error: false, .. }))
+    })
+}

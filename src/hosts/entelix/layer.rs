@@ -1,0 +1,129 @@
+//! The tower layer that traces each dispatch.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use entelix_core::service::ToolInvocation;
+use entelix_core::{Error, NamedLayer, Result, ToolErrorKind};
+use opentelemetry::context::FutureExt;
+use serde_json::Value;
+use tower::{Layer, Service};
+
+use super::dispatch::Dispatch;
+use super::ending::CallEnding;
+use super::{run_facts, watch};
+use crate::timeline::Certainty;
+use crate::{Failure, Sink};
+
+const MISSING_SINK: &str = "a tool ran in a run whose start never reached phasetrace: \
+    add `.add_sink(Arc::new(sink.clone()))` to the builder of each agent and sub-agent";
+
+impl Sink {
+    /// The layer for a `ToolRegistry`. It traces each call with its phases and its error.
+    pub fn tool_layer(&self) -> ToolLayer {
+        ToolLayer { sink: self.clone() }
+    }
+}
+
+/// Traces the calls of a `ToolRegistry`. Made by [`Sink::tool_layer`].
+#[derive(Clone, Debug)]
+pub struct ToolLayer {
+    sink: Sink,
+}
+
+impl NamedLayer for ToolLayer {
+    fn layer_name(&self) -> &'static str {
+        "phasetrace"
+    }
+}
+
+impl<S> Layer<S> for ToolLayer {
+    type Service = ToolService<S>;
+
+    fn layer(&self, inner: S) -> ToolService<S> {
+        ToolService { inner, sink: self.sink.clone() }
+    }
+}
+
+/// The service of a [`ToolLayer`].
+#[derive(Clone, Debug)]
+pub struct ToolService<S> {
+    inner: S,
+    sink: Sink,
+}
+
+impl<S> Service<ToolInvocation> for ToolService<S>
+where
+    S: Service<ToolInvocation, Response = Value, Error = Error> + Clone + Send + 'static,
+    S::Future: Send,
+{
+    type Response = Value;
+    type Error = Error;
+    type Future = Pin<Box<dyn Future<Output = Result<Value>> + Send>>;
+
+    fn poll_ready(&mut self, task: &mut Context<'_>) -> Poll<Result<()>> {
+        self.inner.poll_ready(task)
+    }
+
+    fn call(&mut self, invocation: ToolInvocation) -> Self::Future {
+        if Dispatch::is_traced(&invocation, &self.sink) {
+            return Box::pin(self.inner.call(invocation));
+        }
+        // The service that was polled ready is the one to call.
+        let spare = self.inner.clone();
+        let ready = std::mem::replace(&mut self.inner, spare);
+        Box::pin(trace(self.sink.clone(), ready, invocation))
+    }
+}
+
+async fn trace<S>(sink: Sink, mut inner: S, mut invocation: ToolInvocation) -> Result<Value>
+where
+    S: Service<ToolInvocation, Response = Value, Error = Error>,
+{
+    let run_id = invocation.ctx.run_id().unwrap_or_default().to_owned();
+    let tool = invocation.metadata.name.clone();
+    // Declared before the call's guard, so that it is dropped after it.
+    let mut run =
+        AbandonedRun { sink: &sink, id: &run_id, armed: !watch::is_watching(&sink, &run_id) };
+
+    let mut link = None;
+    sink.engine().contain(|| link = sink.engine().host_span());
+    let names = [run_id.clone(), invocation.tool_use_id.clone(), tool.clone()];
+    let call = sink.hold_call(names, &invocation.input, link, None);
+    if run_facts(&sink, &run_id).is_some_and(|run| run.is_unannounced) {
+        sink.advise(MISSING_SINK);
+    }
+
+    let dispatch = Dispatch::attach(&mut invocation, call.phases());
+    let result = dispatch.scope(inner.call(invocation)).with_context(call.context()).await;
+    run.armed = false;
+    match result.as_ref().map_err(|error| {
+        CallEnding::of(&tool, error.to_string(), &error.envelope(), ToolErrorKind::classify(error))
+    }) {
+        Ok(_) => call.complete(),
+        Err(CallEnding::Stopped(outcome)) => call.end(outcome),
+        Err(CallEnding::Failed { message, error_type, metadata }) => {
+            call.fail(Failure::new(message).with_error_type(error_type).with_metadata(metadata));
+        }
+    }
+    result
+}
+
+/// Ends a run whose last open call was dropped or panicked, as entelix then says nothing more.
+///
+/// That the run went with its call is a presumption, so a watched run is left to its watcher.
+struct AbandonedRun<'a> {
+    sink: &'a Sink,
+    id: &'a str,
+    armed: bool,
+}
+
+impl Drop for AbandonedRun<'_> {
+    fn drop(&mut self) {
+        if self.armed
+            && run_facts(self.sink, self.id).is_some_and(|run| run.is_open && !run.has_open_calls)
+        {
+            watch::abandon(self.sink, self.id, std::thread::panicking(), Certainty::Presumed);
+        }
+    }
+}

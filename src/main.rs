@@ -1,0 +1,5 @@
+//! The `phasetrace` command.
+
+fn main() -> std::process::ExitCode {
+    phasetrace::cli::main()
+}

@@ -1,0 +1,78 @@
+//! Tells what each JSON object of the input is.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+
+use crate::Limits;
+use crate::event::Event;
+use crate::input::{Documents, Piece};
+use crate::query::Span;
+
+pub(crate) enum Item {
+    Event(Event),
+    /// An OTLP/JSON document.
+    Spans {
+        #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+        line: u64,
+        spans: Vec<Span>,
+    },
+}
+
+/// A part of the input that could not be used. It displays as `line: cause`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    line: u64,
+    cause: String,
+}
+
+impl Skipped {
+    pub(crate) fn new(line: u64, cause: impl fmt::Display) -> Self {
+        Self { line, cause: cause.to_string() }
+    }
+
+    /// The line that it starts on, counting from 1.
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.line, self.cause)
+    }
+}
+
+/// Hands over each item as soon as it has arrived, until the input ends or `take` has had enough.
+pub(crate) fn read_items(
+    input: impl Read,
+    mut take: impl FnMut(Result<Item, Skipped>) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let (mut documents, limits) = (Documents::new(input), Limits::default());
+    while let Some(Piece { line, document }) = documents.next_piece()? {
+        let item = document.map_err(|cause| Skipped::new(line, cause));
+        if take(item.and_then(|json| parse(line, json, &limits))).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn parse(line: u64, json: &str, limits: &Limits) -> Result<Item, Skipped> {
+    match json.parse() {
+        // The sink would only count it. Here it can be named.
+        Ok(Event::Progress(progress)) if progress.dispatch_elapsed > limits.marker => {
+            let days = limits.marker.as_secs() / (24 * 60 * 60);
+            let cause = format!(
+                "`dispatch_elapsed_ms` is over {days} days: it must count from the call's start"
+            );
+            Err(Skipped::new(line, cause))
+        }
+        Ok(event) => Ok(Item::Event(event)),
+        Err(_) if Span::is_otlp_json(json) => match Span::from_otlp_json(json) {
+            Ok(spans) => Ok(Item::Spans { line, spans }),
+            Err(error) => Err(Skipped::new(line, error)),
+        },
+        Err(error) => Err(Skipped::new(line, error)),
+    }
+}

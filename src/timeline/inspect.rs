@@ -1,0 +1,61 @@
+//! Questions that guards and adapters ask of the timeline. None changes it.
+
+use super::state::Call;
+use super::{CallName, Hold, Recorder, Timeline};
+
+/// What is known of a run.
+#[cfg(feature = "entelix")]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RunFacts {
+    pub(crate) is_open: bool,
+    /// Whether it is open without a `run_start`.
+    pub(crate) is_unannounced: bool,
+    pub(crate) has_had_calls: bool,
+    pub(crate) has_open_calls: bool,
+}
+
+impl<R: Recorder> Timeline<R> {
+    /// The span of a run, open or remembered.
+    pub(crate) fn run_handle(&self, run: &str) -> Option<R::Handle> {
+        self.runs[*self.runs_by_id.get(run)?].handle.clone()
+    }
+
+    /// The span of a call, open or remembered.
+    pub(crate) fn call_handle(&self, call: &CallName) -> Option<R::Handle> {
+        Some(self.known_call(call)?.handle.clone())
+    }
+
+    /// The span of a phase's open attempt.
+    pub(crate) fn phase_handle(
+        &self,
+        call: &CallName,
+        phase: &str,
+        hold: Option<Hold>,
+    ) -> Option<R::Handle> {
+        let open = &self.known_call(call)?.phases.get(phase)?.open;
+        let attempt = open.iter().rfind(|attempt| hold.is_none() || attempt.hold == hold)?;
+        Some(R::handle(&attempt.span))
+    }
+
+    #[cfg(feature = "entelix")]
+    pub(crate) fn run_facts(&self, run: &str) -> Option<RunFacts> {
+        let run = &self.runs[*self.runs_by_id.get(run)?];
+        Some(RunFacts {
+            is_open: run.open.is_some(),
+            is_unannounced: run.open.as_ref().is_some_and(|open| !open.announced),
+            has_had_calls: run.has_had_calls,
+            has_open_calls: !run.live.is_empty(),
+        })
+    }
+
+    /// Whether a call is open, if it is known.
+    #[cfg(feature = "entelix")]
+    pub(crate) fn call_is_open(&self, call: &CallName) -> Option<bool> {
+        self.known_call(call).map(Call::is_open)
+    }
+
+    fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
+        let run = self.find_run(&call.run, call.key())?;
+        Some(&self.calls[self.runs[run].find_call(call.key(), call.hold)?])
+    }
+}

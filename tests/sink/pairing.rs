@@ -1,0 +1,117 @@
+//! Transitions become attempts.
+
+use insta::assert_snapshot;
+use phasetrace::Anomaly;
+use serde_json::json;
+
+use crate::support::Traced;
+
+/// The phases of one announced call, and the anomalies.
+fn phases(script: &str) -> String {
+    let traced = Traced::new();
+    traced.play("tool_start c t=0").play(script).play("tool_end c t=1000");
+    let tree = traced.finish().timed_tree();
+    let phases = tree.lines().skip(2).map(|line| format!("{}\n", line.trim()));
+    let anomalies =
+        traced.sink.stats().anomalies().map(|(cause, count)| format!("{count} {cause}\n"));
+    phases.chain(anomalies).collect()
+}
+
+#[test]
+fn a_phase_lasts_the_difference_of_its_markers_however_late_they_come() {
+    assert_snapshot!(phases("c/a started@100 t=700; c/a completed@350.25 t=701"), @"t/a 100..350.25 completed");
+}
+
+#[test]
+fn a_phase_is_exported_as_soon_as_it_ends() {
+    let traced = Traced::new();
+    let ended = traced.play("c/a started@0; c/a completed@5").ended();
+    let span = ended.one("t/a");
+    assert_eq!(ended.spans.len(), 1);
+    assert_eq!(
+        json!(span.attributes),
+        json!({
+            "gen_ai.tool.name": "t", "gen_ai.tool.call.id": "c", "phasetrace.run.id": "r",
+            "phasetrace.phase.name": "a", "phasetrace.phase.attempt": 1, "phasetrace.outcome": "completed",
+        })
+    );
+}
+
+#[test]
+fn overlapping_phases_are_siblings() {
+    assert_snapshot!(phases("c/a started@0; c/b started@5; c/a completed@20; c/b completed@10"), @r"
+    t/a 0..20 completed
+    t/b 5..10 completed
+    ");
+}
+
+#[test]
+fn running_opens_an_inferred_attempt_unless_it_is_stale() {
+    assert_snapshot!(phases("c/a running@5; c/a completed@9; c/a running@9; c/a running@12; c/a failed@15"), @r"
+    t/a 5..9 completed inferred
+    t/a #2 12..15 failed (_OTHER) inferred
+    1 stale_progress
+    2 inferred_start
+    ");
+}
+
+#[test]
+fn a_terminal_is_a_duplicate_only_with_the_same_status_and_marker() {
+    assert_snapshot!(phases("c/a started@0; c/a completed@9; c/a completed@9; c/a failed@9; c/a failed@10"), @r"
+    t/a 0..9 completed
+    t/a #2 9..9 failed (_OTHER) inferred
+    t/a #3 10..10 failed (_OTHER) inferred
+    1 duplicate
+    2 inferred_start
+    ");
+}
+
+#[test]
+fn a_second_start_is_a_duplicate_or_supersedes() {
+    assert_snapshot!(phases("c/a started@5; c/a started@5; c/a started@2; c/a started@8; c/a completed@9"), @r"
+    t/a 5..8 superseded
+    t/a #2 8..9 completed
+    2 duplicate
+    1 superseded
+    ");
+}
+
+#[test]
+fn a_terminal_below_the_start_gives_no_length() {
+    assert_snapshot!(phases("c/a started@50; c/a completed@10"), @r"
+    t/a 50..50 completed inferred
+    1 inferred_start
+    ");
+}
+
+#[test]
+fn an_unknown_status_is_running() {
+    assert_snapshot!(phases("c/a started@0; c/a paused@3; c/a completed@9"), @r"
+    t/a 0..9 completed
+    1 unknown_status
+    ");
+}
+
+#[test]
+fn a_failed_phase_takes_its_kind_from_metadata() {
+    assert_snapshot!(phases(r#"c/a started@0; c/a failed@9 metadata={"error_kind":"timeout"}"#), @"t/a 0..9 failed (timeout)");
+}
+
+#[test]
+fn a_marker_past_thirty_days_is_rejected() {
+    assert_snapshot!(phases("c/a started@2592000001; c/a completed@18446744073709551615"), @"2 marker_too_high");
+}
+
+#[test]
+fn of_many_progress_events_the_first_ones_and_the_latest_stay() {
+    let traced = Traced::new();
+    traced.play("c/a started@0");
+    for n in 1..=100 {
+        traced.play(&format!(r#"c/a running@{n} metadata={{"n":{n}}}"#));
+    }
+    let trace = traced.play("c/a completed@101").finish();
+    let kept: Vec<_> = (1..=31).chain([100]).map(|n| json!({"n": n})).collect();
+    assert_eq!(trace.one("t/a").event_metadata("progress"), kept);
+    assert_eq!(trace.one("t/a").get("phasetrace.truncated"), true);
+    assert_eq!(traced.sink.stats().count(Anomaly::ProgressDropped), 68);
+}

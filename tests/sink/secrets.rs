@@ -1,0 +1,238 @@
+//! Secrets go, and nothing else does. Every secret here is made up.
+
+use phasetrace::event::{RunEnd, ToolError, ToolStart};
+use phasetrace::{Anomaly, Limits, Scrubbing, Sink};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use crate::metadata::phase;
+use crate::support::Traced;
+
+fn scrubbed(traced: &Traced, metadata: Value) -> Value {
+    phase(traced, metadata, Value::Null).metadata()
+}
+
+#[test]
+fn keys_that_name_a_secret() {
+    let secret = [
+        "password",
+        "db_password",
+        "PGPASSWORD",
+        "passwd",
+        "secret",
+        "clientSecret",
+        "AWS_SECRET_ACCESS_KEY",
+        "api_key",
+        "apiKey",
+        "X-API-Key",
+        "api key",
+        "token",
+        "access_token",
+        "refreshToken",
+        "Authorization",
+        "Set-Cookie",
+        "cookies",
+        "private_key",
+        "credentials",
+        "password2",
+    ];
+    let harmless = [
+        "max_tokens",
+        "auth_id",
+        "session_id",
+        "author",
+        "token_count",
+        "tokenizer",
+        "secretary",
+        "key",
+        "cache_key",
+        "passed",
+        "compass",
+        "inputTokens",
+    ];
+    let traced = Traced::new();
+    for key in secret {
+        assert_eq!(scrubbed(&traced, json!({key: {"any": 1}})), json!({key: "[redacted]"}));
+    }
+    for key in harmless {
+        assert_eq!(scrubbed(&traced, json!({key: 5})), json!({key: 5}));
+    }
+}
+
+/// In each, `«…»` is what must go.
+const TEXTS: &[&str] = &[
+    "GET /v1?api_key=«abc123»&page=2",
+    "password=«hunter2» user=bob",
+    "Server=db;Password=«p;a,ss»;Database=x",
+    "failed (token: «abc»), retrying",
+    "invalid API key: «abc123»",
+    "export OPENAI_API_KEY='«a b»' && run",
+    "mysql --password «hunter2» --verbose",
+    r#"body {"user":"bob","password":"«a \" b»","n":1}"#,
+    r#"body "{\"secret\": \"«a \\\" b»\", \"n\": 1}""#,
+    r#"{"token":«12345»,"n":1}"#,
+    r#"{"credentials": «{"a": "}", "b": [1]}», "n": 1}"#,
+    "{'api_key': '«abc»', 'n': 1}",
+    r#"Config { password: Some("«abc»"), port: 1 }"#,
+    "Authorization: «Basic dXNlcjpwdw==»\nAccept: */*",
+    "curl -H 'Cookie: «a=1; b=2»' localhost",
+    "sent bearer «abc.DEF-123» twice",
+    "postgres://u:«PW»@h/db",
+    "redis://:«p@ss/w0rd»@h:6379/0 and more",
+    "https://u:«PW»@git.example/org/repo@v1",
+    "amqp://u:«12345»@h",
+    "jwt «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln» expired",
+    "key «-----BEGIN RSA PRIVATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----» read",
+    "«-----BEGIN PRIVATE KEY-----\nMIIB, cut off»",
+    "use «sk-proj-abcdefghijklmnop1234» or «ghp_abcdefghijklmnopqrstuvwx»",
+    "«AKIAABCDEFGHIJKLMNOP»",
+    "«xoxb-1234567890-abcdef», «AIzaSyAbcdefghijklmnopqrstuvwxyz012345»",
+    "pässword ok, password=«pä€ß» ok",
+    "http://host:8080/users/a@b.example?max_tokens=5&session_id=7",
+    "task-abcdefghijklmnopqrst in secret::Store, risk-assessment-report",
+];
+
+#[test]
+fn secrets_inside_text() {
+    let traced = Traced::new();
+    for marked in TEXTS {
+        let parts = marked.split(['«', '»']);
+        let expected: String =
+            parts.enumerate().map(|(n, part)| [part, "[redacted]"][n % 2]).collect();
+        assert_eq!(
+            scrubbed(&traced, json!({"text": marked.replace(['«', '»'], "")}))["text"],
+            expected
+        );
+    }
+}
+
+#[test]
+fn secrets_inside_arrays_deep_objects_and_keys() {
+    assert_eq!(
+        scrubbed(
+            &Traced::new(),
+            json!({
+                "argv": ["psql", "--password", "PW", "password=PW"],
+                "headers": [["Authorization", "PW"], {"name": "Cookie", "value": "PW"}],
+                "header": {"name": "Cookie", "value": "PW"},
+                "a": {"b": {"c": {"d": {"token": "PW", "url": "x://u:PW@h"}}}},
+                "x://u:PW@h": 1,
+            })
+        ),
+        json!({
+            "argv": ["psql", "--password", "[redacted]", "password=[redacted]"],
+            "headers": r#"[["Authorization","[redacted]"],{"name":"Cookie","value":"[redacted]"}]"#,
+            "header.name": "Cookie", "header.value": "[redacted]",
+            "a.b.c.d": r#"{"token":"[redacted]","url":"x://u:[redacted]@h"}"#,
+            "x://u:[redacted]@h": 1,
+        })
+    );
+}
+
+#[test]
+fn a_cut_exposes_no_part_of_a_secret() {
+    let mut limits = Limits::default();
+    limits.value_bytes = 24;
+    let traced = Traced::with(Sink::builder().limits(limits));
+    for secret in
+        ["x://u:ZZZZZZZZ@h", "sk-ZZZZZZZZZZZZZZZZZZZZ", "eyJZZZZZZZZ.ZZZZ.ZZZZ", "token=ZZZZZZZZ"]
+    {
+        // The first secret shrinks, which pulls the second into view.
+        for (shrinking, padding) in (0..30).map(|n| (0, n)).chain((160..200).map(|n| (n, 0))) {
+            let text = format!("pwd={} {} {secret}", "Y".repeat(shrinking), ".".repeat(padding));
+            let text = text.trim_start_matches("pwd= ");
+            let out = scrubbed(&traced, json!({"text": text, "json": [text, 1]})).to_string();
+            assert!(!out.contains(['Y', 'Z']), "{text} gave {out}");
+        }
+    }
+}
+
+#[test]
+fn errors_statuses_and_arguments_are_scrubbed() {
+    let traced = Traced::with(Sink::builder().capture_arguments(true));
+    let arguments = json!({"password": "hunter2", "user": "bob"});
+    traced.sink.record(ToolStart::new("r", "c", "t").with_tool_args(arguments.clone()));
+    let error = ToolError::new("t", "bob cannot log in with hunter2 at x://u:hunter3@h");
+    traced.sink.record(error.with_tool_args(arguments).with_error_type("token=hunter4"));
+    traced.sink.record(RunEnd::new("r").with_error("Bearer hunter5"));
+
+    let trace = traced.finish();
+    let call = trace.one("execute_tool t");
+    assert_eq!(call.get("gen_ai.tool.call.arguments"), r#"{"password":"[redacted]","user":"bob"}"#);
+    assert_eq!(
+        call.error.as_deref(),
+        Some("bob cannot log in with [redacted] at x://u:[redacted]@h")
+    );
+    assert!(!format!("{trace:?}").contains("hunter"), "{trace:?}");
+}
+
+#[test]
+fn a_host_extends_exempts_or_turns_off() {
+    let metadata = json!({"SSN": 1, "page": {"next_token": "n"}, "token": "t", "text": "ssn=1 acme_42 next_token=n"});
+    let with =
+        |scrubbing| scrubbed(&Traced::with(Sink::builder().scrubbing(scrubbing)), metadata.clone());
+    assert_eq!(
+        with(Scrubbing::default().secret_key("ssn").exempt_key("next_token").pattern(r"acme_\d+")),
+        json!({
+            "SSN": "[redacted]", "page.next_token": "n", "token": "[redacted]",
+            "text": "ssn=[redacted] [redacted] next_token=n",
+        })
+    );
+    assert_eq!(
+        with(Scrubbing::off()),
+        json!({"SSN": 1, "page.next_token": "n", "token": "t", "text": "ssn=1 acme_42 next_token=n"})
+    );
+}
+
+#[test]
+fn a_bad_pattern_fails_the_build() {
+    let builder = Sink::builder().tracer_provider(&Traced::new().provider);
+    let error = builder.scrubbing(Scrubbing::default().pattern("(")).build().unwrap_err();
+    assert!(error.to_string().starts_with("invalid scrubbing pattern"), "{error}");
+}
+
+#[test]
+fn no_text_makes_the_scrubber_panic() {
+    let pieces = [
+        "password",
+        "Cookie",
+        "--token ",
+        "=",
+        ":",
+        " ",
+        "\"",
+        "'",
+        "\\",
+        "{",
+        "[",
+        "]",
+        "é",
+        "€",
+        "&",
+        ";",
+        "a=",
+        "Some(",
+        "://",
+        "@",
+        "\n",
+        "eyJabcdefg.",
+        "Bearer ",
+        "%3D",
+    ];
+    let mut limits = Limits::default();
+    limits.value_bytes = 9;
+    let traced = Traced::with(Sink::builder().limits(limits));
+    let call = traced.sink.call(ToolStart::new("r", "c", "t"));
+    let phase = call.phase("a");
+    let config = Config {
+        cases: 4_000,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    proptest!(config, |(text in prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..30))| {
+        phase.progress(json!({"text": text.concat(), text.concat(): 1}));
+        prop_assert_eq!(traced.sink.stats().count(Anomaly::Panic), 0);
+    });
+}
