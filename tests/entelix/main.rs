@@ -1,1 +1,11 @@
-//! x
+//! Real entelix agents with scripted models.
+
+mod agent;
+mod approval;
+mod beside_otel;
+mod calls;
+mod drops;
+mod failures;
+#[path = "../support/mod.rs"]
+mod support;
+mod wiring;

@@ -1,8 +1,10 @@
 //! What an entelix error means for its span.
 
+use std::ops::Range;
+
 use entelix_core::{ErrorEnvelope, ToolErrorKind};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::{Deserializer, Value, json};
 
 use crate::event::Outcome;
 
@@ -58,20 +60,34 @@ pub(super) fn stopped(envelope: &ErrorEnvelope) -> Option<Outcome> {
     }
 }
 
-/// A schema error begins by quoting the offending argument, and arguments are opt-in.
+/// A schema error quotes the offending argument, and arguments are opt-in.
 pub(super) fn without_quoted_argument(mut message: String) -> String {
-    let quoted = || {
-        let path = message.find("input failed schema validation at '")?;
-        let start = path + message[path..].find("': ")? + "': ".len();
-        let mut values =
-            serde_json::Deserializer::from_str(&message[start..]).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
-        let end = start + values.byte_offset();
-        // This one quotes the schema instead.
-        (!message[end..].starts_with(" is a required property")).then_some(start..end)
-    };
-    if let Some(argument) = quoted() {
+    if let Some(argument) = quoted_argument(&message) {
         message.replace_range(argument, "the value");
     }
     message
+}
+
+fn quoted_argument(message: &str) -> Option<Range<usize>> {
+    let after = |from: usize, text: &str| Some(from + message[from..].find(text)? + text.len());
+    let json_at = |start: usize| {
+        let mut values = Deserializer::from_str(&message[start..]).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        Some(start..start + values.byte_offset())
+    };
+    let reason = after(after(0, "input failed schema validation at '")?, "': ")?;
+    let follows = |at: usize, text: &str| message[at..].starts_with(text).then(|| at + text.len());
+
+    let Some(first) = json_at(reason) else {
+        let start = follows(reason, "None of ").or(follows(reason, "False schema does not allow "));
+        let items = || Some(after(reason, " items are not allowed (")?..message.rfind(')')?);
+        return start.and_then(json_at).or_else(items).filter(|range| !range.is_empty());
+    };
+    // These begin with a part of the schema instead.
+    if let Some(second) = follows(first.end, " is not allowed for ") {
+        return json_at(second);
+    }
+    let of_schema =
+        follows(first.end, " is a required property").or(follows(first.end, " was expected"));
+    of_schema.is_none().then_some(first)
 }

@@ -1,0 +1,110 @@
+//! Futures that are dropped or panic, of which entelix says nothing.
+
+use std::future::pending;
+use std::time::Duration;
+
+use entelix_agents::Agent;
+use entelix_core::{ExecutionContext, ToolRegistry};
+use entelix_runnable::RunnableLambda;
+use futures::{FutureExt, StreamExt};
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::agent::*;
+use crate::support::Traced;
+
+#[tokio::test]
+async fn a_run_dropped_during_a_call_ends_at_once() {
+    for watched in [false, true] {
+        let traced = Traced::new();
+        let agent = agent(&traced.sink, starting(async |_| pending().await));
+        let polled = if watched {
+            traced.sink.watch(run(&agent)).now_or_never()
+        } else {
+            run(&agent).now_or_never()
+        };
+        assert!(polled.is_none());
+        assert_eq!(
+            traced.ended().tree(),
+            "invoke_agent main cancelled\n  execute_tool t [c] cancelled\n    t/a cancelled\n"
+        );
+        assert_eq!(traced.sink.stats().anomalies().count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_panics_fails_everything_at_once() {
+    for watched in [false, true] {
+        let traced = Traced::new();
+        let agent = agent(&traced.sink, starting(async |_| panic!("on purpose")));
+        let running = async move { run(&agent).await };
+        let task =
+            if watched { tokio::spawn(traced.sink.watch(running)) } else { tokio::spawn(running) };
+        assert!(task.await.unwrap_err().is_panic());
+        assert_eq!(
+            traced.ended().tree(),
+            "invoke_agent main failed (panic)\n  execute_tool t [c] failed (panic) by id\n    t/a failed (panic)\n"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_watched_future_or_stream_dropped_during_a_model_request_ends_at_once() {
+    let traced = Traced::new();
+    let stuck = RunnableLambda::new(async |_, _| pending().await);
+    let agent = builder(&traced.sink, stuck, ToolRegistry::new()).build().unwrap();
+    assert!(traced.sink.watch(run(&agent)).now_or_never().is_none());
+    let ctx = ExecutionContext::new();
+    assert!(
+        traced.sink.watch(agent.execute_stream(question(), &ctx)).count().now_or_never().is_none()
+    );
+    assert_snapshot!(traced.ended().tree(), @r"
+    invoke_agent main cancelled
+    invoke_agent main cancelled
+    ");
+}
+
+/// An agent that gives up on a call, and goes on to another.
+fn impatient(traced: &Traced) -> Agent<u8> {
+    let tools = registry([tool("stuck", async |_, _| pending().await), simple_tool()]);
+    let tools = tools.layer(traced.sink.tool_layer());
+    let steps = RunnableLambda::new(move |state, ctx: ExecutionContext| {
+        let tools = tools.clone();
+        async move {
+            let stuck = tools.dispatch("c", "stuck", json!({}), &ctx);
+            tokio::time::timeout(Duration::from_millis(2), stuck).await.unwrap_err();
+            tools.dispatch("d", "t", json!({}), &ctx).await.map(|_| state)
+        }
+    });
+    Agent::builder()
+        .with_name("main")
+        .with_runnable(steps)
+        .add_sink(traced.sink.clone())
+        .build()
+        .unwrap()
+}
+
+#[tokio::test]
+async fn a_watched_run_outlives_a_call_that_times_out() {
+    let traced = Traced::new();
+    traced.sink.watch(impatient(&traced).execute(0, &ExecutionContext::new())).await.unwrap();
+    assert_snapshot!(traced.ended().tree(), @r"
+    invoke_agent main completed
+      execute_tool stuck [c] cancelled
+      execute_tool t [d] completed
+        t/a completed
+    ");
+}
+
+#[tokio::test]
+async fn one_that_is_not_watched_resumes() {
+    let traced = Traced::new();
+    impatient(&traced).execute(0, &ExecutionContext::new()).await.unwrap();
+    assert_snapshot!(traced.ended().tree(), @r"
+    invoke_agent main cancelled
+      execute_tool stuck [c] cancelled
+      invoke_agent completed inferred late
+        execute_tool t [d] completed
+          t/a completed
+    ");
+}
