@@ -25,6 +25,8 @@ mod timeline;
 pub use {opentelemetry, opentelemetry_sdk};
 
 pub use self::anomaly::Anomaly;
+#[cfg(feature = "agy")]
+pub use self::hosts::agy;
 #[cfg(feature = "entelix")]
 pub use self::hosts::entelix;
 pub use self::limits::Limits;

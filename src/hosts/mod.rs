@@ -1,4 +1,6 @@
 //! Adapters for host SDKs.
 
+#[cfg(feature = "agy")]
+pub mod agy;
 #[cfg(feature = "entelix")]
 pub mod entelix;

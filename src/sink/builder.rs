@@ -8,11 +8,11 @@ use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 
+use super::Sink;
 use super::engine::Engine;
 use super::intake::HostSpans;
 use super::pipeline::Pipeline;
 use super::timer::Timer;
-use super::{Shared, Sink};
 use crate::telemetry::{Metrics, Policy, Spans};
 use crate::timeline::{Source, Timeline};
 use crate::{Limits, Scrubbing, names};
@@ -161,15 +161,7 @@ impl Builder {
             Arc::clone(&engine.counters).observe_with(meter);
         }
         let timer = Timer::start(Arc::clone(&engine)).map_err(Obstacle::Thread)?;
-        Ok(Sink {
-            shared: Arc::new(Shared {
-                engine,
-                pipeline,
-                timer,
-                #[cfg(feature = "entelix")]
-                advice: parking_lot::Mutex::default(),
-            }),
-        })
+        Ok(Sink::assemble(engine, pipeline, timer))
     }
 
     #[cfg(feature = "otlp")]

@@ -29,7 +29,7 @@ impl Engine {
     pub(crate) fn record(&self, event: Event) {
         match event {
             Event::Progress(progress) => self.progress(progress, None),
-            Event::ToolError(error) => self.tool_error(error, false),
+            Event::ToolError(error) => self.tool_error(error, None, false),
             Event::ToolStart(start) => {
                 let call = self.call_name(start.run_id, start.tool_use_id, start.tool_name);
                 self.tool_start(call, &start.tool_args, None, start.timestamp);
@@ -72,8 +72,9 @@ impl Engine {
         self.report(progress.timestamp, Report::Progress(transition), detail);
     }
 
-    /// `unverified` says that the host may have given it another call's metadata and arguments.
-    pub(crate) fn tool_error(&self, error: ToolError, unverified: bool) {
+    /// A fresh `hold` says that the error is about none of the calls that are open. `unverified`
+    /// says that the host may have given it another call's metadata and arguments.
+    pub(crate) fn tool_error(&self, error: ToolError, hold: Option<Hold>, unverified: bool) {
         let (run_known, id_known) = (error.run_id.is_some(), error.tool_use_id.is_some());
         let (run, id) = (error.run_id.unwrap_or_default(), error.tool_use_id.unwrap_or_default());
         let failure = Failure {
@@ -82,7 +83,7 @@ impl Engine {
             metadata: error.metadata,
         };
         let (report, mut detail) = self.error(
-            self.call_name(run, id, error.tool_name),
+            CallName { hold, ..self.call_name(run, id, error.tool_name) },
             failure,
             &self.policy.secrets_in(&error.tool_args),
             self.length(error.duration),

@@ -1,6 +1,8 @@
 //! The handle that hosts record into.
 
 mod builder;
+#[cfg(feature = "agy")]
+mod disabled;
 mod engine;
 mod error_hook;
 mod failure;
@@ -109,6 +111,17 @@ impl Sink {
             delivery: self.shared.pipeline.own.as_ref().map(|own| own.exporter.delivery()),
             ..self.engine().counters.snapshot()
         }
+    }
+
+    fn assemble(engine: Arc<Engine>, pipeline: Pipeline, timer: Timer) -> Self {
+        let shared = Shared {
+            engine,
+            pipeline,
+            timer,
+            #[cfg(feature = "entelix")]
+            advice: parking_lot::Mutex::default(),
+        };
+        Self { shared: Arc::new(shared) }
     }
 
     pub(crate) fn engine(&self) -> &Engine {

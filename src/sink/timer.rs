@@ -35,6 +35,13 @@ impl Timer {
         Ok(Self { stop })
     }
 
+    /// One without a thread, for a sink that never has a deadline.
+    #[cfg(feature = "agy")]
+    pub(super) fn idle() -> Self {
+        let (stop, _) = mpsc::channel();
+        Self { stop }
+    }
+
     pub(super) fn stop(&self) {
         // It fails only if the thread is gone already.
         let _ = self.stop.send(());

@@ -18,7 +18,7 @@ pub(crate) struct Policy {
     pub(super) scrubber: Scrubber,
     /// Tells this policy's entries in a thread's cache from another sink's.
     pub(super) id: u64,
-    capture_arguments: bool,
+    pub(crate) capture_arguments: bool,
 }
 
 impl Policy {

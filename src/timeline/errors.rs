@@ -62,6 +62,7 @@ impl<R: Recorder> Timeline<R> {
             };
             call.is_open()
                 && *call.identity.tool == *error.call.tool
+                && (error.call.hold.is_none() || error.call.hold == call.hold)
                 && (!error.run_known || *call.identity.run == *error.call.run)
                 && (!call.looks_finished() || is_recent())
         };

@@ -1,0 +1,94 @@
+//! A turn as a run.
+//!
+//! It holds no [`RunGuard`](crate::RunGuard), because a guard links to the span that is current and
+//! ends at the present time. A turn starts on another thread than its caller's, and that it was
+//! abandoned shows only long afterwards.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use opentelemetry::Context;
+use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator};
+use parking_lot::Mutex;
+
+use crate::Sink;
+use crate::event::{Outcome, RunEnd, RunStart};
+use crate::timeline::{Certainty, nanos};
+
+/// What a turn's run takes from whoever asks for the turn.
+pub(super) struct Origin {
+    pub(super) run_id: String,
+    host_span: Option<Context>,
+}
+
+impl Origin {
+    /// A new run id, and the span that is current on this thread.
+    pub(super) fn here(sink: &Sink) -> Self {
+        let (engine, mut host_span) = (sink.engine(), None);
+        engine.contain(|| host_span = engine.host_span());
+        Self {
+            // Random, because turn numbers repeat and a resumed conversation keeps its id.
+            run_id: format!("turn-{}", RandomIdGenerator::default().new_trace_id()),
+            host_span,
+        }
+    }
+}
+
+pub(super) struct Turn {
+    run_id: String,
+    started: Instant,
+    /// Wrapped calls that have not returned: they are still running, or they panicked.
+    unanswered: AtomicUsize,
+    /// From the latest `Stop`. A turn has several if a hook tells it to go on.
+    error: Mutex<Option<String>>,
+}
+
+impl Turn {
+    pub(super) fn start(sink: &Sink, agent: &str, origin: Origin) -> Self {
+        let Origin { run_id, host_span } = origin;
+        let start = RunStart::new(&run_id).with_agent(agent);
+        let (engine, started) = (sink.engine(), Instant::now());
+        engine.contain(|| engine.run_start(start, None, host_span));
+        Self { run_id, started, unanswered: AtomicUsize::new(0), error: Mutex::default() }
+    }
+
+    pub(super) fn run_id(&self) -> &str {
+        &self.run_id
+    }
+
+    pub(super) fn call_started(&self) {
+        self.unanswered.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn call_returned(&self) {
+        self.unanswered.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn stopped(&self, error: &str) {
+        *self.error.lock() = (!error.is_empty()).then(|| error.to_owned());
+    }
+
+    pub(super) fn end(&self, sink: &Sink) {
+        // No hook names a cancel, but nothing else ends a turn that is waiting for a tool.
+        let outcome = match self.unanswered.load(Ordering::Relaxed) {
+            0 => Outcome::Completed,
+            _ => Outcome::Cancelled,
+        };
+        self.report(sink, outcome, self.started.elapsed());
+    }
+
+    pub(super) fn abandon(&self, sink: &Sink) {
+        // A run ends no earlier than what is in it, so this ends it at its last activity.
+        self.report(sink, Outcome::Unfinished, Duration::ZERO);
+    }
+
+    fn report(&self, sink: &Sink, unless_failed: Outcome, length: Duration) {
+        let end = RunEnd::new(&self.run_id);
+        let end = match self.error.lock().take() {
+            Some(error) => end.with_error(error),
+            None => end.with_outcome(unless_failed),
+        };
+        let engine = sink.engine();
+        engine.contain(|| engine.run_end(end, Certainty::Timed(nanos(length))));
+    }
+}
