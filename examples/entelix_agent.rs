@@ -51,7 +51,7 @@ async fn model(messages: Vec<Message>, _: ExecutionContext) -> Result<Message> {
     let turn = messages.iter().filter(|message| message.role == Role::Assistant).count();
     let (name, input) = match turn {
         0 => ("index", json!({"folder": "src"})),
-        1 => ("search", json!({"word": "DEADLINES"})),
+        1 => ("search", json!({"word": "Deadlines?"})),
         2 => ("read", json!({"path": "docs/deadlines.md"})),
         _ => return Ok(Message::assistant("Deadlines are handled in the timeline.")),
     };
@@ -122,14 +122,15 @@ impl RepoTool {
         Ok(json!({"words": words}))
     }
 
-    /// Matches the word as it is written and, if that finds nothing, again in any case.
+    /// Matches the word as it is written and, if that finds nothing, again by its letters alone.
     async fn search(&self, word: &str, ctx: &AgentContext<()>) -> Result<Value> {
         let index = self.index.get().ok_or(Error::invalid_request("index first"))?;
         let mut hits = HashMap::<&Path, usize>::new();
-        for any_case in [false, true] {
-            ctx.record_phase_with("match", Started, json!({"any_case": any_case})).await;
-            let fold = |text: &str| {
-                if any_case { text.to_lowercase() } else { text.to_owned() }
+        for loosely in [false, true] {
+            ctx.record_phase_with("match", Started, json!({"loosely": loosely})).await;
+            let fold = |text: &str| match loosely {
+                true => text.trim_matches(|letter: char| !letter.is_alphanumeric()).to_lowercase(),
+                false => text.to_owned(),
             };
             for (path, count) in index
                 .iter()

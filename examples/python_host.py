@@ -6,12 +6,15 @@
 """
 
 import hashlib
+import itertools
 import json
 import time
 import uuid
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
+
+CALLS = itertools.count()
 
 
 def emit(**event):
@@ -34,7 +37,7 @@ def run(agent):
 @contextmanager
 def call(run_id, tool):
     """Gives a `phase` context manager for this call."""
-    ids = {"run_id": run_id, "tool_use_id": uuid.uuid4().hex[:8], "tool_name": tool}
+    ids = {"run_id": run_id, "tool_use_id": f"call_{next(CALLS)}", "tool_name": tool}
     began = time.monotonic()
 
     def elapsed_ms():

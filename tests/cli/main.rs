@@ -1,1 +1,17 @@
-//! x
+//! The `phasetrace` binary, as a user runs it.
+//!
+//! The OTLP receiver and the Tempo here are stand-ins of our own on loopback.
+
+mod export;
+mod input;
+mod output;
+#[allow(dead_code, reason = "the exporter's tests use its other faults")]
+#[path = "../export/receiver.rs"]
+mod receiver;
+mod sources;
+#[path = "../support/mod.rs"]
+mod support;
+#[allow(dead_code, reason = "the client's tests use its other faults")]
+#[path = "../report/tempo_server.rs"]
+mod tempo_server;
+mod worked_cases;

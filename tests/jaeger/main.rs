@@ -1,7 +1,10 @@
 //! Tests against a real Jaeger v2. They need Go or `JAEGER_BIN`, so they run only when asked for:
-//! `cargo test --test jaeger`.
+//! `cargo test --features entelix --test jaeger`.
 
+mod end_to_end;
 #[path = "../report/fixture.rs"]
 mod fixture;
 mod query;
 mod server;
+#[path = "../support/mod.rs"]
+mod support;

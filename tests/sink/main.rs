@@ -10,7 +10,7 @@ mod limits;
 mod metadata;
 mod metrics;
 mod pairing;
-#[cfg(feature = "otlp")]
+#[cfg(feature = "grpc")]
 mod pipeline;
 mod property;
 mod reuse;

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+#[cfg(feature = "cli")]
+pub(crate) mod command;
 mod logs;
 pub(crate) mod script;
 mod trace;

@@ -1,0 +1,157 @@
+//! The sinks that are compared, each set up as its makers advise.
+
+use std::collections::BTreeSet;
+use std::hint::black_box;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
+use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
+use phasetrace::event::Event;
+use phasetrace::export::Exporter;
+use phasetrace::{Builder, IdGenerator, Sink};
+use tracing_subscriber::layer::SubscriberExt;
+
+use crate::peers::{Fastrace, HandWritten, Library, Sdk, Tracing};
+use crate::workload::SPANS_PER_RUN;
+
+const FLOOR: &str = "only dropping the event";
+const OURS: &str = "phasetrace";
+const OURS_STOCK: &str = "phasetrace, stock processor";
+const OURS_METRICS: &str = "phasetrace, metrics on";
+pub(crate) const SDK: &str = "SDK spans by hand";
+const TRACING: &str = "tracing-opentelemetry by hand";
+const FASTRACE: &str = "fastrace by hand";
+pub(crate) const SINKS: [&str; 7] = [FLOOR, OURS, OURS_STOCK, OURS_METRICS, SDK, TRACING, FASTRACE];
+
+pub(crate) struct Contender {
+    pub(crate) record: Box<dyn Fn(Event) + Send + Sync>,
+    pub(crate) flush: Box<dyn Fn() + Send + Sync>,
+    /// `None` where spans do not reach a null exporter.
+    seen: Option<Null>,
+}
+
+/// Counts spans, and keeps the shapes of the first runs'.
+#[derive(Clone, Debug, Default)]
+struct Null(Arc<Mutex<(usize, BTreeSet<String>)>>);
+
+impl Null {
+    fn see(&self, shape: impl FnOnce() -> String) {
+        let (count, shapes) = &mut *self.0.lock().unwrap();
+        *count += 1;
+        if *count <= 4 * SPANS_PER_RUN {
+            shapes.insert(shape());
+        }
+    }
+}
+
+fn shape<'a>(
+    name: &str,
+    keys: impl Iterator<Item = &'a str>,
+    event_keys: impl Iterator<Item = &'a str>,
+) -> String {
+    format!("{name} {:?} {:?}", BTreeSet::from_iter(keys), BTreeSet::from_iter(event_keys))
+}
+
+impl SpanExporter for Null {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        for span in &batch {
+            let keys = span.attributes.iter().map(|pair| pair.key.as_str());
+            let event_keys = span
+                .events
+                .iter()
+                .flat_map(|event| &event.attributes)
+                .map(|pair| pair.key.as_str());
+            self.see(|| shape(&span.name, keys, event_keys));
+        }
+        Ok(())
+    }
+}
+
+impl fastrace::collector::Reporter for Null {
+    fn report(&mut self, spans: Vec<fastrace::collector::SpanRecord>) {
+        for span in &spans {
+            let keys = span.properties.iter().map(|pair| &*pair.0);
+            let event_keys =
+                span.events.iter().flat_map(|event| &event.properties).map(|pair| &*pair.0);
+            self.see(|| shape(&span.name, keys, event_keys));
+        }
+    }
+}
+
+pub(crate) fn contender(name: &str) -> Contender {
+    let null = Null::default();
+    let stock = |ids: bool| {
+        let provider = SdkTracerProvider::builder().with_batch_exporter(null.clone());
+        if ids { provider.with_id_generator(IdGenerator::default()) } else { provider }.build()
+    };
+    let ours = |builder: Builder, seen| {
+        let sink = builder.build().unwrap();
+        let flushed = sink.clone();
+        let flush = Box::new(move || flushed.flush(Duration::from_secs(600)).unwrap());
+        Contender { record: Box::new(move |event| sink.record(event)), flush, seen }
+    };
+    let own_exporter =
+        || Sink::builder().exporter(Exporter::builder().writer(std::io::sink()).build().unwrap());
+    match name {
+        FLOOR => Contender {
+            record: Box::new(|event| drop(black_box(event))),
+            flush: Box::new(|| {}),
+            seen: None,
+        },
+        OURS => ours(own_exporter(), None),
+        OURS_STOCK => ours(Sink::builder().tracer_provider(&stock(true)), Some(null.clone())),
+        OURS_METRICS => {
+            let meters = SdkMeterProvider::builder()
+                .with_periodic_exporter(InMemoryMetricExporter::default());
+            ours(own_exporter().meter_provider(Box::leak(Box::new(meters.build()))), None)
+        }
+        SDK => {
+            let provider = stock(false);
+            by_hand(Sdk(provider.tracer("peer")), null, move || provider.force_flush().unwrap())
+        }
+        TRACING => {
+            let provider = stock(false);
+            let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("peer"));
+            let bare = layer
+                .with_location(false)
+                .with_threads(false)
+                .with_target(false)
+                .with_tracked_inactivity(false);
+            tracing::subscriber::set_global_default(tracing_subscriber::registry().with(bare))
+                .unwrap();
+            by_hand(Tracing, null, move || provider.force_flush().unwrap())
+        }
+        _ => {
+            fastrace::set_reporter(null.clone(), fastrace::collector::Config::default());
+            by_hand(Fastrace, null, fastrace::flush)
+        }
+    }
+}
+
+fn by_hand(
+    library: impl Library + 'static,
+    null: Null,
+    flush: impl Fn() + Send + Sync + 'static,
+) -> Contender {
+    let sink = HandWritten::new(library);
+    Contender {
+        record: Box::new(move |event| sink.record(event)),
+        flush: Box::new(flush),
+        seen: Some(null),
+    }
+}
+
+/// Makes sure that the comparison was fair.
+pub(crate) fn assert_same_spans(contenders: &[Contender], runs: usize) {
+    let seen = contenders
+        .iter()
+        .filter_map(|contender| Some(contender.seen.as_ref()?.0.lock().unwrap().clone()));
+    let seen: Vec<_> = seen.collect();
+    for (count, shapes) in &seen {
+        assert_eq!(*count, runs * SPANS_PER_RUN, "spans were lost");
+        assert_eq!(*shapes, seen[0].1, "the sinks made different spans");
+    }
+}

@@ -1,0 +1,55 @@
+//! What phasetrace costs, against its peers in the same run.
+//!
+//! `cargo bench` runs every part; `cargo bench --bench cost -- caller burst` runs some. It reads
+//! memory from `/proc`, so it needs Linux, and it counts instructions with valgrind.
+
+mod caller;
+mod contenders;
+mod delivery;
+mod memory;
+mod peers;
+mod receiver;
+mod report;
+mod workload;
+
+use std::process::Command;
+
+const PARTS: [(&str, fn()); 7] = [
+    ("caller", caller::run),
+    ("burst", delivery::burst),
+    ("outage", delivery::outage),
+    ("down", memory::receiver_down),
+    ("flat", memory::with_lifecycle),
+    ("flat-progress", memory::with_progress_alone),
+    ("report", report::run),
+];
+
+fn main() {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--part", name] => PARTS.iter().find(|part| part.0 == *name).expect("a part").1(),
+        ["--count", sink, threads] => caller::be_counted(sink, threads.parse().unwrap()),
+        // Cargo passes `--bench`. Without it, this is `cargo test --all-targets`.
+        [wanted @ .., "--bench"] => {
+            let known = PARTS.map(|part| part.0);
+            assert!(wanted.iter().all(|name| known.contains(name)), "the parts are {known:?}");
+            for name in known.into_iter().filter(|name| wanted.is_empty() || wanted.contains(name))
+            {
+                // A process each, so that none inherits another's memory.
+                let status =
+                    clean(std::env::current_exe().unwrap()).args(["--part", name]).status();
+                assert!(status.unwrap().success(), "{name} failed");
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A command that gets the default settings, whatever this shell has set.
+fn clean(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("OTEL_")) {
+        command.env_remove(name);
+    }
+    command
+}

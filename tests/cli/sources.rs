@@ -1,0 +1,90 @@
+//! The same spans give the same answer, wherever they are read from.
+
+use phasetrace::report::{Filter, Tally};
+use serde_json::Value;
+
+use crate::support::command::{Feed, SAMPLE, phasetrace};
+use crate::tempo_server::TempoServer;
+
+const DAY: [&str; 4] = ["--since", "2026-01-12", "--until", "2026-01-13"];
+
+fn sample_as_otlp() -> String {
+    phasetrace(&["export", SAMPLE, "--out", "-", "--service", "agent"]).run().ok()
+}
+
+#[test]
+fn events_otlp_json_and_tempo_agree() {
+    let (otlp, tempo) = (sample_as_otlp(), TempoServer::start());
+    otlp.lines().for_each(|line| tempo.load(line));
+    let window = ["--since", "2026-01-12T09:31:00Z", "--until", "1768210350"];
+    let mut answers = Vec::new();
+    for args in [
+        [&["report", "--format", "json"][..], &DAY].concat(),
+        [&["report", "--format", "json"][..], &window].concat(),
+        [&["report", "--format", "csv", "--tool", "fetch", "--service", "agent"][..], &DAY]
+            .concat(),
+        [&["show", "--run", "run-3"][..], &DAY].concat(),
+    ] {
+        let from_events = phasetrace(&args).arg(SAMPLE).run().ok();
+        assert_eq!(phasetrace(&args).feed(otlp.repeat(2)).ok(), from_events, "{args:?}");
+        assert_eq!(
+            phasetrace(&args).args(["--tempo", &tempo.url()]).run().ok(),
+            from_events,
+            "{args:?}"
+        );
+        assert!(from_events.contains("download") && !answers.contains(&from_events), "{args:?}");
+        answers.push(from_events);
+    }
+}
+
+#[test]
+fn the_library_gives_the_same_report() {
+    let (mut tally, mut skipped, mut json) = (Tally::new(Filter::new()), Vec::new(), Vec::new());
+    let input = format!("hello\n{}", std::fs::read_to_string(SAMPLE).unwrap());
+    tally.read_json(input.as_bytes(), |line| skipped.push(line.to_string())).unwrap();
+    tally.finish().write_json(&mut json).unwrap();
+    assert_eq!(
+        String::from_utf8(json).unwrap(),
+        phasetrace(&["report", SAMPLE, "--format", "json"]).run().ok()
+    );
+    assert_eq!(skipped, ["1: not a JSON object"]);
+}
+
+#[test]
+fn a_sampler_meant_for_exports_does_not_thin_out_a_report() {
+    let sampled =
+        phasetrace(&["report", SAMPLE]).env("OTEL_TRACES_SAMPLER", "always_off").run().ok();
+    assert_eq!(sampled, phasetrace(&["report", SAMPLE]).run().ok());
+}
+
+#[test]
+fn headers_come_from_flags_and_the_variable() {
+    let tempo = TempoServer::start();
+    let mut command =
+        phasetrace(&["report", "--tempo", &tempo.url(), "--header", "X-Scope-OrgID: flag"]);
+    command
+        .args(DAY)
+        .env("PHASETRACE_HEADERS", "x-scope-orgid=variable, authorization=Basic%20YTpi")
+        .run()
+        .ok();
+    let headers = &tempo.state().requests[0].headers;
+    assert_eq!([&headers["x-scope-orgid"], &headers["authorization"]], ["flag", "Basic YTpi"]);
+}
+
+#[test]
+fn a_partial_answer_says_so_and_a_failed_one_prints_nothing() {
+    let tempo = TempoServer::start();
+    let args =
+        ["report", "--format", "json", "--tempo", &tempo.url(), "--since", "1h", "--retries", "0"];
+    let ran = phasetrace(&args).run();
+    assert!(ran.err.starts_with("warning: the report may be partial: "), "{}", ran.err);
+    assert_eq!(
+        serde_json::from_str::<Value>(&ran.ok()).unwrap()["partial"].as_array().unwrap().len(),
+        1
+    );
+
+    tempo.state().scripted.push_back((503, "overloaded".into()));
+    let ran = phasetrace(&args).run();
+    assert_eq!((ran.status, &*ran.out), (Some(1), ""));
+    assert!(ran.err.contains("503"), "{}", ran.err);
+}

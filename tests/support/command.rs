@@ -1,0 +1,76 @@
+//! The `phasetrace` binary and the examples, free of this shell's settings.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+use super::Trace;
+
+pub(crate) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/events.jsonl");
+
+pub(crate) fn clean(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    let prefixes = ["OTEL_", "PHASETRACE_", "CLICOLOR", "NO_COLOR"];
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+    {
+        command.env_remove(name);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+pub(crate) fn phasetrace(args: &[&str]) -> Command {
+    let mut command = clean(env!("CARGO_BIN_EXE_phasetrace"));
+    command.args(args);
+    command
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Ran {
+    pub(crate) status: Option<i32>,
+    pub(crate) out: String,
+    pub(crate) err: String,
+}
+
+impl Ran {
+    /// Standard output, after checking that it succeeded.
+    #[track_caller]
+    pub(crate) fn ok(self) -> String {
+        assert_eq!(self.status, Some(0), "{}", self.err);
+        self.out
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+pub(crate) trait Feed {
+    /// Runs to its end with `input` on standard input.
+    fn feed(&mut self, input: impl AsRef<[u8]>) -> Ran;
+
+    fn run(&mut self) -> Ran {
+        self.feed("")
+    }
+}
+
+impl Feed for Command {
+    fn feed(&mut self, input: impl AsRef<[u8]>) -> Ran {
+        let (mut child, input) = (self.spawn().unwrap(), input.as_ref());
+        let mut stdin = child.stdin.take().unwrap();
+        std::thread::scope(|scope| {
+            // It may exit without reading.
+            scope.spawn(move || drop(stdin.write_all(input)));
+            child.wait_with_output().unwrap().into()
+        })
+    }
+}
+
+/// The spans that `export` makes of these lines.
+pub(crate) fn exported(lines: &str) -> Trace {
+    Trace::from_otlp_json(&phasetrace(&["export", "--out", "-"]).feed(lines).ok())
+}
