@@ -15,6 +15,7 @@
 //! ```
 
 mod kinds;
+mod mend;
 mod read;
 pub(crate) mod time;
 mod vocabulary;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::mend::mend;
 use super::vocabulary::look_up;
 use super::{
     Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, ToolStart, time,
@@ -43,7 +44,9 @@ impl FromStr for Event {
         if !json.trim_start().starts_with('{') {
             return Err(Fault::NotAnObject.into());
         }
-        let mut fields: Fields = serde_json::from_str(json).map_err(Fault::Json)?;
+        let mut fields: Fields = serde_json::from_str(json)
+            .or_else(|error| serde_json::from_str(&mend(json).ok_or(error)?))
+            .map_err(Fault::Json)?;
         Ok(fields.event(None)?)
     }
 }

@@ -47,6 +47,7 @@ fn every_form_gives_the_report_of_the_clean_file() {
             clean.replace('\n', "\n[INFO] {ok\n{\"level\":\"error\",\"error\":\"x\"}\n").into(),
         ),
         ("torn last line", format!("{clean}{{\"run_id\":\"run-").into()),
+        ("NaN in metadata", clean.replace(r#""metadata":{"#, r#""metadata":{"score":NaN,"#).into()),
         (
             "upper case",
             edited("status", |status| status.as_str().unwrap().to_uppercase().into()).into(),

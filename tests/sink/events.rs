@@ -137,3 +137,11 @@ fn without_a_type_an_error_needs_a_tool() {
         assert!(line.parse::<Event>().unwrap_err().to_string().starts_with("not an event"));
     }
 }
+
+#[test]
+fn what_python_and_javascript_write_against_the_rules_is_mended() {
+    let line = r#"{"tool_name": "t", "error": "NaN \ud83d \ud83d\ude00 \\ud83d", "metadata": [NaN, -Infinity]}"#;
+    let mended =
+        ToolError::new("t", "NaN \u{fffd} 😀 \\ud83d").with_metadata(json!(["NaN", "-Infinity"]));
+    assert_eq!(line.parse::<Event>().unwrap(), mended.into());
+}
