@@ -10,8 +10,8 @@ use crate::workload::{self, TRANSITIONS_PER_RUN};
 
 /// Runs per thread between flushes: few enough that no sink drops a span.
 const RUNS_PER_ROUND: usize = 4;
-const TIMED_ROUNDS: usize = 500;
-const COUNTED_ROUNDS: usize = 40;
+const TIMED_ROUNDS: usize = 300;
+const COUNTED_ROUNDS: usize = 20;
 
 /// Has `threads` threads each `work` through new events, for every contender in turn, round after
 /// round. So whatever else the machine does, it does to all of them. Returns each one's results.
@@ -52,14 +52,10 @@ pub(crate) fn run() {
     for threads in [1, 2] {
         let first = threads * 10 * TIMED_ROUNDS;
         let times = rounds(&contenders, (threads, first..first + TIMED_ROUNDS), timed);
-        let allocations =
-            rounds(&contenders, (threads, first - COUNTED_ROUNDS..first), |contender, events| {
-                allocation_counter::measure(|| record_all(contender, events)).count_total
-            });
         let counted = (threads * COUNTED_ROUNDS * RUNS_PER_ROUND * TRANSITIONS_PER_RUN) as f64;
-        let instructions =
-            SINKS.map(|sink| instructions(sink, threads).map(|total| total / counted));
-        let of_sdk = instructions[SINKS.iter().position(|&sink| sink == SDK).unwrap()];
+        let counts = SINKS
+            .map(|sink| count(sink, threads).map(|totals| totals.map(|total| total / counted)));
+        let of_sdk = counts[SINKS.iter().position(|&sink| sink == SDK).unwrap()];
         for (index, sink) in SINKS.into_iter().enumerate() {
             let (transitions, totals): (Vec<_>, Vec<_>) = times[index].iter().cloned().unzip();
             let mut transitions = transitions.concat();
@@ -67,17 +63,16 @@ pub(crate) fn run() {
             let [p50, p99] =
                 [50, 99].map(|rank| transitions[transitions.len() * rank / 100].as_nanos());
             let mean = totals.iter().sum::<Duration>().as_nanos() / transitions.len() as u128;
-            let allocations = allocations[index].iter().sum::<u64>() as f64 / counted;
-            let counts = match instructions[index].zip(of_sdk) {
-                Some((count, of_sdk)) => format!("{count:.0} | {:.2}x", count / of_sdk),
-                None => "needs valgrind | ".into(),
+            let counts = match counts[index].zip(of_sdk) {
+                Some(([allocations, instructions], [_, of_sdk])) => {
+                    format!("{allocations:.1} | {instructions:.0} | {:.2}x", instructions / of_sdk)
+                }
+                None => "| needs valgrind |".into(),
             };
-            println!(
-                "| {sink} | {threads} | {p50} | {p99} | {mean} | {allocations:.1} | {counts} |"
-            );
+            println!("| {sink} | {threads} | {p50} | {p99} | {mean} | {counts} |");
         }
     }
-    assert_same_spans(&contenders, (1 + 2) * (TIMED_ROUNDS + COUNTED_ROUNDS) * RUNS_PER_ROUND);
+    assert_same_spans(&contenders, (1 + 2) * TIMED_ROUNDS * RUNS_PER_ROUND);
 }
 
 /// The time of each transition, and of all events together.
@@ -106,11 +101,16 @@ pub(crate) fn be_counted(sink: &str, threads: usize) {
     rounds(&contenders, (threads, 0..COUNTED_ROUNDS), record_all);
 }
 
-fn instructions(sink: &str, threads: usize) -> Option<f64> {
+/// Allocations and instructions, from a profile that stays for `callgrind_annotate`.
+fn count(sink: &str, threads: usize) -> Option<[f64; 2]> {
     let profile =
         format!("{}/callgrind-{}.out", env!("CARGO_TARGET_TMPDIR"), sink.replace([' ', ','], "-"));
     let output = crate::clean("valgrind")
-        .args(["--tool=callgrind", "--toggle-collect=cost::caller::record_all*"])
+        .args([
+            "--tool=callgrind",
+            "--compress-strings=no",
+            "--toggle-collect=cost::caller::record_all*",
+        ])
         .arg(format!("--callgrind-out-file={profile}"))
         .arg(std::env::current_exe().unwrap())
         .args(["--count", sink, &threads.to_string()])
@@ -118,5 +118,15 @@ fn instructions(sink: &str, threads: usize) -> Option<f64> {
         .ok()?;
     let log = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{log}");
-    log.split_once("Collected : ")?.1.lines().next()?.parse().ok()
+    let instructions = log.split_once("Collected : ")?.1.lines().next()?.parse().ok()?;
+
+    // Each call site of a function is a line with its name, and then one with its count.
+    let profile = std::fs::read_to_string(profile).unwrap();
+    let allocators = ["cfn=malloc", "cfn=calloc", "cfn=realloc"];
+    let sites =
+        profile.lines().zip(profile.lines().skip(1)).filter(|(name, _)| allocators.contains(name));
+    let calls = sites.filter_map(|(_, count)| {
+        count.strip_prefix("calls=")?.split(' ').next()?.parse::<f64>().ok()
+    });
+    Some([calls.sum(), instructions])
 }

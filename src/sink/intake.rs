@@ -190,9 +190,10 @@ impl Engine {
         self.report(end.timestamp, Report::RunEnd { run, ending, certainty }, detail);
     }
 
+    #[inline]
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
-        let [run, id, tool] = [run, id, tool].map(|name| self.policy.name(name));
-        CallName { run, id, tool, hold: None }
+        let policy = &self.policy;
+        CallName { run: policy.name(run), id: policy.name(id), tool: policy.name(tool), hold: None }
     }
 
     /// The span of the host's that is current on this thread, if any.

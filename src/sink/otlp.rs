@@ -92,12 +92,18 @@ impl Otlp {
         self.exporter.close(timeout.saturating_sub(start.elapsed()))
     }
 
-    /// Sends the last metrics, which closing the exporter would cut off. Spans leave meanwhile.
+    /// Sends the last metrics, which closing the exporter would cut off. Spans get a head start,
+    /// so that the metrics can tell of those that were refused.
     pub(super) fn close_metrics(&self, timeout: Duration) {
-        let metrics = self.send_metrics(SdkMeterProvider::shutdown);
-        // This only hurries the queue along. Closing reports every loss of the exporter's life.
-        let _ = self.exporter.flush(Duration::ZERO);
-        wait_for(metrics, timeout);
+        if self.metrics.is_some() {
+            let start = Instant::now();
+            // Closing reports every loss of the exporter's life.
+            let _ = self.exporter.flush(timeout / 2);
+            wait_for(
+                self.send_metrics(SdkMeterProvider::shutdown),
+                timeout.saturating_sub(start.elapsed()),
+            );
+        }
     }
 
     fn send_metrics(

@@ -24,11 +24,13 @@ pub(super) fn cut(text: &mut String, limit: usize) -> bool {
     too_long
 }
 
+#[inline]
 pub(super) fn shorten_name(name: String, limit: usize) -> String {
-    if name.len() <= limit {
-        return name;
+    #[cold]
+    fn shorten(name: String, limit: usize) -> String {
+        format!("{}{}", prefix(&name, limit), trace_id(&name))
     }
-    format!("{}{}", prefix(&name, limit), trace_id(&name))
+    if name.len() <= limit { name } else { shorten(name, limit) }
 }
 
 /// What to show of a name that was shortened, or `None` if it is whole.

@@ -3,132 +3,122 @@
 use opentelemetry::{KeyValue, StringValue};
 
 use super::bounded;
-use super::labels::Labels;
+use super::intern::Interned;
+use super::labels::{Label, Labels, titled};
 use super::metrics::{Kind, Series};
-use crate::Anomaly;
-use crate::names::{OTHER_NAME, attr, operation};
+use crate::names::{attr, operation};
 use crate::timeline::{CallIdentity, Name, RunIdentity, Subject};
 
-/// Room for a span's own attributes and a little metadata, so that few lists have to grow.
-const USUAL_ATTRIBUTES: usize = 10;
+/// Room for a span's own attributes, and on a phase for some metadata, so that few lists grow.
+const USUAL_ATTRIBUTES: usize = 6;
+const USUAL_PHASE_ATTRIBUTES: usize = 14;
 
-pub(super) struct Describer<'a> {
-    labels: &'a mut Labels,
-    anomalies: &'a mut Vec<Anomaly>,
-    name_bytes: usize,
-    measured: bool,
+#[derive(Default)]
+pub(super) struct Description {
+    pub(super) name: Interned,
     pub(super) attributes: Vec<KeyValue>,
     pub(super) series: Option<Series>,
     pub(super) truncated: bool,
+    /// Whether its name says `_other`.
+    pub(super) is_other: bool,
+    name_bytes: usize,
+    measured: bool,
 }
 
-impl<'a> Describer<'a> {
-    pub(super) fn new(
-        labels: &'a mut Labels,
-        anomalies: &'a mut Vec<Anomaly>,
-        name_bytes: usize,
-        measured: bool,
-    ) -> Self {
-        let attributes = Vec::with_capacity(USUAL_ATTRIBUTES);
-        Self { labels, anomalies, name_bytes, measured, attributes, series: None, truncated: false }
+impl Description {
+    /// `measured` says whether it needs a series.
+    pub(super) fn new(name_bytes: usize, measured: bool) -> Self {
+        Self { name_bytes, measured, ..Self::default() }
     }
 
-    /// Returns the span's name.
-    pub(super) fn subject(&mut self, subject: Subject<'_>) -> String {
-        self.set(attr::RUN_ID, subject.run_id());
+    pub(super) fn subject(&mut self, subject: Subject<'_>, labels: &mut Labels) {
+        let is_phase = matches!(subject, Subject::Phase { .. });
+        self.attributes =
+            Vec::with_capacity(if is_phase { USUAL_PHASE_ATTRIBUTES } else { USUAL_ATTRIBUTES });
+        self.id(attr::RUN_ID, subject.run_id());
         match subject {
             Subject::Run(run) => {
                 self.attributes.push(KeyValue::new(attr::OPERATION, operation::RUN));
-                self.agent(run)
+                self.agent(run, labels);
             }
             Subject::Call(call) => {
                 self.attributes.push(KeyValue::new(attr::OPERATION, operation::CALL));
-                let tool = self.tool(call);
-                self.measure(Kind::Call, &[(attr::TOOL, tool)]);
-                titled(operation::CALL, tool)
+                self.call_id(call);
+                self.named(Kind::Call, labels.tools.get(&call.tool), [(attr::TOOL, &call.tool)]);
             }
-            Subject::LateError(call) => titled(operation::LATE_ERROR, self.tool(call)),
+            Subject::LateError(call) => {
+                let label = labels.tools.get(&call.tool);
+                self.call_id(call);
+                self.named(Kind::Call, label, [(attr::TOOL, &call.tool)]);
+                // It is not counted as a call.
+                (self.name, self.series) =
+                    (titled(operation::LATE_ERROR, &label.names[0]).into(), None);
+            }
             Subject::Phase { call, phase, attempt } => {
-                self.call(call);
-                let shown = self.shown(phase);
-                self.attributes.push(KeyValue::new(attr::PHASE, shown));
+                let label = labels.pairs.get(&call.tool, phase);
+                self.call_id(call);
+                self.named(
+                    Kind::Phase { attempt },
+                    label,
+                    [(attr::TOOL, &call.tool), (attr::PHASE, phase)],
+                );
                 self.attributes.push(KeyValue::new(attr::ATTEMPT, i64::from(attempt)));
-                let admitted = self.labels.admit_pair(&call.tool, phase);
-                let [tool, phase] = self.labelled(admitted, [&call.tool, phase]);
-                self.measure(Kind::Phase { attempt }, &[(attr::TOOL, tool), (attr::PHASE, phase)]);
-                [tool, "/", phase].concat()
             }
         }
     }
 
-    /// Describes what only a `run_start` knows, and returns the run's name.
-    pub(super) fn agent(&mut self, run: RunIdentity<'_>) -> String {
+    /// What only a `run_start` knows.
+    pub(super) fn agent(&mut self, run: RunIdentity<'_>, labels: &mut Labels) {
         let agent = run.agent.unwrap_or_default();
-        self.set(attr::AGENT, &agent.into());
-        self.set(attr::PARENT_RUN_ID, &run.parent_id.unwrap_or_default().into());
-        let admitted = agent.is_empty() || self.labels.agents.admit(agent);
-        let [agent] = self.labelled(admitted, [agent]);
-        self.measure(Kind::Run, &[(attr::AGENT, agent)]);
-        titled(operation::RUN, agent)
+        self.named(Kind::Run, labels.agents.get(agent), [(attr::AGENT, agent)]);
+        if let Some(parent) = run.parent_id {
+            self.id(attr::PARENT_RUN_ID, &parent.into());
+        }
     }
 
-    /// Describes a call, and returns its tool's label.
-    fn tool<'n>(&mut self, call: &'n CallIdentity) -> &'n str {
-        self.call(call);
-        let admitted = self.labels.tools.admit(&call.tool);
-        let [tool] = self.labelled(admitted, [&call.tool]);
-        tool
-    }
-
-    fn call(&mut self, call: &CallIdentity) {
-        self.set(attr::TOOL, &call.tool);
+    fn call_id(&mut self, call: &CallIdentity) {
         if let Some(id) = &call.id {
-            self.set(attr::CALL_ID, id);
+            self.id(attr::CALL_ID, id);
         }
     }
 
-    /// Sets an attribute, unless its value is empty.
-    fn set(&mut self, key: &'static str, name: &Name) {
-        if !name.is_empty() {
-            let shown = self.shown(name);
-            self.attributes.push(KeyValue::new(key, shown));
+    fn id(&mut self, key: &'static str, id: &Name) {
+        if !id.is_empty() {
+            let value = self.cut(id).unwrap_or_else(|| id.clone().into());
+            self.attributes.push(KeyValue::new(key, value));
         }
     }
 
-    fn shown(&mut self, name: &Name) -> StringValue {
-        match bounded::shortened(name, self.name_bytes) {
-            Some(beginning) => {
-                self.truncated = true;
-                beginning.to_owned().into()
-            }
-            None => name.clone().into(),
-        }
-    }
-
-    /// Names as they appear in span names and metric labels.
-    fn labelled<'n, const N: usize>(
+    /// Takes the span's name and its metric labels from `label`. Attributes keep the true `names`.
+    fn named<const N: usize>(
         &mut self,
-        admitted: bool,
-        names: [&'n str; N],
-    ) -> [&'n str; N] {
-        if !admitted {
-            self.anomalies.push(Anomaly::TooManyNames);
-            return [OTHER_NAME; N];
+        kind: Kind,
+        label: &Label<N>,
+        names: [(&'static str, &str); N],
+    ) {
+        (self.name, self.is_other) = (label.span_name.clone(), label.is_other);
+        // With room for the outcome and the error's type.
+        self.series = self.measured.then(|| Series { kind, labels: Vec::with_capacity(N + 2) });
+        for ((key, name), labelled) in names.into_iter().zip(&label.names) {
+            // An unknown name is left out, but a phase is a phase even if its name is empty.
+            if name.is_empty() && key != attr::PHASE {
+                continue;
+            }
+            let value = match label.is_verbatim {
+                true => labelled.clone().into(),
+                false => self.cut(name).unwrap_or_else(|| name.to_owned().into()),
+            };
+            self.attributes.push(KeyValue::new(key, value));
+            if let Some(series) = &mut self.series {
+                series.labels.push(KeyValue::new(key, labelled.clone()));
+            }
         }
-        names.map(|name| bounded::shortened(name, self.name_bytes).unwrap_or(name))
     }
 
-    fn measure(&mut self, kind: Kind, names: &[(&'static str, &str)]) {
-        if self.measured {
-            // With room for the outcome and the error's type.
-            let mut labels = Vec::with_capacity(names.len() + 2);
-            let named = names.iter().filter(|(_, name)| !name.is_empty());
-            labels.extend(named.map(|&(key, name)| KeyValue::new(key, name.to_owned())));
-            self.series = Some(Series { kind, labels });
-        }
+    /// The beginning of a name, if it is too long.
+    fn cut(&mut self, name: &str) -> Option<StringValue> {
+        let beginning = bounded::shortened(name, self.name_bytes)?;
+        self.truncated = true;
+        Some(beginning.to_owned().into())
     }
-}
-
-fn titled(operation: &str, name: &str) -> String {
-    if name.is_empty() { operation.to_owned() } else { [operation, " ", name].concat() }
 }

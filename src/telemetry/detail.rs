@@ -1,6 +1,6 @@
 //! What an event carries besides its meaning, scrubbed and cut to size.
 
-use opentelemetry::KeyValue;
+use opentelemetry::{Array, Key, KeyValue, Value};
 
 /// A generous guess at what one attribute takes on the wire besides its text.
 pub(super) const ATTRIBUTE_OVERHEAD: usize = 16;
@@ -34,12 +34,7 @@ impl Detail {
     /// Moves in what a later event of the same span carries. Its metadata wins.
     pub(super) fn absorb(&mut self, later: &mut Self, max_keys: usize) {
         self.truncated |= later.truncated;
-        if self.metadata.attributes.is_empty() {
-            std::mem::swap(&mut self.metadata, &mut later.metadata);
-        }
-        for attribute in later.metadata.attributes.drain(..) {
-            self.truncated |= !self.metadata.set(attribute, max_keys);
-        }
+        self.truncated |= !self.metadata.merge(&mut later.metadata, max_keys);
         if let Some(later) = later.texts.take() {
             let texts = self.texts();
             texts.message = later.message.or(texts.message.take());
@@ -56,20 +51,49 @@ pub(super) struct Metadata {
     pub(super) attributes: Vec<KeyValue>,
     /// At least their size on the wire.
     pub(super) bytes: usize,
+    /// The union of the keys' fingerprints. A key whose bit is not in here need not be looked for.
+    fingerprints: u64,
 }
 
 impl Metadata {
-    /// Adds or replaces an attribute, and says whether there was room for it.
-    pub(super) fn set(&mut self, attribute: KeyValue, max_keys: usize) -> bool {
-        let bytes = size_of(&attribute);
-        let has_room = self.attributes.len() < max_keys;
-        match self.attributes.iter_mut().find(|known| known.key == attribute.key) {
-            Some(known) => self.bytes -= size_of(&std::mem::replace(known, attribute)),
-            None if has_room => self.attributes.push(attribute),
-            None => return false,
+    /// Adds or replaces an attribute, and says whether there was room for it. Equal keys must have
+    /// a bit of their `fingerprint` in common.
+    #[inline]
+    pub(super) fn set(&mut self, attribute: KeyValue, fingerprint: u64, max_keys: usize) -> bool {
+        if self.fingerprints & fingerprint != 0 {
+            self.remove(&attribute.key);
         }
-        self.bytes += bytes;
+        if self.attributes.len() >= max_keys {
+            return false;
+        }
+        self.fingerprints |= fingerprint;
+        self.bytes += size_of(&attribute);
+        self.attributes.push(attribute);
         true
+    }
+
+    /// Moves in `later`, whose values win, and says whether there was room for all.
+    fn merge(&mut self, later: &mut Self, max_keys: usize) -> bool {
+        if self.attributes.is_empty() {
+            std::mem::swap(self, later);
+        } else if self.fingerprints & later.fingerprints == 0
+            && self.attributes.len() + later.attributes.len() <= max_keys
+        {
+            self.fingerprints |= later.fingerprints;
+            self.bytes += later.bytes;
+            self.attributes.append(&mut later.attributes);
+        }
+        let mut all_fit = true;
+        for attribute in later.attributes.drain(..) {
+            all_fit &= self.set(attribute, u64::MAX, max_keys);
+        }
+        all_fit
+    }
+
+    fn remove(&mut self, key: &Key) {
+        if let Some(position) = self.attributes.iter().position(|known| known.key == *key) {
+            self.bytes -= size_of(&self.attributes.remove(position));
+        }
     }
 
     /// Drops the largest attributes until the rest fit in `limit`.
@@ -85,8 +109,8 @@ impl Metadata {
     }
 }
 
+#[inline]
 fn size_of(attribute: &KeyValue) -> usize {
-    use opentelemetry::{Array, Value};
     let value = match &attribute.value {
         Value::String(text) => text.as_str().len(),
         Value::Array(Array::String(items)) => {

@@ -1,13 +1,14 @@
 //! Flattens JSON metadata into typed attributes.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use opentelemetry::{Array, Key, KeyValue, StringValue};
 use serde_json::{Map, Value};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::scrub::REDACTED;
+use super::intern::intern;
+use super::scrub::{NAMED_VALUE, REDACTED};
 use super::{Detail, Policy};
 use crate::names::attr;
 
@@ -43,8 +44,9 @@ struct KeyCache {
 #[derive(Clone)]
 struct KnownKey {
     key: Key,
+    /// One bit, chosen by the key.
+    fingerprint: u64,
     is_secret: bool,
-    truncated: bool,
 }
 
 struct Flattener<'a> {
@@ -61,61 +63,84 @@ impl Flattener<'_> {
         }
         match metadata {
             Value::Object(fields) => {
-                let expected = fields.len().min(self.policy.limits.metadata_keys);
+                // With room for what the span's other event brings.
+                let expected = (2 * fields.len()).min(self.policy.limits.metadata_keys);
                 self.detail.metadata.attributes.reserve_exact(expected);
                 self.object(None, fields, 1);
             }
-            other => self.set(Key::from_static_str(attr::METADATA), other),
+            other => {
+                let value = self.value(other);
+                self.add(KeyValue::new(attr::METADATA, value), u64::MAX);
+            }
         }
     }
 
     fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
-        let named_secret = self.policy.scrubber.is_named_secret(&fields);
+        // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
+        let (mut named_value, mut names_secret) = (None, false);
         for (name, value) in fields {
-            if value.is_null() {
+            if name == NAMED_VALUE {
+                named_value = Some(value);
                 continue;
             }
-            if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
-                self.detail.truncated = true;
-                return;
-            }
-            let is_secret = named_secret && name == "value";
-            let path = match parent {
-                Some(parent) => format!("{parent}.{name}"),
-                None => name,
-            };
-            let known = self.key(&path);
-            self.detail.truncated |= known.truncated;
-            match value {
-                _ if is_secret || known.is_secret => self.add(KeyValue::new(known.key, REDACTED)),
-                Value::Object(fields) if depth < MAX_DEPTH && !fields.is_empty() => {
-                    self.object(Some(&path), fields, depth + 1);
-                }
-                value => self.set(known.key, value),
-            }
+            names_secret |= self.policy.scrubber.names_the_value_secret(&name, &value);
+            self.field(parent, &name, value, depth);
+        }
+        if let Some(value) = named_value {
+            let value = if names_secret && !value.is_null() { REDACTED.into() } else { value };
+            self.field(parent, NAMED_VALUE, value, depth);
         }
     }
 
-    fn key(&mut self, path: &str) -> KnownKey {
-        if let Some(known) = self.cache.by_path.get(path) {
-            return known.clone();
+    #[inline]
+    fn field(&mut self, parent: Option<&str>, name: &str, value: Value, depth: usize) {
+        if value.is_null() {
+            return;
         }
+        if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
+            self.detail.truncated = true;
+            return;
+        }
+        let nested = parent.map(|parent| [parent, ".", name].concat());
+        let path = nested.as_deref().unwrap_or(name);
+        let KnownKey { key, fingerprint, is_secret } = match self.cache.by_path.get(path) {
+            Some(known) => known.clone(),
+            None => self.learn(path),
+        };
+        let value = match value {
+            _ if is_secret => REDACTED.into(),
+            Value::Object(fields) if depth < MAX_DEPTH && !fields.is_empty() => {
+                return self.object(Some(path), fields, depth + 1);
+            }
+            value => self.value(value),
+        };
+        self.add(KeyValue::new(key, value), fingerprint);
+    }
+
+    #[cold]
+    fn learn(&mut self, path: &str) -> KnownKey {
         let limit = self.policy.limits.name_bytes.saturating_sub(attr::METADATA.len() + 1).max(1);
         let mut shown = path.to_owned();
         let truncated = self.policy.scrubber.clean(&mut shown, &[], limit);
-        let key = Arc::<str>::from(format!("{}.{shown}", attr::METADATA)).into();
-        let known = KnownKey { key, is_secret: self.policy.scrubber.names_secret(path), truncated };
-        if !truncated {
-            if self.cache.by_path.len() >= MAX_CACHED_KEYS {
-                self.cache.by_path.clear();
-            }
+        self.detail.truncated |= truncated;
+
+        // A thread that has seen many keys is being sent data as keys, which is not worth keeping.
+        let recurs = shown == path && self.cache.by_path.len() < MAX_CACHED_KEYS;
+        let key = format!("{}.{shown}", attr::METADATA);
+        let known = KnownKey {
+            fingerprint: 1 << (xxh3_64(key.as_bytes()) % 64),
+            key: if recurs { intern(&key).into() } else { key.into() },
+            is_secret: self.policy.scrubber.names_secret(path),
+        };
+        if recurs {
             self.cache.by_path.insert(path.into(), known.clone());
         }
         known
     }
 
-    fn set(&mut self, key: Key, value: Value) {
-        let value: opentelemetry::Value = match value {
+    #[inline]
+    fn value(&mut self, value: Value) -> opentelemetry::Value {
+        match value {
             Value::Bool(flag) => flag.into(),
             Value::Number(number) => match (number.as_i64(), number.as_f64()) {
                 (Some(integer), _) => integer.into(),
@@ -125,13 +150,13 @@ impl Flattener<'_> {
             Value::String(text) => self.text(text).into(),
             Value::Array(items) => self.array(items),
             other => self.json_text(&other),
-        };
-        self.add(KeyValue::new(key, value));
+        }
     }
 
-    fn add(&mut self, attribute: KeyValue) {
-        let limits = &self.policy.limits;
-        self.detail.truncated |= !self.detail.metadata.set(attribute, limits.metadata_keys);
+    #[inline]
+    fn add(&mut self, attribute: KeyValue, fingerprint: u64) {
+        let max_keys = self.policy.limits.metadata_keys;
+        self.detail.truncated |= !self.detail.metadata.set(attribute, fingerprint, max_keys);
     }
 
     fn array(&mut self, mut items: Vec<Value>) -> opentelemetry::Value {

@@ -4,6 +4,7 @@ mod bounded;
 mod describe;
 mod detail;
 mod ids;
+mod intern;
 mod labels;
 mod metadata;
 mod metrics;

@@ -37,6 +37,7 @@ impl Policy {
     }
 
     /// A name or an id in bounded memory. It is not scrubbed: events pair by it.
+    #[inline]
     pub(crate) fn name(&self, name: String) -> String {
         bounded::shorten_name(name, self.limits.name_bytes)
     }

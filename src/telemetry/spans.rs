@@ -7,7 +7,7 @@ use opentelemetry::{Context, KeyValue, SpanId, StringValue, TraceId};
 use opentelemetry_sdk::trace::{SdkTracer, Span as SdkSpan};
 use smallvec::SmallVec;
 
-use super::describe::Describer;
+use super::describe::Description;
 use super::labels::Labels;
 use super::metrics::Kind;
 use super::span::{Ended, OpenSpan, metadata_bytes, system_time};
@@ -47,14 +47,18 @@ impl Spans {
             tracer,
             limits: limits.clone(),
             metadata_bytes: metadata_bytes(limits),
-            labels: Labels::new(limits.distinct_names),
+            labels: Labels::new(limits.distinct_names, limits.name_bytes),
             measured,
         }
     }
 
-    fn describer(&mut self) -> Describer<'_> {
-        let anomalies = &mut self.output.anomalies;
-        Describer::new(&mut self.labels, anomalies, self.limits.name_bytes, self.measured)
+    fn description(&mut self, describe: impl FnOnce(&mut Description, &mut Labels)) -> Description {
+        let mut description = Description::new(self.limits.name_bytes, self.measured);
+        describe(&mut description, &mut self.labels);
+        if description.is_other {
+            self.count(Anomaly::TooManyNames);
+        }
+        description
     }
 
     /// Runs the host's sampler and processors.
@@ -89,9 +93,8 @@ impl Recorder for Spans {
 
     fn open(&mut self, opening: Opening<'_, Context>) -> Box<OpenSpan> {
         let Opening { subject, parent, links, start, twin, late } = opening;
-        let mut describer = self.describer();
-        let name = describer.subject(subject);
-        let Describer { mut attributes, series, truncated, .. } = describer;
+        let Description { name, mut attributes, series, truncated, .. } =
+            self.description(|description, labels| description.subject(subject, labels));
         if late {
             attributes.push(KeyValue::new(attr::LATE, true));
             self.count(Anomaly::LateSpan);
@@ -127,11 +130,12 @@ impl Recorder for Spans {
     }
 
     fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>) {
-        let mut describer = self.describer();
-        span.sdk.update_name(describer.agent(run));
-        span.sdk.set_attributes(describer.attributes);
-        span.series = describer.series;
-        span.detail.truncated |= describer.truncated;
+        let Description { name, attributes, series, truncated, .. } =
+            self.description(|description, labels| description.agent(run, labels));
+        span.sdk.update_name(name);
+        span.sdk.set_attributes(attributes);
+        span.series = series;
+        span.detail.truncated |= truncated;
     }
 
     fn describe(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
@@ -167,7 +171,7 @@ impl Recorder for Spans {
             series.labels.push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
             if let (Some(name), Kind::Run | Kind::Call) = (&error_type, series.kind) {
                 let mut label = StringValue::from(name.clone());
-                if !self.labels.error_types.admit(name) {
+                if !self.labels.admit_error_type(name) {
                     self.count(Anomaly::TooManyNames);
                     label = OTHER_ERROR.into();
                 }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
-
 use super::endings::Until;
+use super::phase_table::PhaseTable;
 use super::state::{Call, CallKey, Life, Place, RunKey};
 use super::{
     CallIdentity, CallName, Ending, Name, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
@@ -119,7 +118,7 @@ impl<R: Recorder> Timeline<R> {
         let identity = CallIdentity {
             run: run.id.clone(),
             id: (!name.id.is_empty()).then(|| Name::from(&*name.id)),
-            tool: Name::from(&*name.tool),
+            tool: name.tool.as_str().into(),
         };
         let span = self.recorder.open(Opening {
             subject: Subject::Call(&identity),
@@ -141,7 +140,7 @@ impl<R: Recorder> Timeline<R> {
             last_activity: anchor,
             last_marker: None,
             just_failed: false,
-            phases: HashMap::default(),
+            phases: PhaseTable::new(),
             open_attempts: 0,
             sub_runs: BTreeSet::new(),
             errors: Vec::new(),
@@ -149,7 +148,8 @@ impl<R: Recorder> Timeline<R> {
             amnesias: 0,
             weight: 0,
         });
-        run.named.insert(self.calls[key].key().clone(), key);
+        let id = self.calls[key].identity.id.clone();
+        run.named.insert(id.unwrap_or_else(|| Name::from(&*name.tool)), key);
         run.held.extend(name.hold.map(|hold| (hold, key)));
         run.live.insert(key);
         run.has_had_calls = true;
@@ -180,7 +180,7 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: N
     }
     let went_down = !call.announced && Some(transition.marker) < call.last_marker;
     let phase_went_down = went_down
-        && (call.phases.get(&*transition.phase))
+        && (call.phases.get(&transition.phase))
             .is_some_and(|phase| transition.marker < phase.last_marker);
     let end = match call.life {
         Life::Ended { at, .. } => Some(at),

@@ -47,7 +47,7 @@ impl<R: Recorder> Timeline<R> {
         let fitting = self
             .calls
             .iter()
-            .filter(|(_, call)| **call.key() == *error.call.key() && call.is_of(&error.call.tool));
+            .filter(|(_, call)| call.key() == error.call.key() && call.is_of(&error.call.tool));
         let (open, ended): (Vec<_>, Vec<_>) =
             fitting.map(|(key, _)| key).partition(|&key| self.calls[key].is_open());
         if open.is_empty() { ended } else { open }
@@ -152,7 +152,7 @@ impl<R: Recorder> Timeline<R> {
         let identity = CallIdentity {
             run: parent.map_or_else(Name::default, |run| run.id.clone()),
             id: (!error.call.id.is_empty()).then(|| Name::from(&*error.call.id)),
-            tool: Name::from(&*error.call.tool),
+            tool: error.call.tool.as_str().into(),
         };
         let links: Vec<_> =
             candidates.iter().take(MAX_LINKS).map(|&key| self.calls[key].handle.clone()).collect();

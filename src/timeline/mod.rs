@@ -14,6 +14,7 @@ mod errors;
 mod input;
 mod inspect;
 mod lanes;
+mod phase_table;
 mod phases;
 mod recorder;
 mod runs;

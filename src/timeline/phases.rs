@@ -1,11 +1,9 @@
 //! Phases: pairing transitions into attempts.
 
-use smallvec::SmallVec;
-
 use super::endings::Until;
 use super::state::{Attempt, Call, CallKey, Phase, PhaseEnd, Place, RunKey};
 use super::{
-    CallIdentity, Closing, Ending, Name, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
+    CallIdentity, Closing, Ending, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
     Transition,
 };
 use crate::Anomaly;
@@ -26,7 +24,7 @@ impl<R: Recorder> Timeline<R> {
         let key = self.call_progressing(run, transition, time);
         let call = &mut self.calls[key];
         if call.phases.len() >= call.open_attempts + MAX_ENDED_PHASES {
-            call.phases.retain(|_, phase| !phase.open.is_empty());
+            call.phases.forget_ended();
             call.amnesias = call.amnesias.wrapping_add(1);
             self.recorder.count(Anomaly::PhasesForgotten);
         }
@@ -54,11 +52,7 @@ impl<R: Recorder> Timeline<R> {
             return;
         }
         self.open_spans -= std::mem::take(&mut call.open_attempts);
-        let mut phases: Vec<_> =
-            call.phases.values_mut().filter(|phase| !phase.open.is_empty()).collect();
-        // The same input gives the same output, down to its order.
-        phases.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        for phase in phases {
+        for phase in call.phases.iter_mut() {
             for attempt in phase.open.drain(..) {
                 let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));
                 phase.last_end = Some(PhaseEnd { marker: end - call.anchor, reported: None });
@@ -78,19 +72,7 @@ fn pair<R: Recorder>(
     detail: &mut R::Detail,
 ) -> Result<(), Anomaly> {
     let late = !call.is_open();
-    let phase = match call.phases.get_mut(&*transition.phase) {
-        Some(phase) => phase,
-        None => {
-            let name = Name::from(&*transition.phase);
-            call.phases.entry(name.clone()).or_insert(Phase {
-                name,
-                attempts: 0,
-                last_marker: 0,
-                open: SmallVec::new(),
-                last_end: None,
-            })
-        }
-    };
+    let phase = call.phases.get_or_add(&transition.phase);
     let mut pairing = Pairing {
         recorder,
         phase,

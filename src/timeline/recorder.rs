@@ -1,5 +1,7 @@
 //! What the timeline says: which spans open and close.
 
+use compact_str::CompactString;
+
 use super::{Ending, Name, Nanos};
 use crate::Anomaly;
 
@@ -42,7 +44,7 @@ pub(crate) enum Subject<'a> {
     Call(&'a CallIdentity),
     Phase {
         call: &'a CallIdentity,
-        phase: &'a Name,
+        phase: &'a str,
         attempt: u32,
     },
     /// An error for a call that has ended.
@@ -72,7 +74,7 @@ pub(crate) struct CallIdentity {
     /// Only if the host gave one.
     pub(crate) id: Option<Name>,
     /// Empty if unknown.
-    pub(crate) tool: Name,
+    pub(crate) tool: CompactString,
 }
 
 pub(crate) struct Closing<'a> {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::phase_table::PhaseTable;
 use super::{CallIdentity, Certainty, Hold, Name, Nanos, Recorder, Time};
 use crate::event::Outcome;
 
@@ -118,7 +120,7 @@ pub(super) struct Call<R: Recorder> {
     pub(super) last_marker: Option<Nanos>,
     /// Whether its latest event was a `failed`.
     pub(super) just_failed: bool,
-    pub(super) phases: HashMap<Name, Phase<R>>,
+    pub(super) phases: PhaseTable<R>,
     pub(super) open_attempts: usize,
     pub(super) sub_runs: BTreeSet<RunKey>,
     /// Digests of its latest error messages.
@@ -137,8 +139,8 @@ pub(super) enum Life<R: Recorder> {
 }
 
 impl<R: Recorder> Call<R> {
-    pub(super) fn key(&self) -> &Name {
-        self.identity.id.as_ref().unwrap_or(&self.identity.tool)
+    pub(super) fn key(&self) -> &str {
+        self.identity.id.as_deref().unwrap_or(&self.identity.tool)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -161,7 +163,7 @@ impl<R: Recorder> Call<R> {
 }
 
 pub(super) struct Phase<R: Recorder> {
-    pub(super) name: Name,
+    pub(super) name: CompactString,
     pub(super) attempts: u32,
     pub(super) last_marker: Nanos,
     /// More than one only where each has its own guard.

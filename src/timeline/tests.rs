@@ -30,9 +30,9 @@ impl Recorder for Log {
 
     fn open(&mut self, opening: Opening<'_, ()>) -> Self::Span {
         let name = match opening.subject {
-            Subject::Run(run) => run.id,
+            Subject::Run(run) => &**run.id,
             Subject::Call(call) | Subject::LateError(call) => {
-                call.id.as_ref().unwrap_or(&call.tool)
+                call.id.as_deref().unwrap_or(&call.tool)
             }
             Subject::Phase { phase, .. } => phase,
         };

@@ -10,7 +10,7 @@ const THREADS: usize = 8;
 fn work(thread: usize) -> String {
     let call = |n: usize| {
         let (id, run, t) = (format!("c{thread}-{n}"), format!("run_id=r{}", n % 3), n * 10);
-        let end = if n % 5 == 0 { "tool_error" } else { "tool_end" };
+        let end = if n.is_multiple_of(5) { "tool_error" } else { "tool_end" };
         format!(
             "tool_start {id} {run} t={t}; {id}/a started@0 {run} t={t}; {id}/a failed@2 {run} t={t}
              {id}/a started@2 {run} t={t}; {id}/a running@3 {run} t={t} metadata={{\"n\":{n}}}

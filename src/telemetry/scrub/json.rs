@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{REDACTED, Scrubber, bounded};
+use super::{NAMED_VALUE, REDACTED, Scrubber, bounded};
 
 /// Deeper values are left out: a host may build what no parser would let through.
 const MAX_DEPTH: usize = 128;
@@ -40,15 +40,15 @@ impl Scrubber {
         })
     }
 
-    /// Whether the `value` of an object is secret, as in `{"name": "Cookie", "value": "x"}`.
-    pub(in crate::telemetry) fn is_named_secret(&self, fields: &Map<String, Value>) -> bool {
-        let named =
-            |by| fields.get(by).and_then(Value::as_str).is_some_and(|name| self.names_secret(name));
-        fields.contains_key("value") && (named("name") || named("key"))
+    /// Whether this field makes its object's `value` a secret: `{"name": "Cookie", "value": "x"}`.
+    #[inline]
+    pub(in crate::telemetry) fn names_the_value_secret(&self, key: &str, value: &Value) -> bool {
+        matches!(key, "name" | "key") && value.as_str().is_some_and(|name| self.names_secret(name))
     }
 
     fn is_secret_field(&self, fields: &Map<String, Value>, key: &str) -> bool {
-        self.names_secret(key) || (key == "value" && self.is_named_secret(fields))
+        let is_named = || fields.iter().any(|(key, value)| self.names_the_value_secret(key, value));
+        self.names_secret(key) || (key == NAMED_VALUE && is_named())
     }
 
     /// The texts and numbers that `value` holds under keys that name a secret.

@@ -13,6 +13,9 @@ use super::bounded;
 
 pub(super) const REDACTED: &str = "[redacted]";
 
+/// The key of a value that another field names.
+pub(super) const NAMED_VALUE: &str = "value";
+
 /// Redaction shrinks text, so more than the limit is read to fill it: this many times more.
 const SHRINKAGE: usize = 8;
 
@@ -108,7 +111,16 @@ impl Scrubber {
 
     /// Redacts the secrets in `text`, the `known` ones too, and then cuts it to `limit` bytes.
     /// Says whether anything was cut.
+    #[inline]
     pub(super) fn clean(&self, text: &mut String, known: &[String], limit: usize) -> bool {
+        let nothing_to_find = known.is_empty() && self.patterns.is_empty();
+        if nothing_to_find && text.len() <= limit && shapes::is_plain(text) {
+            return false;
+        }
+        self.redact(text, known, limit)
+    }
+
+    fn redact(&self, text: &mut String, known: &[String], limit: usize) -> bool {
         let in_view = text.floor_char_boundary(limit.saturating_mul(SHRINKAGE));
         let mut secrets =
             self.find(bounded::prefix(text, in_view.saturating_add(LOOKAHEAD)), known);
@@ -134,13 +146,11 @@ impl Scrubber {
 
     fn find(&self, text: &str, known: &[String]) -> Vec<Range<usize>> {
         let mut secrets = Vec::new();
-        if !shapes::is_plain_word(text) {
-            if let Some(shapes) = self.shapes {
-                shapes.find(text, &mut secrets);
-            }
-            if let Some(finder) = &self.pairs {
-                pairs::find(finder, text, |key| self.names_secret(key), &mut secrets);
-            }
+        if let Some(shapes) = self.shapes {
+            shapes.find(text, &mut secrets);
+        }
+        if let Some(finder) = &self.pairs {
+            pairs::find(finder, text, |key| self.names_secret(key), &mut secrets);
         }
         for pattern in &self.patterns {
             secrets.extend(pattern.find_iter(text).map(|found| found.range()));

@@ -30,12 +30,18 @@ const SHAPES: [&str; 5] = [
     )",
 ];
 
-/// The shortest secret that needs no punctuation: an AWS key id.
-const SHORTEST_BARE: usize = 20;
+/// The shortest secret that needs no separator before it: the head of a JWT.
+const SHORTEST_BARE: usize = 10;
 
-/// Whether `text` is too short and too plain for any built-in rule, as most values are.
-pub(super) fn is_plain_word(text: &str) -> bool {
-    text.len() < SHORTEST_BARE && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+/// Whether no built-in rule can match `text`, as holds for most values. A pair, a URL, a Bearer
+/// value and a PEM key each need a separator, and every other shape a long word.
+#[inline]
+pub(super) fn is_plain(text: &str) -> bool {
+    let mut word = 0;
+    text.bytes().all(|byte| {
+        word = if byte == b'/' { 0 } else { word + 1 };
+        word < SHORTEST_BARE && !matches!(byte, b':' | b'=' | b'%' | b' ' | b'\t')
+    })
 }
 
 pub(super) struct Shapes {
