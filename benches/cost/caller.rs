@@ -52,9 +52,9 @@ pub(crate) fn run() {
     for threads in [1, 2] {
         let first = threads * 10 * TIMED_ROUNDS;
         let times = rounds(&contenders, (threads, first..first + TIMED_ROUNDS), timed);
-        let counted = (threads * COUNTED_ROUNDS * RUNS_PER_ROUND * TRANSITIONS_PER_RUN) as f64;
+        let transitions = (threads * COUNTED_ROUNDS * RUNS_PER_ROUND * TRANSITIONS_PER_RUN) as f64;
         let counts = SINKS
-            .map(|sink| count(sink, threads).map(|totals| totals.map(|total| total / counted)));
+            .map(|sink| count(sink, threads).map(|totals| totals.map(|total| total / transitions)));
         let of_sdk = counts[SINKS.iter().position(|&sink| sink == SDK).unwrap()];
         for (index, sink) in SINKS.into_iter().enumerate() {
             let (transitions, totals): (Vec<_>, Vec<_>) = times[index].iter().cloned().unzip();
@@ -78,7 +78,7 @@ pub(crate) fn run() {
 /// The time of each transition, and of all events together.
 fn timed(contender: &Contender, events: Vec<Event>) -> (Vec<Duration>, Duration) {
     let (mut transitions, mut total) = (Vec::with_capacity(events.len()), Duration::ZERO);
-    for event in events {
+    for event in one_by_one(&events) {
         let (is_transition, start) = (workload::is_transition(&event), Instant::now());
         (contender.record)(event);
         let took = start.elapsed();
@@ -88,17 +88,27 @@ fn timed(contender: &Contender, events: Vec<Event>) -> (Vec<Duration>, Duration)
     (transitions, total)
 }
 
+/// Makes each event just before it is recorded, as a host does. Events that were all made in
+/// advance would be cold, and freeing them in bulk would measure the allocator's slow path.
+fn one_by_one(events: &[Event]) -> impl Iterator<Item = Event> {
+    events.iter().cloned()
+}
+
 /// Callgrind counts what happens inside this function, on the threads that call it.
 #[inline(never)]
-fn record_all(contender: &Contender, events: Vec<Event>) {
-    events.into_iter().for_each(&contender.record);
+fn counted(contender: &Contender, event: Event) {
+    (contender.record)(event);
+    // So that the call is no jump, which callgrind would not see the end of.
+    std::hint::black_box(());
 }
 
 pub(crate) fn be_counted(sink: &str, threads: usize) {
     let contenders = [contender(sink)];
     // A warm-up that is not counted.
     rounds(&contenders, (threads, COUNTED_ROUNDS..COUNTED_ROUNDS + 1), timed);
-    rounds(&contenders, (threads, 0..COUNTED_ROUNDS), record_all);
+    rounds(&contenders, (threads, 0..COUNTED_ROUNDS), |contender, events| {
+        one_by_one(&events).for_each(|event| counted(contender, event));
+    });
 }
 
 /// Allocations and instructions, from a profile that stays for `callgrind_annotate`.
@@ -109,7 +119,7 @@ fn count(sink: &str, threads: usize) -> Option<[f64; 2]> {
         .args([
             "--tool=callgrind",
             "--compress-strings=no",
-            "--toggle-collect=cost::caller::record_all*",
+            "--toggle-collect=cost::caller::counted*",
         ])
         .arg(format!("--callgrind-out-file={profile}"))
         .arg(std::env::current_exe().unwrap())

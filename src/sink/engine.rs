@@ -14,11 +14,12 @@ use opentelemetry::Context;
 use opentelemetry::trace::{SpanContext, TraceContextExt};
 use parking_lot::ReentrantMutex;
 
+use super::clock::{Clock, unix_nanos};
 use super::intake::HostSpans;
 use super::stats::Counters;
 use crate::Anomaly;
 use crate::telemetry::{Metrics, Output, Policy, Spans};
-use crate::timeline::{CallName, Input, Nanos, Now, Timeline, nanos};
+use crate::timeline::{CallName, Input, Timeline};
 
 /// How often foreign code may re-enter the sink from within itself. A processor that records an
 /// event for every span would otherwise never return.
@@ -43,7 +44,7 @@ pub(crate) struct Engine {
     finished: AtomicBool,
     /// Threads that have taken closed spans from the timeline and not yet ended them.
     exporting: AtomicUsize,
-    epoch: Instant,
+    clock: Clock,
 }
 
 struct Locked {
@@ -72,7 +73,7 @@ impl Engine {
             locked: ReentrantMutex::new(locked),
             finished: AtomicBool::new(false),
             exporting: AtomicUsize::new(0),
-            epoch: Instant::now(),
+            clock: Clock::new(),
         }
     }
 
@@ -95,22 +96,26 @@ impl Engine {
 
     /// Counts and warns. No lock of ours may be held.
     pub(crate) fn note(&self, anomaly: Anomaly) {
-        self.counters.note(anomaly, self.epoch.elapsed());
+        self.counters.note(anomaly, Duration::from_nanos(self.clock.steady()));
     }
 
+    #[inline]
     pub(super) fn submit(&self, mut input: Input<Spans>) {
-        let now = Now { wall: unix_nanos(SystemTime::now()), steady: self.steady() };
-        let applied = self.with_timeline(|timeline| {
+        if let Err(Reentered) = self.apply(&mut input) {
+            self.locked.lock().postponed.borrow_mut().push(input);
+        }
+    }
+
+    fn apply(&self, input: &mut Input<Spans>) -> Result<(), Reentered> {
+        let now = self.clock.now();
+        self.with_timeline(|timeline| {
             if self.is_finished() {
                 timeline.recorder().output.anomalies.push(Anomaly::AfterShutdown);
             } else {
                 self.counters.add_event();
-                timeline.apply(&mut input, now);
+                timeline.apply(input, now);
             }
-        });
-        if let Err(Reentered) = applied {
-            self.locked.lock().postponed.borrow_mut().push(input);
-        }
+        })
     }
 
     /// Reads the timeline, unless it is in use further up this thread's stack.
@@ -141,7 +146,7 @@ impl Engine {
 
     /// Ends what has been quiet for too long, and says how soon more may be due.
     pub(super) fn serve_deadlines(&self) -> Option<Duration> {
-        let now = self.steady();
+        let now = self.clock.steady();
         let next = self.with_timeline(|timeline| {
             for _ in 0..DEADLINES_PER_TURN {
                 timeline.advance(now);
@@ -208,12 +213,4 @@ impl Engine {
             self.note(anomaly);
         }
     }
-
-    fn steady(&self) -> Nanos {
-        nanos(self.epoch.elapsed())
-    }
-}
-
-pub(super) fn unix_nanos(time: SystemTime) -> Nanos {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, nanos)
 }

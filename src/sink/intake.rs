@@ -9,7 +9,8 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Failure;
-use super::engine::{Engine, unix_nanos};
+use super::clock::unix_nanos;
+use super::engine::Engine;
 use crate::Anomaly;
 use crate::event::{Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError};
 use crate::telemetry::{Detail, parse_traceparent};
@@ -190,7 +191,7 @@ impl Engine {
         self.report(end.timestamp, Report::RunEnd { run, ending, certainty }, detail);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
         let policy = &self.policy;
         CallName { run: policy.name(run), id: policy.name(id), tool: policy.name(tool), hold: None }
@@ -217,6 +218,7 @@ impl Engine {
         duration.map(nanos)
     }
 
+    #[inline]
     pub(super) fn report(
         &self,
         timestamp: Option<SystemTime>,

@@ -1,6 +1,7 @@
 //! The handle that hosts record into.
 
 mod builder;
+mod clock;
 #[cfg(feature = "agy")]
 mod disabled;
 mod engine;
@@ -73,7 +74,8 @@ impl Sink {
 
     /// Records an event.
     pub fn record(&self, event: impl Into<Event>) {
-        self.engine().contain(|| self.engine().record(event.into()));
+        let engine = self.engine();
+        engine.contain(move || engine.record(event.into()));
     }
 
     /// Records an event from its JSON. One that cannot be read counts as

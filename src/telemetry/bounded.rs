@@ -24,13 +24,10 @@ pub(super) fn cut(text: &mut String, limit: usize) -> bool {
     too_long
 }
 
-#[inline]
-pub(super) fn shorten_name(name: String, limit: usize) -> String {
-    #[cold]
-    fn shorten(name: String, limit: usize) -> String {
-        format!("{}{}", prefix(&name, limit), trace_id(&name))
-    }
-    if name.len() <= limit { name } else { shorten(name, limit) }
+/// Shortens a name that is longer than `limit`.
+#[cold]
+pub(super) fn shorten_name(name: &mut String, limit: usize) {
+    *name = format!("{}{}", prefix(name, limit), trace_id(name));
 }
 
 /// What to show of a name that was shortened, or `None` if it is whole.

@@ -32,6 +32,7 @@ impl Detail {
     }
 
     /// Moves in what a later event of the same span carries. Its metadata wins.
+    #[inline]
     pub(super) fn absorb(&mut self, later: &mut Self, max_keys: usize) {
         self.truncated |= later.truncated;
         self.truncated |= !self.metadata.merge(&mut later.metadata, max_keys);
@@ -58,7 +59,7 @@ pub(super) struct Metadata {
 impl Metadata {
     /// Adds or replaces an attribute, and says whether there was room for it. Equal keys must have
     /// a bit of their `fingerprint` in common.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, attribute: KeyValue, fingerprint: u64, max_keys: usize) -> bool {
         if self.fingerprints & fingerprint != 0 {
             self.remove(&attribute.key);
@@ -109,7 +110,7 @@ impl Metadata {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn size_of(attribute: &KeyValue) -> usize {
     let value = match &attribute.value {
         Value::String(text) => text.as_str().len(),

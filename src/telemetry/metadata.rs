@@ -92,7 +92,7 @@ impl Flattener<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&mut self, parent: Option<&str>, name: &str, value: Value, depth: usize) {
         if value.is_null() {
             return;
@@ -138,7 +138,7 @@ impl Flattener<'_> {
         known
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, value: Value) -> opentelemetry::Value {
         match value {
             Value::Bool(flag) => flag.into(),
@@ -153,7 +153,7 @@ impl Flattener<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, attribute: KeyValue, fingerprint: u64) {
         let max_keys = self.policy.limits.metadata_keys;
         self.detail.truncated |= !self.detail.metadata.set(attribute, fingerprint, max_keys);

@@ -38,8 +38,11 @@ impl Policy {
 
     /// A name or an id in bounded memory. It is not scrubbed: events pair by it.
     #[inline]
-    pub(crate) fn name(&self, name: String) -> String {
-        bounded::shorten_name(name, self.limits.name_bytes)
+    pub(crate) fn name(&self, mut name: String) -> String {
+        if name.len() > self.limits.name_bytes {
+            bounded::shorten_name(&mut name, self.limits.name_bytes);
+        }
+        name
     }
 
     pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value) {

@@ -30,6 +30,17 @@ pub(crate) struct OpenSpan {
 }
 
 impl OpenSpan {
+    #[inline]
+    pub(super) fn new(sdk: SdkSpan, start: Nanos) -> Box<Self> {
+        Box::new(Self {
+            sdk,
+            start,
+            series: None,
+            detail: Detail::default(),
+            progress: SmallVec::new(),
+        })
+    }
+
     /// Adds a `progress` event, and says whether that displaced another.
     pub(super) fn add_progress(&mut self, at: Nanos, detail: &mut Detail, limit: usize) -> bool {
         let full = self.progress.len() >= limit;
@@ -42,6 +53,7 @@ impl OpenSpan {
 
     /// Drops metadata until the span is within its size: first that of its progress events, the
     /// oldest first.
+    #[inline]
     pub(super) fn fit(&mut self, metadata_bytes: usize) {
         let progress = self.progress.iter().map(|(_, metadata)| metadata.bytes);
         let mut bytes = self.detail.metadata.bytes + progress.sum::<usize>();

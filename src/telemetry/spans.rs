@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use opentelemetry::trace::{Link, Span as _, SpanBuilder, TraceContextExt, Tracer};
-use opentelemetry::{Context, KeyValue, SpanId, StringValue, TraceId};
+use opentelemetry::{Context, KeyValue, SpanId, StringValue};
 use opentelemetry_sdk::trace::{SdkTracer, Span as SdkSpan};
 use smallvec::SmallVec;
 
@@ -52,7 +52,12 @@ impl Spans {
         }
     }
 
-    fn description(&mut self, describe: impl FnOnce(&mut Description, &mut Labels)) -> Description {
+    /// Fills in a description.
+    #[inline]
+    fn describe_with(
+        &mut self,
+        describe: impl FnOnce(&mut Description, &mut Labels),
+    ) -> Description {
         let mut description = Description::new(self.limits.name_bytes, self.measured);
         describe(&mut description, &mut self.labels);
         if description.is_other {
@@ -61,28 +66,13 @@ impl Spans {
         description
     }
 
-    /// Runs the host's sampler and processors.
-    fn start(
-        &mut self,
-        builder: SpanBuilder,
-        parent: &Context,
-        (trace_id, span_id): (Option<TraceId>, SpanId),
-    ) -> SdkSpan {
-        let _chosen = ids::choose(trace_id, span_id);
-        match catch_unwind(AssertUnwindSafe(|| self.tracer.build_with_context(builder, parent))) {
-            Ok(span) => {
-                if !span.span_context().is_valid() {
-                    self.count(Anomaly::ProviderShutDown);
-                }
-                span
-            }
-            Err(_) => {
-                self.count(Anomaly::Panic);
-                // With telemetry suppressed, the SDK gives an empty span and runs nobody's code.
-                let suppressed = Context::new().with_telemetry_suppressed();
-                self.tracer.build_with_context(SpanBuilder::default(), &suppressed)
-            }
-        }
+    /// Stands in for a span whose start panicked. With telemetry suppressed, the SDK gives an empty
+    /// one and runs nobody's code.
+    #[cold]
+    fn lost_span(&mut self) -> SdkSpan {
+        self.count(Anomaly::Panic);
+        let suppressed = Context::new().with_telemetry_suppressed();
+        self.tracer.build_with_context(SpanBuilder::default(), &suppressed)
     }
 }
 
@@ -94,18 +84,10 @@ impl Recorder for Spans {
     fn open(&mut self, opening: Opening<'_, Context>) -> Box<OpenSpan> {
         let Opening { subject, parent, links, start, twin, late } = opening;
         let Description { name, mut attributes, series, truncated, .. } =
-            self.description(|description, labels| description.subject(subject, labels));
+            self.describe_with(|description, labels| description.subject(subject, labels));
         if late {
             attributes.push(KeyValue::new(attr::LATE, true));
             self.count(Anomaly::LateSpan);
-        }
-
-        let mut builder = SpanBuilder::from_name(name);
-        builder.start_time = Some(system_time(start));
-        builder.attributes = Some(attributes);
-        if !links.is_empty() {
-            let targets = links.iter().map(|link| link.span().span_context().clone());
-            builder.links = Some(targets.map(Link::with_context).collect());
         }
 
         let root = Context::new();
@@ -116,13 +98,27 @@ impl Recorder for Spans {
             "" => ids::runless_trace_id(span_id, start),
             run => bounded::run_trace_id(run, self.limits.name_bytes),
         });
-        Box::new(OpenSpan {
-            sdk: self.start(builder, parent, (trace_id, span_id)),
-            start,
-            series,
-            detail: Detail { truncated, ..Detail::default() },
-            progress: SmallVec::new(),
-        })
+        let _chosen = ids::choose(trace_id, span_id);
+
+        // This runs the host's sampler and processors.
+        let started = catch_unwind(AssertUnwindSafe(|| {
+            let link = |link: &Context| Link::with_context(link.span().span_context().clone());
+            let builder = SpanBuilder {
+                name,
+                start_time: Some(system_time(start)),
+                attributes: Some(attributes),
+                links: (!links.is_empty()).then(|| links.iter().map(link).collect()),
+                span_kind: None,
+                events: None,
+            };
+            OpenSpan::new(self.tracer.build_with_context(builder, parent), start)
+        }));
+        if started.as_ref().is_ok_and(|span| span.sdk.span_context().span_id() == SpanId::INVALID) {
+            self.count(Anomaly::ProviderShutDown);
+        }
+        let mut span = started.unwrap_or_else(|_| OpenSpan::new(self.lost_span(), start));
+        (span.series, span.detail.truncated) = (series, truncated);
+        span
     }
 
     fn handle(span: &Box<OpenSpan>) -> Context {
@@ -131,7 +127,7 @@ impl Recorder for Spans {
 
     fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>) {
         let Description { name, attributes, series, truncated, .. } =
-            self.description(|description, labels| description.agent(run, labels));
+            self.describe_with(|description, labels| description.agent(run, labels));
         span.sdk.update_name(name);
         span.sdk.set_attributes(attributes);
         span.series = series;

@@ -85,18 +85,29 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// The call that a transition is about, inferred if it is the first of a new call.
-    pub(super) fn call_progressing(
-        &mut self,
-        run: RunKey,
-        transition: &Transition,
-        time: Nanos,
-    ) -> CallKey {
+    pub(super) fn call_progressing(&mut self, transition: &Transition, time: Time) -> CallKey {
         let name = &transition.call;
-        let dispatch = time.saturating_sub(transition.marker);
-        match self.runs[run].find_call(name.key(), name.hold) {
+        let (run, known) = match self.recent_call(name) {
+            Some(key) => (self.calls[key].run, Some(key)),
+            None => {
+                let run = self.run_for(&name.run, name.key());
+                (run, self.runs[run].find_call(name.key(), name.hold))
+            }
+        };
+        let dispatch = self.runs[run].time_of(time).saturating_sub(transition.marker);
+        let key = match known {
             Some(key) if !begins_anew(&self.calls[key], transition, dispatch) => key,
             _ => self.open_call(run, name, dispatch, None),
-        }
+        };
+        self.recent = Some((key, name.hold));
+        key
+    }
+
+    fn recent_call(&self, name: &CallName) -> Option<CallKey> {
+        let (key, hold) = self.recent?;
+        let call = self.calls.get(key)?;
+        (hold == name.hold && call.key() == name.key() && *call.identity.run == *name.run)
+            .then_some(key)
     }
 
     fn open_call(
@@ -106,6 +117,8 @@ impl<R: Recorder> Timeline<R> {
         anchor: Nanos,
         link: Option<&R::Handle>,
     ) -> CallKey {
+        // Its id, or its key, may now mean this call.
+        self.recent = None;
         let earlier = self.runs[run_key].find_call(name.key(), None);
         let mut twins = earlier.map(|key| self.calls[key].twins).unwrap_or_default();
         // A guard ends its own call, and may still report to it.

@@ -44,6 +44,7 @@ impl<const N: usize> Schedule<N> {
         Self { lanes: Lanes::new(), periods: periods.map(nanos), now: 0 }
     }
 
+    #[inline]
     fn restart(&mut self, key: usize, lane: usize) {
         self.lanes.place(key, lane, self.now);
     }
@@ -218,6 +219,7 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// Restarts a call's wait, in the lane that its state calls for.
+    #[inline]
     pub(super) fn file_call(&mut self, key: CallKey) {
         let call = &mut self.calls[key];
         let (lane, weight) = if call.looks_finished() {
@@ -241,6 +243,7 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// Restarts a run's wait, in the lanes that its state calls for.
+    #[inline]
     pub(super) fn file_run(&mut self, key: RunKey) {
         let run = &self.runs[key];
         let (lane, in_stream) = match &run.open {

@@ -39,13 +39,16 @@ impl<const N: usize> Lanes<N> {
     }
 
     /// Moves `key` to the back of `lane`, from wherever it is.
+    #[inline]
     pub(super) fn place(&mut self, key: usize, lane: usize, since: Nanos) {
-        if self.lanes[lane].back == Some(key)
-            && let Some(node) = self.node(Some(key))
-        {
-            node.since = since;
-            return;
+        match self.nodes.get_mut(key) {
+            Some(Some(node)) if node.lane == lane && node.behind.is_none() => node.since = since,
+            _ => self.append(key, lane, since),
         }
+    }
+
+    #[inline(never)]
+    fn append(&mut self, key: usize, lane: usize, since: Nanos) {
         self.remove(key);
         if self.nodes.len() <= key {
             self.nodes.resize(key + 1, None);

@@ -38,7 +38,7 @@ pub(crate) use self::inspect::RunFacts;
 pub(crate) use self::recorder::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
 };
-use self::state::{Call, Run, RunKey, Twins};
+use self::state::{Call, CallKey, Run, RunKey, Twins};
 use crate::Limits;
 
 /// A length of time, or a time as the length since a clock's epoch.
@@ -94,6 +94,9 @@ pub(crate) struct Timeline<R: Recorder> {
     runs_by_id: HashMap<Name, RunKey>,
     /// Calls outside any run are grouped by their id, in runs that have no span.
     runless_by_call: HashMap<Name, RunKey>,
+    /// The call of the last transition, and the guard that it was named by. The next is usually
+    /// for the same call, which is then found without hashing.
+    recent: Option<(CallKey, Option<Hold>)>,
     /// Tells apart the errors that belong to no call and no run.
     strays: Twins,
     deadlines: Deadlines,
@@ -110,6 +113,7 @@ impl<R: Recorder> Timeline<R> {
             calls: Slab::new(),
             runs_by_id: HashMap::default(),
             runless_by_call: HashMap::default(),
+            recent: None,
             strays: Twins::default(),
             deadlines: Deadlines::new(&limits, source),
             open_spans: 0,

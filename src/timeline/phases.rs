@@ -19,10 +19,9 @@ impl<R: Recorder> Timeline<R> {
         time: Time,
         detail: &mut R::Detail,
     ) -> RunKey {
-        let run = self.run_for(&transition.call.run, transition.call.key());
-        let time = self.runs[run].time_of(time);
-        let key = self.call_progressing(run, transition, time);
+        let key = self.call_progressing(transition, time);
         let call = &mut self.calls[key];
+        let run = call.run;
         if call.phases.len() >= call.open_attempts + MAX_ENDED_PHASES {
             call.phases.forget_ended();
             call.amnesias = call.amnesias.wrapping_add(1);

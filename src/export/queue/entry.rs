@@ -5,8 +5,6 @@ use opentelemetry_proto::tonic::trace::v1::Span;
 use opentelemetry_sdk::trace::SpanData;
 use prost::Message;
 
-use super::footprint;
-
 #[expect(
     clippy::large_enum_variant,
     reason = "a box would cost the host an allocation for each span"
@@ -25,15 +23,6 @@ pub(crate) struct EncodedSpan {
 }
 
 impl Entry {
-    /// An estimate of the memory that it holds.
-    #[inline]
-    pub(super) fn footprint(&self) -> usize {
-        match self {
-            Self::Plain(span) => footprint::of(span),
-            Self::Encoded(span) => size_of::<Self>() + span.bytes.capacity(),
-        }
-    }
-
     pub(crate) fn encode(self) -> EncodedSpan {
         match self {
             Self::Plain(span) => span.into(),

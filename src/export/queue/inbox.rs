@@ -58,23 +58,20 @@ impl Inbox {
     }
 
     /// Returns whether the worker has news: a full parcel, or a first deadline.
-    #[inline]
-    pub(super) fn push(&mut self, serial: u64, span: Entry, bytes: usize) -> bool {
-        self.bytes += bytes;
-        match self.parcels.back_mut() {
-            Some(parcel) if !parcel.is_full(self.parcel_bytes) => {
-                parcel.spans.push(span);
-                parcel.bytes += bytes;
-                parcel.is_full(self.parcel_bytes)
-            }
+    #[inline(always)]
+    pub(super) fn push(&mut self, serial: u64, span: impl FnOnce() -> Entry, bytes: usize) -> bool {
+        let is_first = self.parcels.is_empty();
+        let parcel = match self.parcels.back_mut() {
+            Some(parcel) if !parcel.is_full(self.parcel_bytes) => parcel,
             _ => {
-                let mut spans = Vec::with_capacity(PARCEL_SPANS);
-                spans.push(span);
-                let due = Instant::now() + LINGER;
-                self.parcels.push_back(Parcel { first: serial, spans, due, bytes });
-                self.parcels.len() == 1
+                let (spans, due) = (Vec::with_capacity(PARCEL_SPANS), Instant::now() + LINGER);
+                self.parcels.push_back_mut(Parcel { first: serial, spans, due, bytes: 0 })
             }
-        }
+        };
+        parcel.spans.extend(std::iter::once_with(span));
+        parcel.bytes += bytes;
+        self.bytes += bytes;
+        is_first || parcel.is_full(self.parcel_bytes)
     }
 
     /// The oldest parcel, if it is full, due, or starts below the serial number `urgent_below`.

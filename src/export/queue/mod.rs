@@ -113,12 +113,19 @@ impl Queue {
     pub(super) fn push(&self, span: SpanData) -> Result<(), Dropped> {
         // Threads can end spans faster than one worker encodes them. Sharing that work in a flood
         // keeps the queue from filling with spans at several times their encoded size.
-        let entry = if self.backed_up.load(Ordering::Relaxed) {
-            Entry::Encoded(span.into())
+        if self.backed_up.load(Ordering::Relaxed) {
+            let encoded = EncodedSpan::from(span);
+            self.push_entry(size_of::<Entry>() + encoded.bytes.capacity(), || {
+                Entry::Encoded(encoded)
+            })
         } else {
-            Entry::Plain(span)
-        };
-        let bytes = entry.footprint();
+            self.push_entry(footprint::of(&span), || Entry::Plain(span))
+        }
+    }
+
+    /// A span is large, so its entry is made only where it will stay.
+    #[inline(always)]
+    fn push_entry(&self, bytes: usize, entry: impl FnOnce() -> Entry) -> Result<(), Dropped> {
         let mut state = self.state.lock();
         if state.stage != Stage::Open || !self.has_room(&state, bytes) {
             self.find_room(&mut state, bytes)
