@@ -3,13 +3,14 @@
 use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use opentelemetry::Key;
 use opentelemetry_sdk::Resource;
 use parking_lot::Mutex;
 
 use super::args::ExportArgs;
-use super::inputs::{Inputs, Reading};
+use super::inputs::{Inputs, Intake, Taker};
 use super::{Console, Exit, values};
 use crate::Sink;
 use crate::export::Exporter;
@@ -36,7 +37,15 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         console.warning("OTEL_SDK_DISABLED is set, so nothing is exported");
     }
 
-    let (reading, stop) = feed(inputs, &sink, &exporter, console)?;
+    let job = Arc::new(Job {
+        inputs,
+        sink,
+        exporter,
+        so_far: Mutex::default(),
+        signalled: AtomicBool::new(false),
+    });
+    let stop = job.run(console)?;
+    let (sink, exporter, intake) = (&job.sink, &job.exporter, *job.so_far.lock());
     sink.end_input();
     let delivered = sink.drain(args.give_up_after);
     console.clear_progress();
@@ -53,9 +62,9 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         return Err(Exit::failure(undelivered));
     }
     cut_short?;
-    reading.found_something()?;
+    intake.found_something()?;
     console.remark(format_args!("Exported {} spans.", exporter.delivery().delivered));
-    reading.was_strict_enough()
+    intake.was_strict_enough()
 }
 
 /// Why reading stopped.
@@ -65,65 +74,72 @@ enum Stop {
     Failure(Exit),
 }
 
-/// Records the input until it ends or a signal comes. It is read on a thread of its own, since a
-/// read from a quiet pipe cannot be interrupted.
-fn feed(
+/// What the reading thread and the signal handler share with the main thread.
+struct Job {
     inputs: Inputs,
-    sink: &Sink,
-    exporter: &Exporter,
-    console: &Console,
-) -> Result<(Reading, Stop), Exit> {
-    let (stop, stopped) = mpsc::channel();
-    let signalled = Arc::new(AtomicBool::new(false));
-    let so_far = Arc::new(Mutex::new(Reading::default()));
+    sink: Sink,
+    exporter: Exporter,
+    so_far: Mutex<Intake>,
+    signalled: AtomicBool,
+}
 
-    let on_signal = {
-        let (stop, signalled, exporter) = (stop.clone(), Arc::clone(&signalled), exporter.clone());
-        move || {
-            if signalled.swap(true, Ordering::Relaxed) {
-                // The main thread reports what this abandons.
-                let _ = exporter.close(std::time::Duration::ZERO);
-            }
-            let _ = stop.send(Stop::Signal);
+impl Job {
+    /// Records the input until it ends or a signal comes. It is read on a thread of its own, since
+    /// a read from a quiet pipe cannot be interrupted.
+    fn run(self: &Arc<Self>, console: &Console) -> Result<Stop, Exit> {
+        let (stop, stopped) = mpsc::channel();
+        let (job, signal) = (Arc::clone(self), stop.clone());
+        ctrlc::set_handler(move || drop(signal.send(job.on_signal()))).map_err(Exit::failure)?;
+        let (job, console) = (Arc::clone(self), console.clone());
+        std::thread::Builder::new()
+            .spawn(move || stop.send(job.read(&console)))
+            .map_err(Exit::failure)?;
+        stopped.recv().map_err(Exit::failure)
+    }
+
+    fn on_signal(&self) -> Stop {
+        if self.signalled.swap(true, Ordering::Relaxed) {
+            // The main thread reports what this abandons.
+            let _ = self.exporter.close(Duration::ZERO);
         }
-    };
-    ctrlc::set_handler(on_signal).map_err(Exit::failure)?;
+        Stop::Signal
+    }
 
-    let read = {
-        let (sink, exporter, console, so_far) =
-            (sink.clone(), exporter.clone(), console.clone(), Arc::clone(&so_far));
-        move || {
-            let record = |item| match item {
-                Item::Event(event) => {
-                    sink.record(event);
-                    Ok(())
-                }
-                Item::Spans { line, .. } => Err(Skipped::new(
+    fn read(&self, console: &Console) -> Stop {
+        match self.inputs.read(console, self) {
+            Err(exit) => Stop::Failure(exit),
+            Ok(_) if self.signalled.load(Ordering::Relaxed) => Stop::Signal,
+            Ok(_) if self.gave_up() => {
+                Stop::Failure(Exit::failure("gave up before the end of the input"))
+            }
+            Ok(_) => Stop::End,
+        }
+    }
+
+    /// Files are read on to their end even so, for the count of what is lost to be whole.
+    fn gave_up(&self) -> bool {
+        !self.inputs.are_files() && self.exporter.has_given_up()
+    }
+}
+
+impl Taker for Job {
+    fn take(&self, item: Item) -> Result<(), Skipped> {
+        match item {
+            Item::Event(event) => self.sink.record(event),
+            Item::Spans { line, .. } => {
+                return Err(Skipped::new(
                     line,
                     "OTLP/JSON is for `show` and `report`; `export` reads events",
-                )),
-            };
-            // Files are read on to their end, so that the count of what is lost is whole.
-            let finite = inputs.are_files();
-            let gave_up = || !finite && exporter.has_given_up();
-            let read = inputs.read(&console, record, |reading| {
-                *so_far.lock() = reading;
-                !signalled.load(Ordering::Relaxed) && !gave_up()
-            });
-            let _ = stop.send(match read {
-                Err(exit) => Stop::Failure(exit),
-                Ok(_) if signalled.load(Ordering::Relaxed) => Stop::Signal,
-                Ok(_) if gave_up() => {
-                    Stop::Failure(Exit::failure("gave up before the end of the input"))
-                }
-                Ok(_) => Stop::End,
-            });
+                ));
+            }
         }
-    };
-    std::thread::Builder::new().spawn(read).map_err(Exit::failure)?;
+        Ok(())
+    }
 
-    let stop = stopped.recv().map_err(Exit::failure)?;
-    Ok((*so_far.lock(), stop))
+    fn goes_on(&self, so_far: Intake) -> bool {
+        *self.so_far.lock() = so_far;
+        !self.signalled.load(Ordering::Relaxed) && !self.gave_up()
+    }
 }
 
 fn exporter(args: &ExportArgs, inputs: &Inputs) -> Result<Exporter, Exit> {

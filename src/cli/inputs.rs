@@ -10,13 +10,16 @@ use same_file::Handle;
 
 use super::args::InputArgs;
 use super::{Console, Exit};
-use crate::replay::{Audience, Item, Replay, Skipped, read_items};
+use crate::event::Reading;
+use crate::replay::{Audience, Feed, Item, Skipped, read_items, replay};
 
 /// Less than this is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 8 << 20;
 
 pub(super) struct Inputs {
     inputs: Vec<Input>,
+    /// Their total size, if all are regular files.
+    bytes: Option<u64>,
     strict: bool,
 }
 
@@ -29,10 +32,45 @@ struct Input {
 
 /// How reading went.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Reading {
+pub(super) struct Intake {
     used: u64,
     skipped: u64,
     strict: bool,
+}
+
+/// What a command does with its input.
+pub(super) trait Taker {
+    fn take(&self, item: Item) -> Result<(), Skipped>;
+
+    /// Whether to read on, after this much.
+    fn goes_on(&self, _so_far: Intake) -> bool {
+        true
+    }
+
+    fn reading(&self) -> Reading {
+        Reading::default()
+    }
+
+    fn wrap(&self, input: impl Read) -> impl Read {
+        input
+    }
+}
+
+struct Replaying<'a>(&'a Feed, Reading);
+
+impl Taker for Replaying<'_> {
+    fn take(&self, item: Item) -> Result<(), Skipped> {
+        self.0.add(item);
+        Ok(())
+    }
+
+    fn reading(&self) -> Reading {
+        self.1
+    }
+
+    fn wrap(&self, input: impl Read) -> impl Read {
+        self.0.ahead_of(input)
+    }
 }
 
 impl Inputs {
@@ -40,13 +78,15 @@ impl Inputs {
     pub(super) fn check(args: &InputArgs) -> Result<Self, Exit> {
         let standard_input = [PathBuf::from("-")];
         let paths = if args.files.is_empty() { &standard_input[..] } else { &args.files };
-        let inputs = paths.iter().map(|path| Input::check(path)).collect::<Result<_, _>>()?;
-        Ok(Self { inputs, strict: args.strict })
+        let inputs: Vec<_> =
+            paths.iter().map(|path| Input::check(path)).collect::<Result<_, _>>()?;
+        let bytes = inputs.iter().map(|input| input.bytes).sum();
+        Ok(Self { inputs, bytes, strict: args.strict })
     }
 
     /// Whether all of it is in files, which end, rather than in pipes, which may not.
     pub(super) fn are_files(&self) -> bool {
-        self.inputs.iter().all(|input| input.bytes.is_some())
+        self.bytes.is_some()
     }
 
     /// Whether the file at `path` is one of them, under any name.
@@ -62,62 +102,57 @@ impl Inputs {
         })
     }
 
-    /// Gives each item to `take` until `go_on` says no, and names what either has to skip.
-    pub(super) fn read(
-        &self,
-        console: &Console,
-        mut take: impl FnMut(Item) -> Result<(), Skipped>,
-        mut go_on: impl FnMut(Reading) -> bool,
-    ) -> Result<Reading, Exit> {
-        let bytes: Option<u64> = self.inputs.iter().map(|input| input.bytes).sum();
-        let bar = bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map(|bytes| {
+    /// Gives each item to `taker` for as long as it goes on, and names what has to be skipped.
+    pub(super) fn read(&self, console: &Console, taker: &impl Taker) -> Result<Intake, Exit> {
+        let bar = self.bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map(|bytes| {
             let bar = console.progress("reading {wide_bar} {bytes}/{total_bytes}, {eta} left");
             bar.set_length(bytes);
             bar
         });
-        let mut reading = Reading { strict: self.strict, ..Reading::default() };
+        let mut intake = Intake { strict: self.strict, ..Intake::default() };
         for input in &self.inputs {
-            if !go_on(reading) {
+            if !taker.goes_on(intake) {
                 break;
             }
             let mut reader = input.open(console).map_err(|error| Exit::io(input, &error))?;
             if let Some(bar) = &bar {
                 reader = Box::new(bar.wrap_read(reader));
             }
-            let read = read_items(reader, |item| {
-                match item.and_then(&mut take) {
-                    Ok(()) => reading.used += 1,
+            let read = read_items(taker.wrap(reader), taker.reading(), |item| {
+                match item.and_then(|item| taker.take(item)) {
+                    Ok(()) => intake.used += 1,
                     Err(skipped) => {
-                        reading.skipped += 1;
+                        intake.skipped += 1;
                         console.line(format_args!("{input}:{skipped}"));
                     }
                 }
-                if go_on(reading) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                if taker.goes_on(intake) {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
             });
             read.map_err(|error| Exit::io(input, &error))?;
         }
-        Ok(reading)
+        Ok(intake)
     }
 
     /// Reads all of it as spans, pairing any events.
-    pub(super) fn replay(
+    pub(super) fn replay<A: Audience>(
         &self,
         console: &Console,
-        audience: &mut impl Audience,
-    ) -> Result<Reading, Exit> {
-        let mut replay = Replay::new(audience).map_err(Exit::failure)?;
-        let add = |item| {
-            replay.add(item);
-            Ok(())
-        };
-        let reading = self.read(console, add, |_| true)?;
-        console.anomalies(&replay.finish());
-        reading.found_something()?;
-        Ok(reading)
+        audience: &mut A,
+    ) -> Result<Intake, Exit> {
+        let replayed = replay(audience, |feed| self.read(console, &Replaying(feed, A::READING)));
+        let (intake, stats) = replayed.map_err(Exit::failure)?;
+        let intake = intake?;
+        console.anomalies(&stats);
+        intake.found_something()?;
+        Ok(intake)
     }
 }
 
-impl Reading {
+impl Intake {
     pub(super) fn found_something(self) -> Result<(), Exit> {
         if self.used == 0 && self.skipped > 0 {
             return Err(Exit::failure("the input holds no event"));

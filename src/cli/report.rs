@@ -1,13 +1,13 @@
 //! `phasetrace report`.
 
 use super::args::{Format, ReportArgs};
-use super::inputs::{Inputs, Reading};
+use super::inputs::{Inputs, Intake};
 use super::{Console, Exit};
 use crate::report::{Filter, Progress, Tally};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
     let mut tally = Tally::new(args.tool.iter().fold(args.source.filter()?, Filter::tool));
-    let reading = match args.source.backend()? {
+    let intake = match args.source.backend()? {
         Some(backend) => {
             let bar = console.progress("fetching {wide_bar} {pos}/{len} requests, {msg} spans");
             let show = |progress: Progress| {
@@ -16,7 +16,7 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
                 bar.set_message(progress.spans.to_string());
             };
             tally.read(&backend, show).map_err(Exit::failure)?;
-            Reading::default()
+            Intake::default()
         }
         None => Inputs::check(&args.source.input)?.replay(console, &mut tally)?,
     };
@@ -33,5 +33,5 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
             console.warning(format_args!("the report may be partial: {reason}"));
         }
     }
-    reading.was_strict_enough()
+    intake.was_strict_enough()
 }

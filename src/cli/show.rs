@@ -6,14 +6,15 @@ use foldhash::HashSet;
 use opentelemetry::TraceId;
 
 use super::args::ShowArgs;
-use super::inputs::{Inputs, Reading};
+use super::inputs::{Inputs, Intake};
 use super::{Console, Exit};
+use crate::event::Reading;
 use crate::replay::Audience;
 use crate::report::{Filter, Span, Waterfall};
 
 pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
     let filter = args.source.filter()?;
-    let (spans, reading) = match (args.source.backend()?, &args.run) {
+    let (spans, intake) = match (args.source.backend()?, &args.run) {
         (Some(_), None) => return Err(Exit::usage("--run is needed with --jaeger or --tempo")),
         (Some(backend), Some(run_id)) => {
             console
@@ -23,13 +24,13 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
             for reason in found.partial {
                 console.warning(format_args!("the run may be partial: {reason}"));
             }
-            (found.spans, Reading::default())
+            (found.spans, Intake::default())
         }
         (None, _) => {
             let mut traces = Traces { filter, spans: Vec::new(), selected: HashSet::default() };
-            let reading = Inputs::check(&args.source.input)?.replay(console, &mut traces)?;
+            let intake = Inputs::check(&args.source.input)?.replay(console, &mut traces)?;
             traces.spans.retain(|span| traces.selected.contains(&span.trace_id()));
-            (traces.spans, reading)
+            (traces.spans, intake)
         }
     };
 
@@ -44,7 +45,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
         None if waterfall.is_empty() => console.remark("There is no run to show."),
         _ => console.print(|out| write!(out, "{}", waterfall.styled(console.is_styled())))?,
     }
-    reading.was_strict_enough()
+    intake.was_strict_enough()
 }
 
 /// Whole traces: one span that the filter selects brings in all of its trace.
@@ -55,7 +56,7 @@ struct Traces {
 }
 
 impl Audience for Traces {
-    const READS_METADATA: bool = true;
+    const READING: Reading = Reading { assumed_kind: None, skip_phase_metadata: false };
 
     fn paired(&mut self, span: Span) {
         self.stored(self.filter.adopt(span));

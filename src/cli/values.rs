@@ -38,7 +38,7 @@ pub(super) fn moment(text: &str) -> Result<SystemTime, String> {
     } else if let Some(date) = date() {
         Ok(date.into())
     } else {
-        timestamp(&text.into()).map_err(|form| format!("expected a time ago such as 1h, or {form}"))
+        timestamp(text).map_err(|form| format!("expected a time ago such as 1h, or {form}"))
     }
 }
 

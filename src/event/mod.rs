@@ -14,6 +14,7 @@
 //! # Ok::<(), phasetrace::event::ParseError>(())
 //! ```
 
+mod field;
 mod kinds;
 mod mend;
 mod read;
@@ -27,6 +28,7 @@ use serde::Serialize;
 
 pub use self::kinds::{Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
 pub use self::read::ParseError;
+pub(crate) use self::read::Reading;
 pub use self::vocabulary::{Outcome, Status};
 
 /// Anything that a [`Sink`](crate::Sink) can record.
@@ -79,7 +81,8 @@ macro_rules! event_kinds {
 
             impl<'de> serde::Deserialize<'de> for $kind {
                 fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                    match read::deserialize(input, Some($tag))? {
+                    let reading = Reading { assumed_kind: Some($tag), ..Reading::default() };
+                    match reading.deserialize(input)? {
                         Event::$kind(event) => Ok(event),
                         _ => Err(serde::de::Error::custom(concat!("`type` is not `", $tag, "`"))),
                     }

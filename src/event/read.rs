@@ -1,16 +1,16 @@
 //! Reads an event from JSON, as leniently as can be done without guessing.
 
 use std::str::FromStr;
-use std::time::Duration;
 
+use jiter::{Jiter, JiterError};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::field::{self, Field, Read, message, millis, name, outcome, run_id, status, timestamp};
 use super::mend::mend;
 use super::vocabulary::look_up;
-use super::{
-    Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, ToolStart, time,
-};
+use super::{Event, Outcome, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
 
 /// Why a text is not an [`Event`]. The message names the field, but never quotes a value that
 /// could be a secret.
@@ -21,7 +21,7 @@ pub struct ParseError(#[from] Fault);
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error("not valid JSON: {0}")]
-    Json(serde_json::Error),
+    Json(JiterError),
     #[error("not an event: not a JSON object")]
     NotAnObject,
     #[error("not an event: it has no `type`, and is neither progress nor a tool error")]
@@ -36,78 +36,118 @@ enum Fault {
     Invalid { field: &'static str, expected: &'static str },
 }
 
+/// How to read an event.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reading {
+    /// Its kind, unless its `type` says otherwise.
+    pub(crate) assumed_kind: Option<&'static str>,
+    /// Leaves a phase's metadata unread, which is most of the work.
+    pub(crate) skip_phase_metadata: bool,
+}
+
+impl Reading {
+    pub(crate) fn event(self, json: &str) -> Result<Event, ParseError> {
+        if !json.trim_ascii_start().starts_with('{') {
+            return Err(Fault::NotAnObject.into());
+        }
+        let read = |json: &str| {
+            let mut fields = Fields::default();
+            fields.find_in(json).map(|()| fields.event(self))
+        };
+        let event = read(json).or_else(|error| read(&mend(json).ok_or(error)?));
+        Ok(event.map_err(Fault::Json)??)
+    }
+
+    /// Goes by way of JSON text, so that there is one reader for all formats.
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        self,
+        input: D,
+    ) -> Result<Event, D::Error> {
+        self.event(&Value::deserialize(input)?.to_string()).map_err(Error::custom)
+    }
+}
+
 impl FromStr for Event {
     type Err = ParseError;
 
     fn from_str(json: &str) -> Result<Self, ParseError> {
-        // Serde would also fill the fields from an array, by position.
-        if !json.trim_start().starts_with('{') {
-            return Err(Fault::NotAnObject.into());
-        }
-        let mut fields: Fields = serde_json::from_str(json)
-            .or_else(|error| serde_json::from_str(&mend(json).ok_or(error)?))
-            .map_err(Fault::Json)?;
-        Ok(fields.event(None)?)
+        Reading::default().event(json)
     }
 }
 
 impl<'de> Deserialize<'de> for Event {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        deserialize(input, None)
+        Reading::default().deserialize(input)
     }
 }
 
-/// Reads an event that is of the `assumed` kind unless its `type` says otherwise.
-pub(super) fn deserialize<'de, D: Deserializer<'de>>(
-    input: D,
-    assumed: Option<&str>,
-) -> Result<Event, D::Error> {
-    Fields::deserialize(input)?.event(assumed).map_err(serde::de::Error::custom)
-}
+/// Declares [`Fields`], and how each is found by its key.
+macro_rules! fields {
+    ($($name:ident),*) => {
+        /// The fields of all kinds, untyped: a kind must ignore another's field, whatever it holds.
+        #[derive(Default)]
+        struct Fields<'a> {
+            kind: Field<'a>,
+            $($name: Field<'a>,)*
+        }
 
-/// The fields of all kinds, untyped: a kind must ignore another kind's field, whatever it holds.
-#[derive(Default, Deserialize)]
-#[serde(default, expecting = "an event")]
-struct Fields {
-    r#type: Value,
-    timestamp: Value,
-    run_id: Value,
-    tool_use_id: Value,
-    tool_name: Value,
-    phase: Value,
-    status: Value,
-    dispatch_elapsed_ms: Value,
-    metadata: Value,
-    name: Value,
-    error: Value,
-    error_type: Value,
-    tool_args: Value,
-    /// Present even when null, which is how a host says that a call had no arguments.
-    #[serde(deserialize_with = "present")]
-    args: Option<Value>,
-    duration_ms: Value,
-    outcome: Value,
-    agent: Value,
-    parent_run_id: Value,
-    traceparent: Value,
-}
-
-fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(input).map(Some)
-}
-
-/// Takes a field out of [`Fields`], with its name for messages.
-macro_rules! take {
-    ($fields:ident.$name:ident) => {
-        Field { name: stringify!($name), value: $fields.$name.take() }
+        impl<'a> Fields<'a> {
+            fn by_key(&mut self, key: &str) -> Option<&mut Field<'a>> {
+                match key {
+                    "type" => Some(&mut self.kind),
+                    $(stringify!($name) => Some(&mut self.$name),)*
+                    _ => None,
+                }
+            }
+        }
     };
 }
 
-type Reader = fn(&mut Fields) -> Result<Event, Fault>;
+fields! {
+    timestamp, run_id, tool_use_id, tool_name, phase, status, dispatch_elapsed_ms, metadata, name,
+    error, error_type, tool_args, args, duration_ms, outcome, agent, parent_run_id, traceparent
+}
 
-impl Fields {
-    fn event(&mut self, assumed: Option<&str>) -> Result<Event, Fault> {
-        let readers: [(_, Reader); _] = [
+fn optional<T>(
+    field: Field<'_>,
+    name: &'static str,
+    read: impl Fn(&str) -> Read<T>,
+) -> Result<Option<T>, Fault> {
+    field.json().map(read).transpose().map_err(|expected| Fault::Invalid { field: name, expected })
+}
+
+/// Reads a field of [`Fields`], naming it if it is wrong.
+macro_rules! optional {
+    ($fields:ident.$name:ident as $read:ident) => {
+        optional($fields.$name, stringify!($name), $read)?
+    };
+}
+
+macro_rules! required {
+    ($fields:ident.$name:ident as $read:ident) => {
+        optional!($fields.$name as $read).ok_or(Fault::Missing(stringify!($name)))?
+    };
+}
+
+type Reader<'a> = fn(&Fields<'a>) -> Result<Event, Fault>;
+
+impl<'a> Fields<'a> {
+    fn find_in(&mut self, json: &'a str) -> Result<(), JiterError> {
+        let mut parser = Jiter::new(json.as_bytes());
+        let mut key = parser.next_object()?;
+        while let Some(field) = key.map(|key| self.by_key(key)) {
+            let (value, start) = (parser.peek()?, parser.current_index());
+            parser.known_skip(value)?;
+            if let Some(field) = field {
+                *field = Field::new(&json[start..parser.current_index()]);
+            }
+            key = parser.next_key()?;
+        }
+        parser.finish()
+    }
+
+    fn event(&mut self, reading: Reading) -> Result<Event, Fault> {
+        let readers: [(_, Reader<'a>); _] = [
             ("progress", Self::progress),
             ("tool_error", Self::tool_error),
             ("tool_start", Self::tool_start),
@@ -115,22 +155,28 @@ impl Fields {
             ("run_start", Self::run_start),
             ("run_end", Self::run_end),
         ];
-        let kind = match &self.r#type {
-            Value::Null => assumed.or_else(|| self.kind_by_shape()).ok_or(Fault::NoKind)?,
-            kind => kind.as_str().ok_or(Fault::UnknownKind)?,
+        let kind = match self.kind.json() {
+            Some(json) => field::string(json).ok_or(Fault::UnknownKind)?,
+            None => {
+                reading.assumed_kind.or_else(|| self.kind_by_shape()).ok_or(Fault::NoKind)?.into()
+            }
         };
-        look_up(kind, readers).ok_or(Fault::UnknownKind)?(self)
+        if reading.skip_phase_metadata && kind == "progress" {
+            self.metadata = Field::default();
+        }
+        look_up(&kind, readers).ok_or(Fault::UnknownKind)?(self)
     }
 
     /// The SDKs write no `type`. A log line that merely has an `error` is no event.
     fn kind_by_shape(&self) -> Option<&'static str> {
-        let has = |field: &Value| !field.is_null();
-        let names_a_tool = has(&self.tool_name) || (has(&self.name) && self.args.is_some());
-        if has(&self.phase) && has(&self.status) && has(&self.dispatch_elapsed_ms) {
+        let has = |field: Field<'_>| field.json().is_some();
+        // Even null counts, which is how a host says that a call had no arguments.
+        let names_a_tool = has(self.tool_name) || (has(self.name) && self.args.is_present());
+        if has(self.phase) && has(self.status) && has(self.dispatch_elapsed_ms) {
             Some("progress")
-        } else if has(&self.error) && names_a_tool {
+        } else if has(self.error) && names_a_tool {
             Some("tool_error")
-        } else if has(&self.dispatch_elapsed_ms) || (has(&self.phase) && has(&self.tool_name)) {
+        } else if has(self.dispatch_elapsed_ms) || (has(self.phase) && has(self.tool_name)) {
             // Broken progress, so that the message names what it lacks.
             Some("progress")
         } else {
@@ -138,152 +184,74 @@ impl Fields {
         }
     }
 
-    fn progress(&mut self) -> Result<Event, Fault> {
+    fn progress(&self) -> Result<Event, Fault> {
         Ok(Event::Progress(Progress {
-            run_id: take!(self.run_id).optional(name)?.unwrap_or_default(),
-            tool_use_id: take!(self.tool_use_id).optional(name)?.unwrap_or_default(),
-            tool_name: take!(self.tool_name).required(name)?,
-            phase: take!(self.phase).required(name)?,
-            status: take!(self.status).required(status)?,
-            dispatch_elapsed: take!(self.dispatch_elapsed_ms).required(millis)?,
-            metadata: self.metadata.take(),
-            timestamp: take!(self.timestamp).optional(timestamp)?,
+            run_id: optional!(self.run_id as name).unwrap_or_default(),
+            tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
+            tool_name: required!(self.tool_name as name),
+            phase: required!(self.phase as name),
+            status: required!(self.status as status),
+            dispatch_elapsed: required!(self.dispatch_elapsed_ms as millis),
+            metadata: self.metadata.value(),
+            timestamp: optional!(self.timestamp as timestamp),
         }))
     }
 
-    fn tool_error(&mut self) -> Result<Event, Fault> {
-        if self.tool_name.is_null() {
-            self.tool_name = self.name.take();
-        }
+    fn tool_error(&self) -> Result<Event, Fault> {
+        let aliased = Self { tool_name: self.tool_name.or(self.name), ..Self::default() };
         Ok(Event::ToolError(ToolError {
-            tool_name: take!(self.tool_name).required(name)?,
-            error: take!(self.error).required(message)?,
-            tool_args: self.arguments(),
-            metadata: self.metadata.take(),
-            run_id: take!(self.run_id).optional(name)?,
-            tool_use_id: take!(self.tool_use_id).optional(name)?,
-            error_type: take!(self.error_type).optional(name)?,
-            duration: take!(self.duration_ms).optional(millis)?,
-            timestamp: take!(self.timestamp).optional(timestamp)?,
+            tool_name: required!(aliased.tool_name as name),
+            error: required!(self.error as message),
+            tool_args: self.tool_args.or(self.args).value(),
+            metadata: self.metadata.value(),
+            run_id: optional!(self.run_id as name),
+            tool_use_id: optional!(self.tool_use_id as name),
+            error_type: optional!(self.error_type as name),
+            duration: optional!(self.duration_ms as millis),
+            timestamp: optional!(self.timestamp as timestamp),
         }))
     }
 
-    fn tool_start(&mut self) -> Result<Event, Fault> {
+    fn tool_start(&self) -> Result<Event, Fault> {
         Ok(Event::ToolStart(ToolStart {
-            run_id: take!(self.run_id).optional(name)?.unwrap_or_default(),
-            tool_use_id: take!(self.tool_use_id).optional(name)?.unwrap_or_default(),
-            tool_name: take!(self.tool_name).required(name)?,
-            tool_args: self.arguments(),
-            timestamp: take!(self.timestamp).optional(timestamp)?,
+            run_id: optional!(self.run_id as name).unwrap_or_default(),
+            tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
+            tool_name: required!(self.tool_name as name),
+            tool_args: self.tool_args.or(self.args).value(),
+            timestamp: optional!(self.timestamp as timestamp),
         }))
     }
 
-    fn tool_end(&mut self) -> Result<Event, Fault> {
-        if self.tool_use_id.is_null() && self.tool_name.is_null() {
-            return Err(Fault::Missing("tool_use_id"));
-        }
-        let failed = (!self.error.is_null()).then_some(Outcome::Failed);
+    fn tool_end(&self) -> Result<Event, Fault> {
+        self.tool_use_id.or(self.tool_name).json().ok_or(Fault::Missing("tool_use_id"))?;
+        let failed = self.error.json().map(|_| Outcome::Failed);
         Ok(Event::ToolEnd(ToolEnd {
-            run_id: take!(self.run_id).optional(name)?.unwrap_or_default(),
-            tool_use_id: take!(self.tool_use_id).optional(name)?.unwrap_or_default(),
-            tool_name: take!(self.tool_name).optional(name)?,
-            duration: take!(self.duration_ms).optional(millis)?,
-            outcome: take!(self.outcome).optional(outcome)?.or(failed),
-            timestamp: take!(self.timestamp).optional(timestamp)?,
+            run_id: optional!(self.run_id as name).unwrap_or_default(),
+            tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
+            tool_name: optional!(self.tool_name as name),
+            duration: optional!(self.duration_ms as millis),
+            outcome: optional!(self.outcome as outcome).or(failed),
+            timestamp: optional!(self.timestamp as timestamp),
         }))
     }
 
-    fn run_start(&mut self) -> Result<Event, Fault> {
+    fn run_start(&self) -> Result<Event, Fault> {
         Ok(Event::RunStart(RunStart {
-            run_id: take!(self.run_id).required(run_id)?,
-            agent: take!(self.agent).optional(name)?,
-            parent_run_id: take!(self.parent_run_id).optional(name)?,
-            traceparent: take!(self.traceparent).optional(name)?,
-            timestamp: take!(self.timestamp).optional(timestamp)?,
+            run_id: required!(self.run_id as run_id),
+            agent: optional!(self.agent as name),
+            parent_run_id: optional!(self.parent_run_id as name),
+            traceparent: optional!(self.traceparent as name),
+            timestamp: optional!(self.timestamp as timestamp),
         }))
     }
 
-    fn run_end(&mut self) -> Result<Event, Fault> {
+    fn run_end(&self) -> Result<Event, Fault> {
         Ok(Event::RunEnd(RunEnd {
-            run_id: take!(self.run_id).required(run_id)?,
-            outcome: take!(self.outcome).optional(outcome)?,
-            error: take!(self.error).optional(message)?,
-            error_type: take!(self.error_type).optional(name)?,
-            timestamp: take!(self.timestamp).optional(timestamp)?,
+            run_id: required!(self.run_id as run_id),
+            outcome: optional!(self.outcome as outcome),
+            error: optional!(self.error as message),
+            error_type: optional!(self.error_type as name),
+            timestamp: optional!(self.timestamp as timestamp),
         }))
     }
-
-    fn arguments(&mut self) -> Value {
-        match self.tool_args.take() {
-            Value::Null => self.args.take().unwrap_or_default(),
-            arguments => arguments,
-        }
-    }
-}
-
-struct Field {
-    name: &'static str,
-    value: Value,
-}
-
-/// A field's value, or a description of what it should have been.
-type Converted<T> = Result<T, &'static str>;
-
-impl Field {
-    fn optional<T>(self, convert: impl FnOnce(Value) -> Converted<T>) -> Result<Option<T>, Fault> {
-        if self.value.is_null() {
-            return Ok(None);
-        }
-        let field = self.name;
-        convert(self.value).map(Some).map_err(|expected| Fault::Invalid { field, expected })
-    }
-
-    fn required<T>(self, convert: impl FnOnce(Value) -> Converted<T>) -> Result<T, Fault> {
-        let name = self.name;
-        self.optional(convert)?.ok_or(Fault::Missing(name))
-    }
-}
-
-/// A name or an id. `7`, `7.0` and `"7"` are the same one.
-fn name(value: Value) -> Converted<String> {
-    /// Past this a float has lost digits, and two ids could read as one.
-    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    match value {
-        Value::String(text) => Ok(text),
-        Value::Number(number) if !number.is_f64() => Ok(number.to_string()),
-        Value::Number(number) => match number.as_f64() {
-            Some(float) if float.abs() < EXACT => Ok(float.to_string()),
-            _ => Err("in quotes: the number is too long to read exactly"),
-        },
-        _ => Err("a string or a number"),
-    }
-}
-
-fn run_id(value: Value) -> Converted<String> {
-    Some(name(value)?).filter(|id| !id.is_empty()).ok_or("a run's id, not empty")
-}
-
-/// An error's message. One that came as an object is kept as its JSON text.
-fn message(value: Value) -> Converted<String> {
-    Ok(match value {
-        Value::String(text) => text,
-        other => other.to_string(),
-    })
-}
-
-fn status(value: Value) -> Converted<Status> {
-    value.as_str().map(Status::from_word).ok_or("started, running, completed or failed")
-}
-
-fn outcome(value: Value) -> Converted<Outcome> {
-    let outcome = value.as_str().and_then(Outcome::from_word);
-    outcome.ok_or("completed, failed, cancelled, interrupted or denied")
-}
-
-fn millis(value: Value) -> Converted<Duration> {
-    time::millis(&value)
-}
-
-fn timestamp(value: Value) -> Converted<std::time::SystemTime> {
-    time::timestamp(&value)
 }

@@ -2,27 +2,28 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde_json::Value;
-
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
 /// Backends keep nanoseconds since 1970 in 63 bits.
 const LAST_NANO: u128 = i64::MAX as u128;
 
 /// A number of milliseconds, or what it should have been.
-pub(super) fn millis(value: &Value) -> Result<Duration, &'static str> {
-    let number = Decimal::from_json(value).ok_or("a number of milliseconds, 0 or more")?;
+pub(super) fn millis(text: &str) -> Result<Duration, &'static str> {
+    let number = Decimal::parse(text).ok_or("a number of milliseconds, 0 or more")?;
     // What does not fit is far past any limit on markers, which is where it is refused.
     let nanos = u64::try_from(number.times(NANOS_PER_MILLI)).unwrap_or(u64::MAX);
     Ok(Duration::from_nanos(nanos))
 }
 
 /// A point in time, or what it should have been.
-pub(crate) fn timestamp(value: &Value) -> Result<SystemTime, &'static str> {
-    let nanos = match (Decimal::from_json(value), value) {
-        (Some(number), _) => Some(number.times(unit_of(number.whole))),
-        (None, Value::String(text)) => u128::try_from(rfc_3339(text.trim())?).ok(),
-        (None, _) => return Err(FORMS),
+pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
+    // A time of day has a colon, and need not be tried as a number.
+    let nanos = match Some(text)
+        .filter(|text| memchr::memchr(b':', text.as_bytes()).is_none())
+        .and_then(Decimal::parse)
+    {
+        Some(number) => Some(number.times(unit_of(number.whole))),
+        None => u128::try_from(rfc_3339(text.trim_ascii())?).ok(),
     };
     nanos
         .filter(|&nanos| nanos <= LAST_NANO)
@@ -62,23 +63,16 @@ struct Decimal {
 impl Decimal {
     const BILLION: u128 = 1_000_000_000;
 
-    fn from_json(value: &Value) -> Option<Self> {
-        if let Some(whole) = value.as_u64() {
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim_ascii();
+        if let Ok(whole) = text.parse::<u64>() {
             return Some(Self { whole: whole.into(), billionths: 0 });
         }
-        match value {
-            Value::Number(number) => Self::from_float(number.as_f64()?),
-            Value::String(text) => {
-                let text = text.trim();
-                Self::from_digits(text).or_else(|| Self::from_float(text.parse().ok()?))
-            }
-            _ => None,
-        }
-    }
-
-    /// A float prints as the shortest digits that read back as it: those that its writer meant.
-    fn from_float(number: f64) -> Option<Self> {
-        (number >= 0.0).then(|| Self::from_digits(&number.abs().to_string()))?
+        Self::from_digits(text).or_else(|| {
+            // With an exponent. A float prints as the shortest digits that read back as it.
+            let float = text.parse::<f64>().ok().filter(|&float| float >= 0.0)?;
+            Self::from_digits(&float.abs().to_string())
+        })
     }
 
     fn from_digits(text: &str) -> Option<Self> {

@@ -100,6 +100,6 @@ pub(super) fn look_up<T>(
     word: &str,
     table: impl IntoIterator<Item = (&'static str, T)>,
 ) -> Option<T> {
-    let word = word.trim();
+    let word = word.trim_ascii();
     table.into_iter().find_map(|(known, value)| word.eq_ignore_ascii_case(known).then_some(value))
 }

@@ -66,6 +66,26 @@ impl<'r> Documents<'r> {
         self
     }
 
+    /// Takes the next line as one object, if it has arrived whole and `parse` accepts it. Input is
+    /// mostly such lines, and this spares them the search for their end.
+    pub(crate) fn next_line_as<T>(
+        &mut self,
+        parse: impl FnOnce(u64, &str) -> Option<T>,
+    ) -> Option<T> {
+        let [b'\n', rest @ ..] = &self.buffer[self.unread.clone()] else {
+            return None;
+        };
+        let line = &rest[..memchr::memchr(b'\n', rest)?];
+        if !line.starts_with(b"{") || line.len() > self.limit || self.bracket.is_some() {
+            return None;
+        }
+        let parsed = parse(self.line_number() + 1, str::from_utf8(line).ok()?)?;
+        self.unread.start += 1 + line.len();
+        self.pass_lines(1);
+        self.line.has_object = true;
+        Some(parsed)
+    }
+
     /// The next piece, or `None` at the end of the input. An error ends the input too.
     pub(crate) fn next_piece(&mut self) -> io::Result<Option<Piece<'_>>> {
         Ok(self.find()?.map(|(line, range)| Piece {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 
 use crate::Limits;
-use crate::event::Event;
+use crate::event::{Event, Reading};
 use crate::input::{Documents, Piece};
 use crate::query::Span;
 
@@ -46,20 +46,28 @@ impl fmt::Display for Skipped {
 /// Hands over each item as soon as it has arrived, until the input ends or `take` has had enough.
 pub(crate) fn read_items(
     input: impl Read,
+    reading: Reading,
     mut take: impl FnMut(Result<Item, Skipped>) -> ControlFlow<()>,
 ) -> io::Result<()> {
     let (mut documents, limits) = (Documents::new(input), Limits::default());
-    while let Some(Piece { line, document }) = documents.next_piece()? {
-        let item = document.map_err(|cause| Skipped::new(line, cause));
-        if take(item.and_then(|json| parse(line, json, &limits))).is_break() {
-            break;
+    let parse = |line, json: &str| parse(line, json, reading, &limits);
+    loop {
+        let item = match documents.next_line_as(|line, json| parse(line, json).ok()) {
+            Some(item) => Ok(item),
+            None => match documents.next_piece()? {
+                Some(Piece { line, document: Ok(json) }) => parse(line, json),
+                Some(Piece { line, document: Err(cause) }) => Err(Skipped::new(line, cause)),
+                None => return Ok(()),
+            },
+        };
+        if take(item).is_break() {
+            return Ok(());
         }
     }
-    Ok(())
 }
 
-fn parse(line: u64, json: &str, limits: &Limits) -> Result<Item, Skipped> {
-    match json.parse() {
+fn parse(line: u64, json: &str, reading: Reading, limits: &Limits) -> Result<Item, Skipped> {
+    match reading.event(json) {
         // The sink would only count it. Here it can be named.
         Ok(Event::Progress(progress)) if progress.dispatch_elapsed > limits.marker => {
             let days = limits.marker.as_secs() / (24 * 60 * 60);

@@ -13,9 +13,10 @@ use opentelemetry::TraceId;
 
 use super::figures::{Latency, PhaseRow, Report, ToolRow};
 use super::multiset::Multiset;
+use crate::event::Reading;
 use crate::names::OTHER_ERROR;
 use crate::query::{Backend, BackendError, Filter, Nanos, Progress, Role, Span, SpanKey};
-use crate::replay::{Audience, Replay, Skipped, read_items};
+use crate::replay::{Audience, Skipped, read_items, replay};
 
 /// Takes spans one by one, and gives a [`Report`].
 ///
@@ -129,15 +130,12 @@ impl Tally {
         input: impl Read,
         mut on_skip: impl FnMut(Skipped),
     ) -> io::Result<()> {
-        let mut replay = Replay::new(self).map_err(io::Error::other)?;
-        let read = read_items(input, |item| {
-            match item {
-                Ok(item) => replay.add(item),
-                Err(skipped) => on_skip(skipped),
-            }
-            ControlFlow::Continue(())
-        });
-        replay.finish();
+        let (read, _) = replay(self, |feed| {
+            read_items(feed.ahead_of(input), Self::READING, |item| {
+                item.map_or_else(&mut on_skip, |item| feed.add(item));
+                ControlFlow::Continue(())
+            })
+        })?;
         read.inspect_err(|error| self.mark_partial(error))
     }
 
@@ -246,7 +244,7 @@ impl Tally {
 }
 
 impl Audience for Tally {
-    const READS_METADATA: bool = false;
+    const READING: Reading = Reading { assumed_kind: None, skip_phase_metadata: true };
 
     fn paired(&mut self, span: Span) {
         self.add_in_order(&self.filter.adopt(span));

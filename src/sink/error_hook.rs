@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::Sink;
 use crate::Anomaly;
-use crate::event::ToolError;
+use crate::event::{Event, Reading};
 
-/// Records an `OnToolErrorContext`, or anything else with the fields of a [`ToolError`].
+/// Records an `OnToolErrorContext`, or anything else with the fields of a [`ToolError`](crate::event::ToolError).
 ///
 /// That context has no run id and no call id, so its call is found by the tool's name. Bind the
 /// hook [to a run](Self::for_run) where you can: errors are then never confused across runs.
@@ -40,22 +40,24 @@ impl ErrorHook {
 
     /// Records the context as a value, such as agy-bridge's struct or a `serde_json::Value`.
     pub fn record(&self, context: &impl Serialize) {
-        self.read(|| serde_json::to_value(context).and_then(serde_json::from_value));
+        self.sink
+            .engine()
+            .contain(|| self.read(&serde_json::to_string(context).unwrap_or_default()));
     }
 
     /// Records the context from its JSON.
     pub fn record_json(&self, json: &str) {
-        self.read(|| serde_json::from_str(json));
+        self.sink.engine().contain(|| self.read(json));
     }
 
-    fn read(&self, error: impl FnOnce() -> serde_json::Result<ToolError>) {
+    fn read(&self, json: &str) {
         let engine = self.sink.engine();
-        engine.contain(|| match error() {
-            Ok(mut error) => {
+        match (Reading { assumed_kind: Some("tool_error"), ..Reading::default() }).event(json) {
+            Ok(Event::ToolError(mut error)) => {
                 error.run_id = error.run_id.or_else(|| self.run_id.clone());
                 engine.record(error.into());
             }
-            Err(_) => engine.note(Anomaly::InvalidEvent),
-        });
+            _ => engine.note(Anomaly::InvalidEvent),
+        }
     }
 }

@@ -75,6 +75,11 @@ fn other_spellings_mean_the_same() {
     ] {
         assert_eq!(progress_with(field, value), clean);
     }
+    let long = r#"{"type": "run_end", "run_id": 123456789012345678901234567890}"#;
+    assert_eq!(
+        long.parse::<Event>().unwrap(),
+        RunEnd::new("123456789012345678901234567890").into()
+    );
     for id in [json!(7), json!(7.0)] {
         assert_eq!(progress_with("run_id", id).unwrap().run_id, "7");
     }

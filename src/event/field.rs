@@ -1,0 +1,94 @@
+//! One field of an event, still as JSON text, and the types that it can be read as.
+//!
+//! Reading from the text keeps every digit of a number, and costs nothing for a field that the
+//! event's kind does not have.
+
+use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::{Outcome, Status, time};
+
+/// `None` if the field is absent.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Field<'a>(Option<&'a str>);
+
+/// A field's value, or a description of what it should have been.
+pub(super) type Read<T> = Result<T, &'static str>;
+
+impl<'a> Field<'a> {
+    pub(super) fn new(json: &'a str) -> Self {
+        Self(Some(json))
+    }
+
+    pub(super) fn is_present(self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Its JSON, unless it is absent or null.
+    pub(super) fn json(self) -> Option<&'a str> {
+        self.0.filter(|&json| json != "null")
+    }
+
+    pub(super) fn or(self, other: Self) -> Self {
+        if self.json().is_some() { self } else { other }
+    }
+
+    /// Any JSON. What is too deep or too large for a [`Value`] is kept as its text.
+    pub(super) fn value(self) -> Value {
+        self.json()
+            .map_or(Value::Null, |json| serde_json::from_str(json).unwrap_or_else(|_| json.into()))
+    }
+}
+
+/// The text of a JSON string.
+#[inline]
+pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        return Some(inner.into());
+    }
+    serde_json::from_str(json).ok().map(Cow::Owned)
+}
+
+/// A name or an id. `7`, `7.0` and `"7"` are the same one.
+pub(super) fn name(json: &str) -> Read<String> {
+    /// Past this a float has lost digits, and two ids could read as one.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    if let Some(text) = string(json) {
+        return Ok(text.into_owned());
+    }
+    match json.parse::<f64>() {
+        Ok(_) if !json.contains(['.', 'e', 'E']) => Ok(json.to_owned()),
+        Ok(float) if float.abs() < EXACT => Ok(float.to_string()),
+        Ok(_) => Err("in quotes: the number is too long to read exactly"),
+        Err(_) => Err("a string or a number"),
+    }
+}
+
+pub(super) fn run_id(json: &str) -> Read<String> {
+    Some(name(json)?).filter(|id| !id.is_empty()).ok_or("a run's id, not empty")
+}
+
+/// An error's message. One that came as an object is kept as its JSON text.
+pub(super) fn message(json: &str) -> Read<String> {
+    Ok(string(json).map_or_else(|| Field::new(json).value().to_string(), Cow::into_owned))
+}
+
+pub(super) fn status(json: &str) -> Read<Status> {
+    string(json).map(|word| Status::from_word(&word)).ok_or("started, running, completed or failed")
+}
+
+pub(super) fn outcome(json: &str) -> Read<Outcome> {
+    let outcome = string(json).and_then(|word| Outcome::from_word(&word));
+    outcome.ok_or("completed, failed, cancelled, interrupted or denied")
+}
+
+pub(super) fn millis(json: &str) -> Read<Duration> {
+    time::millis(string(json).as_deref().unwrap_or(json))
+}
+
+pub(super) fn timestamp(json: &str) -> Read<SystemTime> {
+    time::timestamp(string(json).as_deref().unwrap_or(json))
+}
