@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use opentelemetry::KeyValue;
+use opentelemetry::trace::Tracer;
 use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use phasetrace::Sink;
@@ -35,28 +37,51 @@ fn stock(receiver: &Receiver) -> Sink {
     Sink::builder().tracer_provider(&provider).build().unwrap()
 }
 
+const BURST: usize = 200_000_usize.next_multiple_of(SPANS_PER_RUN);
+
 pub(crate) fn burst() {
-    let runs = 200_000_usize.div_ceil(SPANS_PER_RUN);
-    println!(
-        "\n## A burst of {} spans, to a receiver that answers in 20 ms\n",
-        runs * SPANS_PER_RUN
-    );
-    println!(
-        "| Pipeline | Lost | Seconds | Delivered a second | Against stock |\n|---|--:|--:|--:|--:|"
-    );
-    let mut stock_rate = None;
-    for (name, pipeline) in PIPELINES {
-        let receiver = Receiver::start(Duration::ZERO, LATENCY);
-        let sink = pipeline(&receiver);
-        let events: Vec<_> = (0..runs).flat_map(workload::run).collect();
-        let start = Instant::now();
-        events.into_iter().for_each(|event| sink.record(event));
-        // What arrived is counted at the receiver.
-        let _ = sink.shutdown(PATIENCE);
-        let (seconds, arrived) = (start.elapsed().as_secs_f64(), receiver.spans());
-        let (lost, rate) = (runs * SPANS_PER_RUN - arrived, arrived as f64 / seconds);
-        let ratio = rate / *stock_rate.get_or_insert(rate);
-        println!("| {name} | {lost} | {seconds:.2} | {rate:.0} | {ratio:.1}x |");
+    println!("\n## A burst of {BURST} spans, to a receiver that answers in 20 ms\n");
+    println!("| Spans made | Pipeline | Lost | Seconds | Delivered a second | Against stock |");
+    println!("|---|---|--:|--:|--:|--:|");
+    for (source, make) in [("from events", from_events as fn(&Sink)), ("by the SDK", by_the_sdk)] {
+        let mut stock_rate = None;
+        for (name, pipeline) in PIPELINES {
+            let receiver = Receiver::start(Duration::ZERO, LATENCY);
+            let (sink, start) = (pipeline(&receiver), Instant::now());
+            make(&sink);
+            // What arrived is counted at the receiver.
+            let _ = sink.shutdown(PATIENCE);
+            let (seconds, arrived) = (start.elapsed().as_secs_f64(), receiver.spans());
+            let (lost, rate) = (BURST - arrived, arrived as f64 / seconds);
+            let ratio = rate / *stock_rate.get_or_insert(rate);
+            println!("| {source} | {name} | {lost} | {seconds:.2} | {rate:.0} | {ratio:.1}x |");
+        }
+    }
+}
+
+/// As fast as one thread can make and record the workload.
+fn from_events(sink: &Sink) {
+    (0..BURST / SPANS_PER_RUN).flat_map(workload::run).for_each(|event| sink.record(event));
+}
+
+/// Spans of six attributes, which come fast enough to show what the processor itself can do.
+fn by_the_sdk(sink: &Sink) {
+    let tracer = sink.tracer();
+    for number in 0..BURST as i64 {
+        let attributes = [
+            KeyValue::new("gen_ai.tool.name", "search_documents"),
+            KeyValue::new("gen_ai.tool.call.id", "toolu_00000000000000000001"),
+            KeyValue::new("phasetrace.run.id", "0198c7a2-5b1e-7c3d-9f40-000000000001"),
+            KeyValue::new("phasetrace.phase.name", "request"),
+            KeyValue::new("phasetrace.phase.attempt", number),
+            KeyValue::new("phasetrace.outcome", "completed"),
+        ];
+        drop(
+            tracer
+                .span_builder("search_documents/request")
+                .with_attributes(attributes)
+                .start(&tracer),
+        );
     }
 }
 

@@ -31,8 +31,8 @@ summary = [
     ),
     stat(
         "Lost spans reported",
-        "Spans that a running host could not deliver. What it loses in a crash or in its shutdown"
-        " is not here, and a process that lives for a second sends its spans in its shutdown.",
+        "Spans that a host could not deliver. What it loses in a crash, or abandons at the end of"
+        " its shutdown, is not here.",
         total(lost),
         alarming=True,
     ),

@@ -181,3 +181,11 @@ fn a_pipe_is_handled_live_and_a_signal_flushes_it() {
         "));
     }
 }
+
+#[test]
+fn the_last_metrics_wait_for_the_spans_so_that_they_can_count_the_refused() {
+    let receiver = Receiver::start(Behaviour::Accept);
+    phasetrace(&["export", SAMPLE, "--endpoint", &receiver.url()]).run().ok();
+    let paths: Vec<_> = receiver.requests().into_iter().map(|request| request.path).collect();
+    assert_eq!(paths.iter().position(|path| path == "/v1/metrics"), Some(paths.len() - 1));
+}
