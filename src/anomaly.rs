@@ -46,9 +46,11 @@ anomalies! {
     Duplicate = "duplicate",
     /// A `running` event came for an attempt that had ended, and was ignored.
     StaleProgress = "stale_progress",
+    /// A run's start was reported after its first call, too late to time or to place the run.
+    LateStart = "late_start",
     /// An end was reported for a span that had already been ended without it.
     LateEnd = "late_end",
-    /// An attempt's start was missing or after its end, so its span is `inferred`.
+    /// An attempt had no start, or a start came after its end, so a span is `inferred`.
     InferredStart = "inferred_start",
     /// An attempt began again before it ended, so its span is `superseded`.
     Superseded = "superseded",

@@ -46,8 +46,8 @@ pub struct Limits {
     pub unfinished_quiet: Duration,
     /// How long ended calls and runs are remembered. Default: 10 minutes.
     pub remember_for: Duration,
-    /// How long after its last activity a call that looks finished can still be matched to an
-    /// error by its tool's name. Default: 2 seconds.
+    /// How long after its last activity a call that looks finished can still be the cause of an
+    /// error or a sub-agent. Default: 2 seconds.
     pub error_window: Duration,
 }
 

@@ -49,7 +49,14 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     sink.end_input();
     let delivered = sink.drain(args.give_up_after);
     console.clear_progress();
-    console.anomalies(&sink.stats());
+    let stats = sink.stats();
+    console.anomalies(&stats);
+    if let unsampled @ 1.. = stats.spans_ended.saturating_sub(exporter.delivery().ended) {
+        console.warning(format_args!(
+            "sampling left out {unsampled} of {} spans, as a `traceparent` or OTEL_TRACES_* asks",
+            stats.spans_ended
+        ));
+    }
 
     let cut_short = match stop {
         Stop::End => Ok(()),

@@ -3,14 +3,14 @@
 use super::args::{Format, ReportArgs};
 use super::inputs::{Inputs, Intake};
 use super::{Console, Exit};
-use crate::report::{Filter, Progress, Tally};
+use crate::report::{Fetched, Filter, Tally};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
     let mut tally = Tally::new(args.tool.iter().fold(args.source.filter()?, Filter::tool));
     let intake = match args.source.backend()? {
         Some(backend) => {
             let bar = console.progress("fetching {wide_bar} {pos}/{len} requests, {msg} spans");
-            let show = |progress: Progress| {
+            let show = |progress: Fetched| {
                 bar.set_length(progress.total as u64);
                 bar.set_position(progress.done as u64);
                 bar.set_message(progress.spans.to_string());

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
+use super::mend::quote_long_integers;
 use super::{Outcome, Status, time};
 
 /// `None` if the field is absent.
@@ -35,10 +36,16 @@ impl<'a> Field<'a> {
         if self.json().is_some() { self } else { other }
     }
 
+    /// Absent if it is `""` or `false`, which is how many programs say "no error".
+    pub(super) fn unless_blank(self) -> Self {
+        Self(self.0.filter(|json| !matches!(*json, r#""""# | "false")))
+    }
+
     /// Any JSON. What is too deep or too large for a [`Value`] is kept as its text.
     pub(super) fn value(self) -> Value {
-        self.json()
-            .map_or(Value::Null, |json| serde_json::from_str(json).unwrap_or_else(|_| json.into()))
+        self.json().map_or(Value::Null, |json| {
+            serde_json::from_str(&quote_long_integers(json)).unwrap_or_else(|_| json.into())
+        })
     }
 }
 

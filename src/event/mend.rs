@@ -27,3 +27,26 @@ pub(super) fn mend(json: &str) -> Option<Cow<'_, str>> {
     });
     (mended != json).then_some(mended)
 }
+
+/// Turns integers beyond 64 bits into strings, which a parser would otherwise round.
+pub(super) fn quote_long_integers(json: &str) -> Cow<'_, str> {
+    /// The digits of `i64::MIN`.
+    const LONG: usize = 19;
+    static STRING_OR_NUMBER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).ok());
+
+    let mut runs_of_digits = json.as_bytes().split(|byte| !byte.is_ascii_digit());
+    let tokens =
+        runs_of_digits.any(|digits| digits.len() >= LONG).then(|| STRING_OR_NUMBER.as_ref());
+    tokens.flatten().map_or(json.into(), |tokens| {
+        tokens.replace_all(json, |found: &Captures<'_>| {
+            let token = &found[0];
+            let fits = token.parse::<i64>().is_ok() || token.parse::<u64>().is_ok();
+            if fits || token.contains(['"', '.', 'e', 'E']) {
+                token.to_owned()
+            } else {
+                format!("\"{token}\"")
+            }
+        })
+    })
+}

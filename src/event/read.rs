@@ -174,7 +174,7 @@ impl<'a> Fields<'a> {
         let names_a_tool = has(self.tool_name) || (has(self.name) && self.args.is_present());
         if has(self.phase) && has(self.status) && has(self.dispatch_elapsed_ms) {
             Some("progress")
-        } else if has(self.error) && names_a_tool {
+        } else if has(self.error) && self.error.json() != Some("false") && names_a_tool {
             Some("tool_error")
         } else if has(self.dispatch_elapsed_ms) || (has(self.phase) && has(self.tool_name)) {
             // Broken progress, so that the message names what it lacks.
@@ -224,7 +224,7 @@ impl<'a> Fields<'a> {
 
     fn tool_end(&self) -> Result<Event, Fault> {
         self.tool_use_id.or(self.tool_name).json().ok_or(Fault::Missing("tool_use_id"))?;
-        let failed = self.error.json().map(|_| Outcome::Failed);
+        let failed = self.error.unless_blank().json().map(|_| Outcome::Failed);
         Ok(Event::ToolEnd(ToolEnd {
             run_id: optional!(self.run_id as name).unwrap_or_default(),
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
@@ -249,7 +249,7 @@ impl<'a> Fields<'a> {
         Ok(Event::RunEnd(RunEnd {
             run_id: required!(self.run_id as run_id),
             outcome: optional!(self.outcome as outcome),
-            error: optional!(self.error as message),
+            error: optional(self.error.unless_blank(), "error", message)?,
             error_type: optional!(self.error_type as name),
             timestamp: optional!(self.timestamp as timestamp),
         }))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::crawl::{Crawler, Progress, Request};
+use super::crawl::{Crawler, Fetched, Request};
 use super::http::Http;
 use super::jaeger::Jaeger;
 use super::search::{Api, Wanted};
@@ -110,7 +110,7 @@ impl Backend {
         &self,
         filter: &Filter,
         mut on_span: impl FnMut(Span),
-        on_progress: impl FnMut(Progress),
+        on_progress: impl FnMut(Fetched),
     ) -> Result<Vec<Partial>, BackendError> {
         // Whole traces come back, with the spans of other times, tools and libraries.
         let select = |span: Span| {

@@ -20,7 +20,7 @@ const MAX_LIMIT: usize = 100_000;
 /// How far the reading of a backend has got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct Fetched {
     /// Requests answered.
     pub done: usize,
     /// Requests known to be needed, including those done. It grows as answers come in.
@@ -72,7 +72,7 @@ impl Crawler<'_> {
         self,
         first: impl IntoIterator<Item = Request>,
         mut on_span: impl FnMut(Span),
-        mut on_progress: impl FnMut(Progress),
+        mut on_progress: impl FnMut(Fetched),
     ) -> Result<Vec<Partial>, BackendError> {
         let mut frontier = Frontier::default();
         frontier.requests.extend(first);
@@ -93,7 +93,7 @@ impl Crawler<'_> {
                         on_span(span);
                     }
                 }
-                on_progress(Progress {
+                on_progress(Fetched {
                     done,
                     total: done + in_flight.len() + frontier.requests.len(),
                     spans: frontier.spans.len(),

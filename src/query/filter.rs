@@ -53,7 +53,7 @@ impl Filter {
     }
 
     /// Whether `span` is selected.
-    pub fn matches(&self, span: &Span) -> bool {
+    pub(crate) fn matches(&self, span: &Span) -> bool {
         let fits =
             |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
         self.covers(span.start)

@@ -15,7 +15,7 @@ mod tempo;
 
 pub use backend::{Backend, FoundRun};
 pub use buffer::SpanBuffer;
-pub use crawl::Progress;
+pub use crawl::Fetched;
 pub use error::{BackendError, Partial};
 pub use filter::Filter;
 pub use otlp::OtlpJsonError;

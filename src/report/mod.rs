@@ -24,7 +24,7 @@ mod tree;
 mod waterfall;
 
 pub use crate::query::{
-    Backend, BackendError, Filter, FoundRun, OtlpJsonError, Partial, Progress, Span, SpanBuffer,
+    Backend, BackendError, Fetched, Filter, FoundRun, OtlpJsonError, Partial, Span, SpanBuffer,
 };
 pub use crate::replay::Skipped;
 pub use figures::{Bucket, Latency, PhaseRow, Report, ToolRow};

@@ -15,7 +15,7 @@ use super::figures::{Latency, PhaseRow, Report, ToolRow};
 use super::multiset::Multiset;
 use crate::event::Reading;
 use crate::names::OTHER_ERROR;
-use crate::query::{Backend, BackendError, Filter, Nanos, Progress, Role, Span, SpanKey};
+use crate::query::{Backend, BackendError, Fetched, Filter, Nanos, Role, Span, SpanKey};
 use crate::replay::{Audience, Skipped, read_items, replay};
 
 /// Takes spans one by one, and gives a [`Report`].
@@ -108,7 +108,7 @@ impl Tally {
     pub fn read(
         &mut self,
         backend: &Backend,
-        on_progress: impl FnMut(Progress),
+        on_progress: impl FnMut(Fetched),
     ) -> Result<(), BackendError> {
         let filter = self.filter.clone();
         let outcome = backend.spans(&filter, |span| self.add(&span), on_progress);

@@ -60,7 +60,11 @@ impl Engine {
                 Step::Running
             }
         };
-        self.policy.add_metadata(&mut detail, progress.metadata);
+        let secrets = match progress.status {
+            Status::Failed => self.policy.secrets_for_error(&[]),
+            _ => Vec::new(),
+        };
+        self.policy.add_metadata(&mut detail, progress.metadata, &secrets);
         let transition = Transition {
             call: held.cloned().unwrap_or_else(|| {
                 self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
@@ -86,7 +90,7 @@ impl Engine {
         let (report, mut detail) = self.error(
             CallName { hold, ..self.call_name(run, id, error.tool_name) },
             failure,
-            &self.policy.secrets_in(&error.tool_args),
+            &self.policy.learn_secrets(&error.tool_args),
             self.length(error.duration),
         );
         self.policy.add_arguments(&mut detail, &error.tool_args);
@@ -119,21 +123,24 @@ impl Engine {
         secrets: &[String],
     ) -> Name {
         let error_type = self.policy.error_type(detail, failure.error_type, &failure.metadata);
-        self.policy.add_message(detail, failure.message, secrets);
-        self.policy.add_metadata(detail, failure.metadata);
+        let secrets = self.policy.secrets_for_error(secrets);
+        self.policy.add_message(detail, failure.message, &secrets);
+        self.policy.add_metadata(detail, failure.metadata, &secrets);
         error_type
     }
 
+    /// Returns the secrets among its arguments.
     pub(crate) fn tool_start(
         &self,
         call: CallName,
         arguments: &Value,
         link: Option<Context>,
         timestamp: Option<SystemTime>,
-    ) {
+    ) -> Vec<String> {
         let mut detail = Detail::default();
         self.policy.add_arguments(&mut detail, arguments);
         self.report(timestamp, Report::CallStart { call, link }, detail);
+        self.policy.learn_secrets(arguments)
     }
 
     fn tool_end(&self, end: ToolEnd) {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::intern::intern;
-use super::scrub::{NAMED_VALUE, REDACTED};
+use super::scrub::{REDACTED, is_named_value};
 use super::{Detail, Policy};
 use crate::names::attr;
 
@@ -17,11 +17,12 @@ const MAX_DEPTH: usize = 4;
 
 const MAX_CACHED_KEYS: usize = 512;
 
-pub(super) fn flatten(policy: &Policy, metadata: Value, detail: &mut Detail) {
+/// `known` are secrets that the metadata may quote.
+pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[String], detail: &mut Detail) {
     let mut job = Some((metadata, detail));
     let mut run = |cache: &mut KeyCache| {
         if let Some((metadata, detail)) = job.take() {
-            Flattener { policy, cache, detail }.top(metadata);
+            Flattener { policy, known, cache, detail }.top(metadata);
         }
     };
     if KEYS.try_with(|cache| run(&mut cache.borrow_mut())).is_err() {
@@ -51,6 +52,7 @@ struct KnownKey {
 
 struct Flattener<'a> {
     policy: &'a Policy,
+    known: &'a [String],
     cache: &'a mut KeyCache,
     detail: &'a mut Detail,
 }
@@ -77,18 +79,18 @@ impl Flattener<'_> {
 
     fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
         // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
-        let (mut named_value, mut names_secret) = (None, false);
+        let (mut named_values, mut names_secret) = (Vec::new(), false);
         for (name, value) in fields {
-            if name == NAMED_VALUE {
-                named_value = Some(value);
+            if is_named_value(&name) {
+                named_values.push((name, value));
                 continue;
             }
             names_secret |= self.policy.scrubber.names_the_value_secret(&name, &value);
             self.field(parent, &name, value, depth);
         }
-        if let Some(value) = named_value {
+        for (name, value) in named_values {
             let value = if names_secret && !value.is_null() { REDACTED.into() } else { value };
-            self.field(parent, NAMED_VALUE, value, depth);
+            self.field(parent, &name, value, depth);
         }
     }
 
@@ -109,7 +111,12 @@ impl Flattener<'_> {
         };
         let value = match value {
             _ if is_secret => REDACTED.into(),
-            Value::Object(fields) if depth < MAX_DEPTH && !fields.is_empty() => {
+            // Under a key that is cut already, all keys would be the same one.
+            Value::Object(fields)
+                if depth < MAX_DEPTH
+                    && !fields.is_empty()
+                    && path.len() < self.policy.limits.name_bytes =>
+            {
                 return self.object(Some(path), fields, depth + 1);
             }
             value => self.value(value),
@@ -156,7 +163,10 @@ impl Flattener<'_> {
     #[inline(always)]
     fn add(&mut self, attribute: KeyValue, fingerprint: u64) {
         let max_keys = self.policy.limits.metadata_keys;
-        self.detail.truncated |= !self.detail.metadata.set(attribute, fingerprint, max_keys);
+        let before = self.detail.metadata.attributes.len();
+        self.detail.metadata.set(attribute, fingerprint, max_keys);
+        // There was no room, or it replaced a value: `a.b` is also `b` inside `a`.
+        self.detail.truncated |= self.detail.metadata.attributes.len() == before;
     }
 
     fn array(&mut self, mut items: Vec<Value>) -> opentelemetry::Value {
@@ -186,12 +196,13 @@ impl Flattener<'_> {
 
     fn text(&mut self, mut text: String) -> StringValue {
         let limit = self.policy.limits.value_bytes;
-        self.detail.truncated |= self.policy.scrubber.clean(&mut text, &[], limit);
+        self.detail.truncated |= self.policy.scrubber.clean(&mut text, self.known, limit);
         text.into()
     }
 
     fn json_text(&mut self, value: &Value) -> opentelemetry::Value {
-        let (text, cut) = self.policy.scrubber.json_text(value, self.policy.limits.value_bytes);
+        let (text, cut) =
+            self.policy.scrubber.json_text(value, self.known, self.policy.limits.value_bytes);
         self.detail.truncated |= cut;
         text.into()
     }

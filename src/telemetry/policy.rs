@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::scrub::{Scrubber, Scrubbing};
@@ -13,12 +14,16 @@ use crate::timeline::Name;
 /// The metadata key that names an error's type.
 const ERROR_KIND: &str = "error_kind";
 
+const MAX_RECENT_SECRETS: usize = 128;
+
 pub(crate) struct Policy {
     pub(crate) limits: Limits,
     pub(super) scrubber: Scrubber,
     /// Tells this policy's entries in a thread's cache from another sink's.
     pub(super) id: u64,
     pub(crate) capture_arguments: bool,
+    /// The oldest first.
+    recent_secrets: Mutex<Vec<String>>,
 }
 
 impl Policy {
@@ -33,6 +38,7 @@ impl Policy {
             scrubber: Scrubber::new(scrubbing)?,
             id: POLICIES.fetch_add(1, Ordering::Relaxed),
             capture_arguments,
+            recent_secrets: Mutex::default(),
         })
     }
 
@@ -45,29 +51,50 @@ impl Policy {
         name
     }
 
-    pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value) {
-        if !metadata.is_null() {
-            metadata::flatten(self, metadata, detail);
+    /// Adds metadata, less the `secrets` that it may quote. Its values replace earlier ones.
+    pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value, secrets: &[String]) {
+        match (metadata, detail.metadata.attributes.is_empty()) {
+            (Value::Null, _) => {}
+            (metadata, true) => metadata::flatten(self, metadata, secrets, detail),
+            (metadata, false) => {
+                let mut later = Detail::default();
+                metadata::flatten(self, metadata, secrets, &mut later);
+                detail.absorb(&mut later, self.limits.metadata_keys);
+            }
         }
     }
 
     pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value) {
         if self.capture_arguments && !arguments.is_null() {
-            let (text, cut) = self.scrubber.json_text(arguments, self.limits.value_bytes);
+            let (text, cut) = self.scrubber.json_text(arguments, &[], self.limits.value_bytes);
             detail.truncated |= cut;
             detail.texts().arguments = Some(text);
         }
     }
 
-    /// Adds an error's message, less the `secrets` of its call's arguments, which it may quote.
+    /// Adds an error's message, less the `secrets` that it may quote.
     pub(crate) fn add_message(&self, detail: &mut Detail, mut message: String, secrets: &[String]) {
         detail.truncated |= self.scrubber.clean(&mut message, secrets, self.limits.value_bytes);
         detail.texts().message = Some(message);
     }
 
-    /// The values that `arguments` holds under keys that name a secret.
-    pub(crate) fn secrets_in(&self, arguments: &Value) -> Vec<String> {
-        self.scrubber.secrets_in(arguments)
+    /// The values that `arguments` holds under keys that name a secret. They are remembered, since
+    /// the error that quotes one may come without them, or from a run further up.
+    pub(crate) fn learn_secrets(&self, arguments: &Value) -> Vec<String> {
+        let secrets = self.scrubber.secrets_in(arguments);
+        if !secrets.is_empty() {
+            let mut recent = self.recent_secrets.lock();
+            recent.retain(|secret| !secrets.contains(secret));
+            recent.extend_from_slice(&secrets);
+            let excess = recent.len().saturating_sub(MAX_RECENT_SECRETS);
+            recent.drain(..excess);
+        }
+        secrets
+    }
+
+    /// What an error may quote: its call's `own` secrets, and those of recent calls.
+    pub(crate) fn secrets_for_error(&self, own: &[String]) -> Vec<String> {
+        [own, &self.recent_secrets.lock()].concat()
     }
 
     /// The value of `error.type`: the `given` one, else `metadata.error_kind`, else `_OTHER`.

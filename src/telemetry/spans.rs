@@ -125,11 +125,14 @@ impl Recorder for Spans {
         Context::new().with_remote_span_context(span.sdk.span_context().clone())
     }
 
-    fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>) {
+    fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>, links: &[Context]) {
         let Description { name, attributes, series, truncated, .. } =
             self.describe_with(|description, labels| description.agent(run, labels));
         span.sdk.update_name(name);
         span.sdk.set_attributes(attributes);
+        for link in links {
+            span.sdk.add_link(link.span().span_context().clone(), Vec::new());
+        }
         span.series = series;
         span.detail.truncated |= truncated;
     }

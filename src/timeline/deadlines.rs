@@ -103,6 +103,19 @@ impl Deadlines {
         self.calls.now = self.runs.now;
     }
 
+    /// The open calls, less those that cannot be under way at `time` because they have looked
+    /// finished for longer than `leeway`. A busy host has many of those.
+    pub(super) fn calls_under_way(
+        &self,
+        time: Time,
+        leeway: Nanos,
+    ) -> impl Iterator<Item = CallKey> {
+        let is_now = self.source == Source::Live && matches!(time, Time::Arrived(_));
+        let oldest = if is_now { self.calls.now.saturating_sub(leeway) } else { 0 };
+        let lanes = &self.calls.lanes;
+        lanes.since(call_lane::BUSY, 0).chain(lanes.since(call_lane::LOOKS_FINISHED, oldest))
+    }
+
     pub(super) fn forget_call(&mut self, key: CallKey) {
         self.calls.lanes.remove(key);
     }
@@ -213,8 +226,7 @@ impl<R: Recorder> Timeline<R> {
             call.last_activity = call.last_activity.max(at);
             self.file_call(key);
         }
-        let run = &mut self.runs[place.run];
-        run.last_activity = run.last_activity.max(at);
+        self.runs[place.run].reach(at);
         self.file_run(place.run);
     }
 

@@ -2,6 +2,7 @@
 
 use super::state::{CallKey, Life, Place, RunKey};
 use super::{Closing, Correlation, Ending, Nanos, Recorder, Timeline};
+use crate::Anomaly;
 use crate::event::Outcome;
 
 /// When spans that are cut off end.
@@ -107,8 +108,13 @@ impl<R: Recorder> Timeline<R> {
         length: Option<Nanos>,
         time: Nanos,
     ) {
-        let call = &self.calls[key];
-        let end = length.map_or(time, |length| call.time_at(length)).max(call.last_activity);
+        let call = &mut self.calls[key];
+        let end = length.map_or(time, |length| call.time_at(length));
+        // An end before the start leaves the start in doubt.
+        if end < call.anchor && std::mem::take(&mut call.announced) {
+            self.recorder.count(Anomaly::InferredStart);
+        }
+        let end = end.max(call.last_activity);
         let run = call.run;
         self.end_call(key, ending, correlation, Until::Time(end));
         self.calls[key].life = Life::Ended { at: end, reported: true };

@@ -1,6 +1,6 @@
 //! Errors: finding the call that each belongs to, without guessing.
 
-use super::state::{Call, CallKey, Life, Place, RunKey};
+use super::state::{CallKey, Life, Place, RunKey};
 use super::{
     CallIdentity, Closing, Correlation, Ending, ErrorReport, Name, Nanos, Opening, Recorder,
     Subject, Time, Timeline, nanos,
@@ -20,26 +20,40 @@ impl<R: Recorder> Timeline<R> {
         time: Time,
         detail: &mut R::Detail,
     ) -> Option<RunKey> {
-        let candidates = match (error.id_known, error.run_known) {
-            (true, true) => Vec::new(),
-            (true, false) => self.candidates_by_id(error),
-            (false, _) => self.candidates_by_tool(error, time),
-        };
-        let (call, correlation) = match (error.id_known, &candidates[..]) {
-            (true, []) => {
+        let (candidates, correlation) = self.candidates(error, time);
+        let call = match (correlation, &candidates[..]) {
+            (_, &[only]) => Some(only),
+            (Correlation::Id, []) => {
                 let run = self.run_for(&error.call.run, error.call.key());
                 let time = self.runs[run].time_of(time);
-                (Some(self.call_ending(run, &error.call, error.length, time)), Correlation::Id)
+                Some(self.call_ending(run, &error.call, error.length, time))
             }
-            (true, &[only]) => (Some(only), Correlation::Id),
-            (false, &[only]) => (Some(only), Correlation::ToolName),
-            (true, _) => (None, Correlation::Id),
-            (false, several) => (self.only_suspect(several), Correlation::ToolName),
+            (Correlation::Id, _) => None,
+            (_, several) => self.only_suspect(several),
         };
         match call {
             Some(call) => Some(self.fail_call(call, error, correlation, time, detail)),
             None => self.record_stray(error, &candidates, time, detail),
         }
+    }
+
+    /// The calls that an error may be about, and what they have in common with it. By id there are
+    /// none where the ids name the call outright, known or not.
+    fn candidates(&self, error: &ErrorReport, time: Time) -> (Vec<CallKey>, Correlation) {
+        let name = &error.call;
+        let is_named = name.hold.is_some() || (error.run_known && self.known_call(name).is_some());
+        if error.id_known && is_named {
+            return (Vec::new(), Correlation::Id);
+        }
+        // An empty id that names no call may only mean that its host did not know it.
+        if name.id.is_empty() {
+            let by_tool = self.candidates_by_tool(error, time);
+            if !error.id_known || !by_tool.is_empty() {
+                return (by_tool, Correlation::ToolName);
+            }
+        }
+        let by_id = if name.run.is_empty() { self.candidates_by_id(error) } else { Vec::new() };
+        (by_id, Correlation::Id)
     }
 
     /// The calls of any run that have the error's id: the open ones, else the remembered ones.
@@ -54,24 +68,24 @@ impl<R: Recorder> Timeline<R> {
     }
 
     fn candidates_by_tool(&self, error: &ErrorReport, time: Time) -> Vec<CallKey> {
-        let window = nanos(self.limits.error_window);
-        let fits = |call: &Call<R>| {
-            let is_recent = || {
-                let time = time.not_before(self.runs[call.run].latest());
-                time.saturating_sub(call.last_activity) <= window
-            };
-            call.is_open()
-                && *call.identity.tool == *error.call.tool
+        let fits = |&key: &CallKey| {
+            let call = &self.calls[key];
+            *call.identity.tool == *error.call.tool
                 && (error.call.hold.is_none() || error.call.hold == call.hold)
                 && (!error.run_known || *call.identity.run == *error.call.run)
-                && (!call.looks_finished() || is_recent())
+                && self.is_under_way(call, time)
         };
-        if error.run_known && !error.call.run.is_empty() {
-            let live = self.find_run(&error.call.run, "").map(|run| &self.runs[run].live);
-            live.into_iter().flatten().copied().filter(|&key| fits(&self.calls[key])).collect()
+        let mut candidates: Vec<_> = if error.call.run.is_empty() {
+            self.deadlines
+                .calls_under_way(time, nanos(self.limits.error_window))
+                .filter(fits)
+                .collect()
         } else {
-            self.calls.iter().filter(|(_, call)| fits(call)).map(|(key, _)| key).collect()
-        }
+            let live = self.find_run(&error.call.run, "").map(|run| &self.runs[run].live);
+            live.into_iter().flatten().copied().filter(fits).collect()
+        };
+        candidates.sort_unstable();
+        candidates
     }
 
     /// The one candidate that is in a phase or has just failed one, if there is just one.

@@ -66,7 +66,6 @@ pub(crate) enum Certainty {
     /// A guard measured this length.
     Timed(Nanos),
     /// An adapter concluded it. Should the run go on after all, it resumes.
-    #[cfg_attr(not(feature = "entelix"), expect(dead_code))]
     Presumed,
 }
 

@@ -1,7 +1,7 @@
-//! Questions that guards and adapters ask of the timeline. None changes it.
+//! Questions about what the timeline holds. None changes it.
 
 use super::state::Call;
-use super::{CallName, Hold, Recorder, Timeline};
+use super::{CallName, Hold, Recorder, Time, Timeline, nanos};
 
 /// What is known of a run.
 #[cfg(feature = "entelix")]
@@ -54,7 +54,17 @@ impl<R: Recorder> Timeline<R> {
         self.known_call(call).map(Call::is_open)
     }
 
-    fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
+    /// Whether a call may be the cause of something at `time`: it is open, had begun by then and,
+    /// if it looks finished, was active shortly before. The same leeway allows for clocks that differ.
+    pub(super) fn is_under_way(&self, call: &Call<R>, time: Time) -> bool {
+        let time = time.not_before(self.runs[call.run].latest());
+        let leeway = nanos(self.limits.error_window);
+        call.is_open()
+            && call.anchor.saturating_sub(time) <= leeway
+            && (!call.looks_finished() || time.saturating_sub(call.last_activity) <= leeway)
+    }
+
+    pub(super) fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
         let run = self.find_run(&call.run, call.key())?;
         Some(&self.calls[self.runs[run].find_call(call.key(), call.hold)?])
     }

@@ -17,7 +17,7 @@ pub(crate) trait Recorder {
     fn open(&mut self, opening: Opening<'_, Self::Handle>) -> Self::Span;
     fn handle(span: &Self::Span) -> Self::Handle;
     /// Names a run whose start was reported after its first call.
-    fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>);
+    fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, links: &[Self::Handle]);
     /// Takes the detail of an event that starts or ends the span.
     fn describe(&mut self, span: &mut Self::Span, detail: &mut Self::Detail);
     /// Takes the detail of a `running` event.

@@ -65,6 +65,7 @@ impl<R: Recorder> Timeline<R> {
 
     pub(super) fn start_run(&mut self, opening: &RunOpening<R::Handle>, time: Time) -> RunKey {
         let key = self.run_for(&opening.run, "");
+        let parent = opening.parent_run.as_deref().and_then(|id| self.run_handle(id));
         let run = &mut self.runs[key];
         let own_time = run.time_of(time);
         let mut at = 0;
@@ -72,10 +73,15 @@ impl<R: Recorder> Timeline<R> {
             Some(open) if open.announced => self.recorder.count(Anomaly::Duplicate),
             Some(open) => {
                 open.announced = true;
-                self.recorder.introduce(&mut open.span, identity(&run.id, Some(opening)));
+                // A span cannot move once it has started, so it can only point to where it belongs.
+                let host =
+                    opening.host.iter().map(|(Host::Link(host) | Host::Join(host))| host.clone());
+                let links: Vec<_> = parent.into_iter().chain(host).collect();
+                self.recorder.introduce(&mut open.span, identity(&run.id, Some(opening)), &links);
+                self.recorder.count(Anomaly::LateStart);
             }
             None => {
-                let lineage = self.lineage(key, opening);
+                let lineage = self.lineage(key, opening, time);
                 let floor = lineage.above.map_or(0, |above| self.runs[above.run].latest());
                 at = time.not_before(own_time.max(floor));
                 self.open_run(key, Some(opening), lineage, at);
@@ -102,6 +108,10 @@ impl<R: Recorder> Timeline<R> {
                 if let (Certainty::Timed(length), false) = (certainty, open.inferred) {
                     end = open.start.saturating_add(length);
                 }
+                if end < open.start && !open.inferred {
+                    open.inferred = true;
+                    self.recorder.count(Anomaly::InferredStart);
+                }
                 self.recorder.describe(&mut open.span, detail);
             }
             None if run.end.is_some() => self.recorder.count(Anomaly::Duplicate),
@@ -113,7 +123,12 @@ impl<R: Recorder> Timeline<R> {
         key
     }
 
-    fn lineage(&mut self, key: RunKey, opening: &RunOpening<R::Handle>) -> Lineage<R::Handle> {
+    fn lineage(
+        &mut self,
+        key: RunKey,
+        opening: &RunOpening<R::Handle>,
+        time: Time,
+    ) -> Lineage<R::Handle> {
         let mut lineage = Lineage::root();
         let parent = opening.parent_run.as_deref().and_then(|id| self.runs_by_id.get(id)).copied();
         if let Some(earlier) = &self.runs[key].handle {
@@ -122,7 +137,7 @@ impl<R: Recorder> Timeline<R> {
         } else if let Some(parent) = parent {
             let run = &self.runs[parent];
             if run.open.is_some() && run.depth < MAX_DEPTH {
-                return self.nested_under(parent, opening);
+                return self.nested_under(parent, opening, time);
             }
             if run.open.is_some() {
                 self.recorder.count(Anomaly::TooDeep);
@@ -139,14 +154,22 @@ impl<R: Recorder> Timeline<R> {
         lineage
     }
 
-    /// Under the call that started it, or the parent's only open call, or else the parent itself.
-    fn nested_under(&self, parent: RunKey, opening: &RunOpening<R::Handle>) -> Lineage<R::Handle> {
+    /// Under the call that started it, or its only call under way, or else the parent itself.
+    fn nested_under(
+        &self,
+        parent: RunKey,
+        opening: &RunOpening<R::Handle>,
+        time: Time,
+    ) -> Lineage<R::Handle> {
         let run = &self.runs[parent];
-        let is_open = |call: &usize| self.calls[*call].is_open();
         let call = match opening.parent_call.and_then(|hold| run.held.get(&hold)) {
-            Some(&starter) => Some(starter).filter(is_open),
+            Some(&starter) => Some(starter).filter(|&call| self.calls[call].is_open()),
             None => {
-                let mut open = run.live.iter().copied().filter(is_open);
+                let mut open = run
+                    .live
+                    .iter()
+                    .copied()
+                    .filter(|&call| self.is_under_way(&self.calls[call], time));
                 open.next().filter(|_| open.next().is_none())
             }
         };
@@ -185,7 +208,7 @@ impl<R: Recorder> Timeline<R> {
         run.end = None;
         run.above = lineage.above;
         run.depth = depth;
-        run.last_activity = run.last_activity.max(start);
+        run.reach(start);
     }
 
     pub(super) fn sub_runs_of(&mut self, place: Place) -> &mut std::collections::BTreeSet<RunKey> {

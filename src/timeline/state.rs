@@ -38,7 +38,9 @@ pub(super) struct Run<R: Recorder> {
     pub(super) live: BTreeSet<CallKey>,
     /// The latest time in any span under it.
     pub(super) last_activity: Nanos,
-    last_event: Nanos,
+    /// The latest time that is known to it, from spans and from events.
+    latest: Nanos,
+    has_timestamps: bool,
     /// Tells apart its errors that have spans of their own.
     pub(super) strays: Twins,
 }
@@ -74,20 +76,29 @@ impl<R: Recorder> Run<R> {
             held: HashMap::default(),
             live: BTreeSet::new(),
             last_activity: 0,
-            last_event: 0,
+            latest: 0,
+            has_timestamps: false,
             strays: Twins::default(),
         }
     }
 
-    /// The latest time known to this run.
     pub(super) fn latest(&self) -> Nanos {
-        self.last_activity.max(self.last_event)
+        self.latest
+    }
+
+    pub(super) fn reach(&mut self, time: Nanos) {
+        self.last_activity = self.last_activity.max(time);
+        self.latest = self.latest.max(time);
     }
 
     /// Gives one of this run's events its time.
     pub(super) fn time_of(&mut self, time: Time) -> Nanos {
-        let time = time.not_before(self.latest());
-        self.last_event = self.last_event.max(time);
+        // Times of arrival before the first timestamp may be years off, and must not pull on.
+        if matches!(time, Time::Stamped(_)) && !std::mem::replace(&mut self.has_timestamps, true) {
+            self.latest = 0;
+        }
+        let time = time.not_before(self.latest);
+        self.latest = self.latest.max(time);
         time
     }
 

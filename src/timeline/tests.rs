@@ -51,7 +51,7 @@ impl Recorder for Log {
     }
 
     fn handle(_: &Self::Span) {}
-    fn introduce(&mut self, _: &mut Self::Span, _: RunIdentity<'_>) {}
+    fn introduce(&mut self, _: &mut Self::Span, _: RunIdentity<'_>, _: &[()]) {}
     fn describe(&mut self, _: &mut Self::Span, (): &mut ()) {}
     fn progress(&mut self, _: &mut Self::Span, _: Nanos, (): &mut ()) {}
     fn count(&mut self, _: Anomaly) {}

@@ -189,3 +189,18 @@ fn the_last_metrics_wait_for_the_spans_so_that_they_can_count_the_refused() {
     let paths: Vec<_> = receiver.requests().into_iter().map(|request| request.path).collect();
     assert_eq!(paths.iter().position(|path| path == "/v1/metrics"), Some(paths.len() - 1));
 }
+
+#[test]
+fn a_time_of_arrival_before_the_first_timestamp_does_not_stretch_a_phase() {
+    let trace = exported(&json_lines("run_start; c/a started@0 t=0; c/a running@7; tool_error c"));
+    assert_eq!(trace.one("t/a").duration().as_millis(), 7);
+}
+
+#[test]
+fn spans_that_sampling_leaves_out_are_told_of() {
+    let lines = json_lines(
+        "run_start traceparent=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-00; run_end",
+    );
+    let ran = phasetrace(&["export", "--out", "-"]).feed(lines);
+    assert!(ran.err.starts_with("warning: sampling left out 1 of 1 spans"), "{}", ran.err);
+}

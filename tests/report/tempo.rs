@@ -3,7 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use phasetrace::report::{Backend, Filter, Partial, Progress, Report, Tally};
+use phasetrace::report::{Backend, Fetched, Filter, Partial, Report, Tally};
 
 use crate::fixture::{Made, at, otlp, report, run, workload};
 use crate::tempo_server::TempoServer;
@@ -51,7 +51,7 @@ fn each_trace_is_fetched_once_and_each_span_handed_over_once() {
     let spans = workload(60, 700);
     let (server, backend) = serving(&spans);
     server.load(&otlp(&spans));
-    let (mut handed, mut last) = (0, Progress::default());
+    let (mut handed, mut last) = (0, Fetched::default());
     backend.spans(&first_day(), |_| handed += 1, |progress| last = progress).unwrap();
     assert_eq!((handed, last.spans, last.done), (spans.len(), spans.len(), last.total));
     let requests = &server.state().requests;

@@ -123,3 +123,19 @@ fn a_provider_that_was_shut_down_first_is_counted() {
     traced.provider.shutdown().unwrap();
     assert_eq!(traced.play("c/a started@0").sink.stats().count(Anomaly::ProviderShutDown), 3);
 }
+
+#[test]
+fn an_end_before_the_start_is_flagged() {
+    assert_snapshot!(tree("run_start t=10; tool_start c t=10; tool_end c t=5; run_end t=5"), @r"
+    invoke_agent 0..0 completed inferred
+      execute_tool t [c] 0..0 completed inferred
+    ");
+}
+
+#[test]
+fn an_empty_error_is_none() {
+    assert_snapshot!(tree(r#"run_start t=0; tool_start c t=0; tool_end c t=1 error=false; run_end t=2 error="""#), @r"
+    invoke_agent 0..2 completed
+      execute_tool t [c] 0..1 completed
+    ");
+}

@@ -124,3 +124,23 @@ fn an_id_without_a_run_finds_its_call_in_any_run() {
       execute_tool t [d] 0..5 failed (_OTHER) by id
     ");
 }
+
+#[test]
+fn an_error_is_not_pinned_on_a_call_that_began_after_it() {
+    assert_snapshot!(tree("c/a started@0 t=5000; c/a completed@10; tool_error t=1 run_id=r"), @r"
+    invoke_agent 0..9000 completed
+      execute_tool t 1..1 failed (_OTHER) by unmatched inferred
+      execute_tool t [c] 5000..5010 completed inferred
+        t/a 5000..5010 completed
+    ");
+}
+
+#[test]
+fn empty_ids_that_name_no_call_are_as_good_as_none() {
+    let script = r#"tool_start c t=0; tool_error c tool_use_id="" t=1; tool_start d t=2; tool_error d run_id="" t=3"#;
+    assert_snapshot!(tree(script), @r"
+    invoke_agent 0..9000 completed
+      execute_tool t [c] 0..1 failed (_OTHER) by tool_name
+      execute_tool t [d] 2..3 failed (_OTHER) by id
+    ");
+}

@@ -138,7 +138,12 @@ fn without_a_type_an_error_needs_a_tool() {
     for line in [r#"{"tool_name":"t","error":"x"}"#, r#"{"name":"t","args":null,"error":"x"}"#] {
         assert_eq!(line.parse::<Event>().unwrap(), ToolError::new("t", "x").into());
     }
-    for line in [r#"{"name":"logger","error":"x"}"#, r#"{"level":"error"}"#, r#"["progress"]"#] {
+    for line in [
+        r#"{"name":"logger","error":"x"}"#,
+        r#"{"level":"error"}"#,
+        r#"{"tool_name":"t","error":false}"#,
+        r#"["progress"]"#,
+    ] {
         assert!(line.parse::<Event>().unwrap_err().to_string().starts_with("not an event"));
     }
 }
@@ -149,4 +154,14 @@ fn what_python_and_javascript_write_against_the_rules_is_mended() {
     let mended =
         ToolError::new("t", "NaN \u{fffd} 😀 \\ud83d").with_metadata(json!(["NaN", "-Infinity"]));
     assert_eq!(line.parse::<Event>().unwrap(), mended.into());
+}
+
+#[test]
+fn integers_of_any_length_keep_their_digits() {
+    let line = r#"{"tool_name": "t", "error": "x", "metadata": [123456789012345678901234567890, 1234567890123456789, 0.5]}"#;
+    let metadata = json!(["123456789012345678901234567890", 1_234_567_890_123_456_789_u64, 0.5]);
+    assert_eq!(
+        line.parse::<Event>().unwrap(),
+        ToolError::new("t", "x").with_metadata(metadata).into()
+    );
 }

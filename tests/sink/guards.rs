@@ -42,6 +42,7 @@ fn a_run_with_a_retried_phase_and_a_failed_call() {
     let attempts = trace.all("search/fetch");
     assert_eq!(attempts[0].error.as_deref(), Some("timed out"));
     assert_eq!(attempts[1].metadata(), json!({"page": 1, "hits": 7}));
+    assert_eq!(attempts[1].get("phasetrace.truncated"), json!(null));
     assert_eq!(attempts[1].event_metadata("progress"), [json!({"done": 0.5})]);
     let exceptions = trace.one("execute_tool write").event_metadata("exception");
     assert_eq!(exceptions, [json!({"error_kind": "io", "free": 0})]);

@@ -121,3 +121,15 @@ fn limits_of_zero_or_of_everything_break_nothing() {
         assert_eq!(traced.sink.stats().count(Anomaly::Panic), 0);
     }
 }
+
+#[test]
+fn nothing_is_flattened_under_an_overlong_key() {
+    let span = phase(&Traced::new(), json!({"k".repeat(1_000): {"a": 1, "b": 2}}), Value::Null);
+    assert_eq!(span.metadata(), json!({"k".repeat(236): r#"{"a":1,"b":2}"#}));
+}
+
+#[test]
+fn keys_of_one_event_that_collide_are_flagged() {
+    let span = phase(&Traced::new(), json!({"a": {"b": 1}, "a.b": 2}), Value::Null);
+    assert_eq!(span.get("phasetrace.truncated"), true);
+}

@@ -139,3 +139,24 @@ fn a_traceparent_joins_its_trace() {
     assert_eq!(trace.one("invoke_agent").trace_id, trace_id("s").to_string());
     assert_eq!(traced.sink.stats().count(Anomaly::InvalidTraceparent), 1);
 }
+
+#[test]
+fn a_sub_run_does_not_stretch_a_call_that_finished_long_before() {
+    let script = "c/a started@0 t=0; c/a completed@100; run_start run_id=s parent_run_id=r t=60000; run_end run_id=s t=70000";
+    assert_snapshot!(Traced::new().play(script).finish().timed_tree(), @r"
+    invoke_agent 0..70000 completed inferred
+      execute_tool t [c] 0..100 completed inferred
+        t/a 0..100 completed
+      invoke_agent 60000..70000 completed
+    ");
+}
+
+#[test]
+fn a_start_that_comes_too_late_to_join_links_and_is_counted() {
+    let traced = Traced::new();
+    traced.play(
+        "tool_end c; run_start traceparent=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
+    );
+    assert_eq!(traced.finish().one("invoke_agent").links, ["b7ad6b7169203331"]);
+    assert_eq!(traced.sink.stats().count(Anomaly::LateStart), 1);
+}

@@ -89,6 +89,21 @@ const TEXTS: &[&str] = &[
     "«AKIAABCDEFGHIJKLMNOP»",
     "«xoxb-1234567890-abcdef», «AIzaSyAbcdefghijklmnopqrstuvwxyz012345»",
     "pässword ok, password=«pä€ß» ok",
+    "token: Some(\n    \"«abc»\",\n),",
+    r#"password: «Secret { inner: "abc" }», port: 1"#,
+    r#"api_key: Some(«ApiKey { value: "abc" }»), port: 1"#,
+    r#"password=«("a", "abc")» next"#,
+    "password=«a(b)c» pwd=«b'a b'» next",
+    r#"password := "«a b»"; token: «str = "a b"» next"#,
+    r#"run "login password=«abc»" now"#,
+    "x://u:«#abc»@h x://u:«/abc»@h postgres://u:«12/abc»@h/db",
+    "Command '['mysql', '--password', '«abc»']' failed",
+    r#""mysql" "--password" "«abc»""#,
+    r#"[["Authorization","«Basic abc»"]] {"Name":"DB_PASSWORD","Value":"«abc»"}"#,
+    "secret key: «abc» and cookies: «a='x'; sid=abc»",
+    "\x1b[31m«ghp_abcdefghijklmnopqrstuvwx» password\x1b[0m=\x1b[0m«abc»",
+    "?q=%22password%22%3A«%22abc%22»",
+    "/etc/passwd: Permission denied; credentials.json: not found; missing bearer token",
     "http://host:8080/users/a@b.example?max_tokens=5&session_id=7",
     "task-abcdefghijklmnopqrst in secret::Store, risk-assessment-report",
 ];
@@ -168,6 +183,16 @@ fn errors_statuses_and_arguments_are_scrubbed() {
 }
 
 #[test]
+fn a_secret_from_a_call_s_arguments_goes_from_every_error_that_quotes_it() {
+    let trace = Traced::new()
+        .play(r#"tool_start c tool_args={"login":[{"Name":"db.password","Value":"hunter2"}]}"#)
+        .play(r#"c/a failed@1 metadata={"stderr":"hunter2!"}"#)
+        .play(r#"tool_error c error=hunter2! metadata={"stderr":[1,"hunter2!"]}; run_end error=hunter2!"#)
+        .finish();
+    assert_eq!(format!("{trace:?}").matches("[redacted]!").count(), 5, "{trace:?}");
+}
+
+#[test]
 fn a_host_extends_exempts_or_turns_off() {
     let metadata = json!({"SSN": 1, "page": {"next_token": "n"}, "token": "t", "text": "ssn=1 acme_42 next_token=n"});
     let with =
@@ -213,6 +238,13 @@ fn no_text_makes_the_scrubber_panic() {
         ";",
         "a=",
         "Some(",
+        "b",
+        " = ",
+        "(",
+        ")",
+        " {",
+        "%22",
+        ",",
         "://",
         "@",
         "\n",

@@ -56,9 +56,8 @@ impl Sink {
         let engine = self.engine();
         let name =
             CallName { hold: Some(Hold::unique()), ..engine.call_name(run_id.clone(), id, tool) };
-        let secrets = engine.policy.secrets_in(arguments);
-        let started = Instant::now();
-        engine.contain(|| engine.tool_start(name.clone(), arguments, link, timestamp));
+        let (mut secrets, started) = (Vec::new(), Instant::now());
+        engine.contain(|| secrets = engine.tool_start(name.clone(), arguments, link, timestamp));
         let call = HeldCall { sink: self.clone(), name, started, secrets, run_id };
         CallGuard { phases: Phases(Arc::new(call)), ended: false }
     }

@@ -40,13 +40,14 @@ impl PhaseGuard {
 
     /// Adds to the span's metadata. Where a key comes twice, the later value wins.
     pub fn set_metadata(&self, metadata: Value) {
-        self.call.sink.engine().policy.add_metadata(&mut self.metadata.lock(), metadata);
+        let policy = &self.call.sink.engine().policy;
+        policy.add_metadata(&mut self.metadata.lock(), metadata, &self.call.secrets);
     }
 
     /// Adds a `progress` event with this metadata.
     pub fn progress(&self, metadata: Value) {
         self.transition(|detail| {
-            self.call.sink.engine().policy.add_metadata(detail, metadata);
+            self.call.sink.engine().policy.add_metadata(detail, metadata, &self.call.secrets);
             Step::Running
         });
     }

@@ -1,21 +1,28 @@
 //! Scrubs JSON by its structure.
 
+use std::ops::Range;
+
 use serde_json::{Map, Value};
 
-use super::{NAMED_VALUE, REDACTED, Scrubber, bounded};
+use super::{REDACTED, Scrubber, bounded, is_named_value};
 
 /// Deeper values are left out: a host may build what no parser would let through.
 const MAX_DEPTH: usize = 128;
 
-/// A shorter secret would be found all over a message that does not quote it.
-const SHORTEST_QUOTED: usize = 4;
+/// A shorter secret would be found all over a text that does not quote it. A longer one is a file.
+const QUOTED_BYTES: Range<usize> = 4..8_192;
 
 const MAX_SECRETS: usize = 32;
 
 impl Scrubber {
     /// `value` as JSON text without its secrets, in `limit` bytes, and whether anything was cut.
-    pub(in crate::telemetry) fn json_text(&self, value: &Value, limit: usize) -> (String, bool) {
-        let mut writer = Writer { scrubber: self, text: String::new(), limit, cut: false };
+    pub(in crate::telemetry) fn json_text(
+        &self,
+        value: &Value,
+        known: &[String],
+        limit: usize,
+    ) -> (String, bool) {
+        let mut writer = Writer { scrubber: self, known, text: String::new(), limit, cut: false };
         writer.value(value, 0);
         let cut = bounded::cut(&mut writer.text, limit) || writer.cut;
         (writer.text, cut)
@@ -30,12 +37,12 @@ impl Scrubber {
         }
     }
 
-    /// Whether an item follows a secret flag, or is the value of a secret `[name, value]` pair.
+    /// Whether an item follows a secret flag, or a secret name in a list of names and values.
     fn is_named_item(&self, items: &[Value], index: usize) -> bool {
         let before = index.checked_sub(1).and_then(|before| items[before].as_str());
         before.is_some_and(|name| {
-            (name.starts_with('-') || items.len() == 2)
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            (name.starts_with('-') || (items.len().is_multiple_of(2) && index % 2 == 1))
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
                 && self.names_secret(name)
         })
     }
@@ -43,19 +50,20 @@ impl Scrubber {
     /// Whether this field makes its object's `value` a secret: `{"name": "Cookie", "value": "x"}`.
     #[inline]
     pub(in crate::telemetry) fn names_the_value_secret(&self, key: &str, value: &Value) -> bool {
-        matches!(key, "name" | "key") && value.as_str().is_some_and(|name| self.names_secret(name))
+        matches!(key, "name" | "key" | "Name" | "Key")
+            && value.as_str().is_some_and(|name| self.names_secret(name))
     }
 
     fn is_secret_field(&self, fields: &Map<String, Value>, key: &str) -> bool {
         let is_named = || fields.iter().any(|(key, value)| self.names_the_value_secret(key, value));
-        self.names_secret(key) || (key == NAMED_VALUE && is_named())
+        self.names_secret(key) || (is_named_value(key) && is_named())
     }
 
     /// The texts and numbers that `value` holds under keys that name a secret.
     pub(in crate::telemetry) fn secrets_in(&self, value: &Value) -> Vec<String> {
         let mut secrets = Vec::new();
         self.collect_secrets(value, false, 0, &mut secrets);
-        secrets.retain(|secret| secret.len() >= SHORTEST_QUOTED);
+        secrets.retain(|secret| QUOTED_BYTES.contains(&secret.len()));
         secrets
     }
 
@@ -91,6 +99,7 @@ impl Scrubber {
 
 struct Writer<'a> {
     scrubber: &'a Scrubber,
+    known: &'a [String],
     text: String,
     limit: usize,
     cut: bool,
@@ -145,7 +154,7 @@ impl Writer<'_> {
 
     fn string(&mut self, text: &str) {
         let mut text = text.to_owned();
-        self.cut |= self.scrubber.clean(&mut text, &[], self.limit);
+        self.cut |= self.scrubber.clean(&mut text, self.known, self.limit);
         self.text.push_str(&Value::String(text).to_string());
     }
 }

@@ -1,5 +1,6 @@
 //! Finds secrets and replaces them, before anything is cut or stored.
 
+mod extent;
 mod json;
 mod keys;
 mod pairs;
@@ -13,8 +14,10 @@ use super::bounded;
 
 pub(super) const REDACTED: &str = "[redacted]";
 
-/// The key of a value that another field names.
-pub(super) const NAMED_VALUE: &str = "value";
+/// Whether this is the key of a value that another field names.
+pub(super) fn is_named_value(key: &str) -> bool {
+    matches!(key, "value" | "Value")
+}
 
 /// Redaction shrinks text, so more than the limit is read to fill it: this many times more.
 const SHRINKAGE: usize = 8;

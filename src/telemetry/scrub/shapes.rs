@@ -3,23 +3,25 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
 
 /// Where a shape has a group, that is the secret. Otherwise all of it is.
-const SHAPES: [&str; 5] = [
+const SHAPES: [&str; 6] = [
     // A PEM key, to its footer or to the end of what is there.
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
     r"(?i-u:bearer)(?:[ \t]|%20)+([A-Za-z0-9._~+/=|:-]+)",
     // A password in a URL. It may hold `/` and `@`, so it is told from a port and from a host.
     r#"(?x) : (?: \\?/ ){2} [^\s/:"\[]* : (
-        [0-9]* [^0-9\s/?\#"\\] [^\s"@]*       # not digits and then a path
+        (?: [0-9]+ [^0-9\s/?\#"\\] | [^0-9\s"\\] ) [^\s"@]*  # not a port and then a path
         (?: @ [^\s/"@.:]* / [^\s"@?]* | @ [^\s/"@]* )*
       | [0-9]+
     ) @"#,
+    // These have no path that holds an `@`, so even what looks like a port is a password.
+    r#"(?:postgres|mysql|mariadb|mssql|mongodb|redis|amqp)[a-z0-9+]*://[^\s/:"]*:([^\s"@=]+)@"#,
     // A JWT or a JWE.
     r"eyJ[A-Za-z0-9_-]{6,}(?:\.[A-Za-z0-9_-]*){1,4}",
-    // Vendors' keys. An escaped newline or space also begins a word.
-    r"(?x) (?: (?-u:\b) | _ | \\[nrt] | %[0-9A-F]{2} ) (
+    // Vendors' keys. An escape or a colour code also begins a word.
+    r"(?x) (?: (?-u:\b) | _ | \\[nrt] | %[0-9A-F]{2} | \x1b\[[0-9;]*m ) (
         (?: sk | xai | pplx | glpat | xox[abeprs] | xapp ) - [A-Za-z0-9_-]{10,}
       | [sr]k_(?: live | test ) _ [A-Za-z0-9]{8,}
       | (?: gh[pousr] | github_pat | whsec ) _ [A-Za-z0-9_]{16,}
@@ -29,6 +31,9 @@ const SHAPES: [&str; 5] = [
       | SG\. [A-Za-z0-9_-]{16,} \. [A-Za-z0-9_-]{16,}
     )",
 ];
+
+/// What follows "bearer" in a sentence about one.
+const PROSE: [&str; 5] = ["token", "tokens", "auth", "authentication", "scheme"];
 
 /// The shortest secret that needs no separator before it: the head of a JWT.
 const SHORTEST_BARE: usize = 10;
@@ -68,7 +73,12 @@ impl Shapes {
     pub(super) fn find(&self, text: &str, secrets: &mut Vec<Range<usize>>) {
         if self.any.is_match(text) {
             let found = self.each.iter().flat_map(|shape| shape.captures_iter(text));
-            secrets.extend(found.filter_map(|found| Some(found.get(1).or(found.get(0))?.range())));
+            let found = found.filter_map(|found| found.get(1).or(found.get(0)));
+            let is_prose = |found: &Match<'_>| {
+                let after_space = text[..found.start()].ends_with(' ');
+                after_space && PROSE.contains(&found.as_str().trim_end_matches(['.', ':']))
+            };
+            secrets.extend(found.filter(|found| !is_prose(found)).map(|found| found.range()));
         }
     }
 }
