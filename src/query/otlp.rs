@@ -13,9 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::span::{Attribute, Nanos, Span};
-use crate::names::event;
-
-pub(super) const SERVICE_NAME: &str = "service.name";
+use crate::names::{attr, event};
 
 /// A document could not be read as OTLP/JSON.
 #[derive(Debug, thiserror::Error)]
@@ -86,7 +84,7 @@ impl Document {
         let mut spans = self.result.map_or_else(Vec::new, |inner| inner.into_spans());
         for group in items(&self.resource_spans) {
             let mut attributes = group.resource.iter().flat_map(|r| items(&r.attributes));
-            let service = attributes.find(|a| a.key == SERVICE_NAME).map(Pair::text);
+            let service = attributes.find(|a| a.key == attr::SERVICE).map(Pair::text);
             for scope in items(&group.scope_spans) {
                 let read = |span: &WireSpan| span.to_span(service.as_deref());
                 spans.extend(items(&scope.spans).iter().map(read));

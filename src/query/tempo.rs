@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::http::Http;
-use super::otlp::{Document, Id, SERVICE_NAME, Time};
+use super::otlp::{Document, Id, Time};
 use super::search::{Api, DAY, Hits, Plan, SECOND, Search, Trace, Wanted};
 use super::search::{system_time, whole_ticks};
 use super::span::Nanos;
@@ -128,7 +128,7 @@ impl Api for Tempo {
 fn traceql(wanted: Wanted<'_>, search: &Search) -> String {
     let mut conditions = vec![format!("span.{} != nil", attr::OUTCOME)];
     for (scope, name, value) in [
-        ("resource", SERVICE_NAME, search.service.as_deref()),
+        ("resource", attr::SERVICE, search.service.as_deref()),
         ("span", attr::TOOL, wanted.filter.tool.as_deref()),
         ("span", attr::RUN_ID, wanted.run_id),
     ] {
