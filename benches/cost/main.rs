@@ -10,6 +10,7 @@ mod memory;
 mod peers;
 mod receiver;
 mod report;
+mod rounds;
 mod workload;
 
 use std::process::Command;
@@ -28,7 +29,9 @@ fn main() {
     let args: Vec<_> = std::env::args().skip(1).collect();
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--part", name] => PARTS.iter().find(|part| part.0 == *name).expect("a part").1(),
-        ["--count", sink, threads] => caller::be_counted(sink, threads.parse().unwrap()),
+        ["--count", sink, threads, making] => {
+            caller::be_counted(sink, threads.parse().unwrap(), making)
+        }
         // Cargo passes `--bench`. Without it, this is `cargo test --all-targets`.
         [wanted @ .., "--bench"] => {
             let known = PARTS.map(|part| part.0);
