@@ -75,13 +75,14 @@ impl Builder {
         self
     }
 
-    /// Also gives each span to this processor, beside the exporter.
+    /// Also gives each span to this processor, beside the exporter. It is flushed and shut down
+    /// with the sink.
     #[cfg(feature = "otlp")]
     pub fn span_processor(
         mut self,
         processor: impl opentelemetry_sdk::trace::SpanProcessor + 'static,
     ) -> Self {
-        self.own.processors.push(Box::new(|provider| provider.with_span_processor(processor)));
+        self.own.processors.push(Box::new(processor));
         self
     }
 

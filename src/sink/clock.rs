@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::timeline::{Nanos, Now, nanos};
 
@@ -42,4 +42,10 @@ impl Clock {
 
 pub(super) fn unix_nanos(time: SystemTime) -> Nanos {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, nanos)
+}
+
+/// Tells how much is left of a `timeout` that starts now.
+pub(super) fn countdown(timeout: Duration) -> impl Fn() -> Duration {
+    let start = Instant::now();
+    move || timeout.saturating_sub(start.elapsed())
 }

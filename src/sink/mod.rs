@@ -1,7 +1,10 @@
 //! The handle that hosts record into.
 
+mod background;
 mod builder;
 mod clock;
+#[cfg(feature = "otlp")]
+mod companion;
 #[cfg(feature = "agy")]
 mod disabled;
 mod engine;

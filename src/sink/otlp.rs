@@ -1,19 +1,21 @@
 //! The pipeline that a sink builds for itself: providers for traces and metrics, on our exporter.
 
-use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
-use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider, TracerProviderBuilder};
+use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider, SpanProcessor};
 
+use super::background::{Flusher, in_background};
 use super::builder::scope;
-use super::pipeline::{Pipeline, in_background};
-use crate::export::{ConfigError, Exporter, Settings, Undelivered};
+use super::clock::countdown;
+use super::companion::Companion;
+use super::pipeline::Pipeline;
+use super::shutdown::Shortfall;
+use crate::export::{ConfigError, Exporter, Settings};
 use crate::names::{attr, metric};
 use crate::{IdGenerator, Limits};
 
@@ -25,15 +27,13 @@ const SERIES_PER_NAME: usize = 10;
 pub(super) struct Options {
     pub(super) exporter: Option<Exporter>,
     pub(super) service_name: Option<String>,
-    pub(super) processors: Vec<AddProcessor>,
+    pub(super) processors: Vec<Box<dyn SpanProcessor>>,
 }
-
-/// The SDK takes a processor only by its own type.
-type AddProcessor = Box<dyn FnOnce(TracerProviderBuilder) -> TracerProviderBuilder + Send>;
 
 pub(super) struct Otlp {
     pub(super) exporter: Exporter,
-    metrics: Option<SdkMeterProvider>,
+    companions: Vec<Companion>,
+    metrics: Option<(SdkMeterProvider, Flusher)>,
 }
 
 impl Options {
@@ -63,61 +63,57 @@ impl Options {
         let metrics = (exporter.metric_exporter())
             .filter(|_| host_meter.is_none())
             .map(|exporter| meter_provider(exporter, &resource, limits));
+        let companions: Vec<_> =
+            self.processors.into_iter().map(|added| Companion::new(added, &resource)).collect();
         let traces = SdkTracerProvider::builder()
             .with_resource(resource)
             .with_id_generator(IdGenerator::default())
             .with_span_processor(exporter.clone());
-        let traces = self.processors.into_iter().fold(traces, |traces, add| add(traces)).build();
+        let traces = (companions.iter())
+            .fold(traces, |traces, companion| traces.with_span_processor(companion.intake()))
+            .build();
         let meter = host_meter.or_else(|| Some(metrics.as_ref()?.meter_with_scope(scope())));
         if let Some(meter) = &meter {
             observe_losses(exporter.clone(), meter);
         }
-        Ok(Pipeline { own: Some(Otlp { exporter, metrics }), ..Pipeline::on(traces, meter) })
+        let metrics =
+            metrics.map(|meters| (meters.clone(), Flusher::new(move || meters.force_flush())));
+        Ok(Pipeline {
+            own: Some(Otlp { exporter, companions, metrics }),
+            ..Pipeline::on(traces, meter)
+        })
     }
 }
 
 impl Otlp {
     /// Only spans decide the result: metrics are cumulative, and their exporter warns by itself.
-    pub(super) fn flush(&self, timeout: Duration) -> Result<(), Undelivered> {
-        let start = Instant::now();
-        let metrics = self.send_metrics(SdkMeterProvider::force_flush);
-        let flushed = self.exporter.flush(timeout);
-        wait_for(metrics, timeout.saturating_sub(start.elapsed()));
-        flushed
+    pub(super) fn flush(&self, timeout: Duration) -> Result<(), Shortfall> {
+        let left = countdown(timeout);
+        let metrics = self.metrics.as_ref().map(|(_, flusher)| flusher.request());
+        let others: Vec<_> = self.companions.iter().map(|other| other.flusher.request()).collect();
+        let ours = self.exporter.flush(timeout).map_err(Shortfall::Undelivered);
+        let all = others.into_iter().map(|other| other.wait(left())).fold(ours, Result::and);
+        let _ = metrics.map(|metrics| metrics.wait(left()));
+        all
     }
 
-    pub(super) fn close(&self, timeout: Duration) -> Result<(), Undelivered> {
-        let start = Instant::now();
+    pub(super) fn close(&self, timeout: Duration) -> Result<(), Shortfall> {
+        let left = countdown(timeout);
+        let others: Vec<_> = self.companions.iter().map(|other| other.shut_down(timeout)).collect();
         self.close_metrics(timeout);
-        self.exporter.close(timeout.saturating_sub(start.elapsed()))
+        let ours = self.exporter.close(left()).map_err(Shortfall::Undelivered);
+        others.into_iter().map(|wait| wait(left())).fold(ours, Result::and)
     }
 
     /// Sends the last metrics, which closing the exporter would cut off. Spans get a head start,
     /// so that the metrics can tell of those that were refused.
     pub(super) fn close_metrics(&self, timeout: Duration) {
-        if self.metrics.is_some() {
-            let start = Instant::now();
+        if let Some((meters, _)) = &self.metrics {
+            let (meters, left) = (meters.clone(), countdown(timeout));
             // Closing reports every loss of the exporter's life.
             let _ = self.exporter.flush(timeout / 2);
-            wait_for(
-                self.send_metrics(SdkMeterProvider::shutdown),
-                timeout.saturating_sub(start.elapsed()),
-            );
+            let _ = in_background(move || meters.shutdown()).recv_timeout(left());
         }
-    }
-
-    fn send_metrics(
-        &self,
-        how: fn(&SdkMeterProvider) -> OTelSdkResult,
-    ) -> Option<Receiver<OTelSdkResult>> {
-        let metrics = self.metrics.clone()?;
-        Some(in_background(move || how(&metrics)))
-    }
-}
-
-fn wait_for(metrics: Option<Receiver<OTelSdkResult>>, timeout: Duration) {
-    if let Some(sent) = metrics {
-        let _ = sent.recv_timeout(timeout);
     }
 }
 

@@ -1,11 +1,11 @@
 //! Where a sink's spans go: the host's provider, or one of our own.
 
-use std::sync::mpsc;
 use std::time::Duration;
 
 use opentelemetry::metrics::Meter;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 
+use super::background::Flusher;
 use super::shutdown::Shortfall;
 
 pub(super) struct Pipeline {
@@ -16,11 +16,15 @@ pub(super) struct Pipeline {
     /// Set if the provider is ours.
     #[cfg(feature = "otlp")]
     pub(super) own: Option<super::otlp::Otlp>,
+    /// Flushes the provider if it is the host's.
+    pub(super) flusher: Flusher,
 }
 
 impl Pipeline {
     pub(super) fn on(traces: SdkTracerProvider, meter: Option<Meter>) -> Self {
+        let flushed = traces.clone();
         Self {
+            flusher: Flusher::new(move || flushed.force_flush()),
             traces,
             meter,
             enabled: true,
@@ -32,31 +36,17 @@ impl Pipeline {
     pub(super) fn flush(&self, timeout: Duration) -> Result<(), Shortfall> {
         #[cfg(feature = "otlp")]
         if let Some(own) = &self.own {
-            return own.flush(timeout).map_err(Shortfall::Undelivered);
+            return own.flush(timeout);
         }
-        let provider = self.traces.clone();
-        let flushed = in_background(move || provider.force_flush()).recv_timeout(timeout);
-        flushed.map_err(|_| Shortfall::NoAnswer)?.map_err(Shortfall::Provider)
+        self.flusher.request().wait(timeout)
     }
 
     /// Closes a pipeline of our own. The host's is only flushed.
     pub(super) fn close(&self, timeout: Duration) -> Result<(), Shortfall> {
         #[cfg(feature = "otlp")]
         if let Some(own) = &self.own {
-            return own.close(timeout).map_err(Shortfall::Undelivered);
+            return own.close(timeout);
         }
         self.flush(timeout)
     }
-}
-
-/// Runs what takes no timeout, or ignores it, where it can be left behind. If there is no thread
-/// to be had, or the work panics, the channel closes with no answer.
-pub(super) fn in_background<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> mpsc::Receiver<T> {
-    let (answer, answered) = mpsc::channel();
-    let _ = std::thread::Builder::new().name("phasetrace-flush".into()).spawn(move || {
-        let _ = answer.send(work());
-    });
-    answered
 }

@@ -2,14 +2,14 @@
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use futures_channel::oneshot;
-use opentelemetry_sdk::error::OTelSdkError;
 use tracing::subscriber::NoSubscriber;
 
+use super::background::in_background;
+use super::clock::countdown;
 use super::engine::Reentered;
-use super::pipeline::in_background;
 use super::{Shared, Sink};
 
 const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,8 +24,8 @@ pub(super) enum Shortfall {
     #[cfg(feature = "otlp")]
     #[error(transparent)]
     Undelivered(crate::export::Undelivered),
-    #[error("the tracer provider could not flush: {0}")]
-    Provider(OTelSdkError),
+    #[error("a span processor could not flush: {0}")]
+    Processor(String),
     #[error("the flush did not finish in time")]
     NoAnswer,
     #[error("a sink cannot be shut down from inside its own sampler or processor")]
@@ -59,7 +59,8 @@ impl Sink {
     ///
     /// # Errors
     ///
-    /// If any span in the sink's life was not delivered. The error says how many, and why.
+    /// If any span in the sink's life was not delivered. The error says how many, and why. A
+    /// host's own provider is only flushed, and the result is that of its `force_flush`.
     pub fn shutdown(&self, timeout: Duration) -> Result<(), FlushError> {
         Ok(self.shared.shut_down(timeout)?)
     }
@@ -109,11 +110,11 @@ impl Sink {
 
 impl Shared {
     fn shut_down(&self, timeout: Duration) -> Result<(), Shortfall> {
-        let start = Instant::now();
+        let left = countdown(timeout);
         self.engine.finish(Some(SystemTime::now())).map_err(|Reentered| Shortfall::Reentered)?;
         self.timer.stop();
-        self.engine.await_exports(timeout.saturating_sub(start.elapsed()));
-        self.pipeline.close(timeout.saturating_sub(start.elapsed()))
+        self.engine.await_exports(left());
+        self.pipeline.close(left())
     }
 
     /// For when there is no caller to return an error to. Whoever shut the sink down before has

@@ -1,7 +1,8 @@
 //! A host's processors and log layers run inside the sink. These ones misbehave on purpose.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, RwLock};
 use std::time::Duration;
 
 use opentelemetry::Context;
@@ -143,4 +144,39 @@ fn a_log_layer_may_record_or_panic() {
     let trace = traced.play("c/a started@0; c/a started@0; c/a completed@1").finish();
     assert_eq!(trace.spans.len(), 4);
     assert_eq!(traced.sink.stats().count(Anomaly::Panic), 1);
+}
+
+#[test]
+fn flushes_that_time_out_do_not_pile_up() {
+    #[derive(Clone, Debug, Default)]
+    struct Gated(Arc<(AtomicUsize, RwLock<()>)>);
+
+    impl SpanProcessor for Gated {
+        fn on_start(&self, _: &mut Span, _: &Context) {}
+        fn on_end(&self, _: SpanData) {}
+
+        fn force_flush(&self) -> OTelSdkResult {
+            let (flushes, gate) = &*self.0;
+            flushes.fetch_add(1, Ordering::Relaxed);
+            drop(gate.read());
+            Ok(())
+        }
+
+        fn shutdown_with_timeout(&self, _: Duration) -> OTelSdkResult {
+            Ok(())
+        }
+    }
+
+    let gated = Gated::default();
+    let provider = SdkTracerProvider::builder().with_span_processor(gated.clone());
+    let sink = Traced::on(provider, Sink::builder()).sink;
+    let (flushes, gate) = &*gated.0;
+    let closed = gate.write().unwrap();
+    for _ in 0..100 {
+        sink.flush(Duration::from_millis(1)).unwrap_err();
+    }
+    drop(closed);
+    sink.flush(PATIENCE).unwrap();
+    // The one that hung, one for those that came meanwhile, and the last.
+    assert!(flushes.load(Ordering::Relaxed) <= 3);
 }

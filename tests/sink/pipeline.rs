@@ -83,3 +83,24 @@ fn settings_for_our_pipeline_do_not_go_with_the_host_s() {
     let builder = Sink::builder().tracer_provider(&Traced::new().provider).service_name("ignored");
     assert!(builder.build().unwrap_err().to_string().contains("`service_name`"));
 }
+
+#[test]
+fn a_processor_beside_the_exporter_is_flushed_and_shut_down() {
+    let (ours, theirs) = (Receiver::start(Behaviour::Accept), Receiver::start(Behaviour::Accept));
+    let second = Exporter::builder().endpoint(theirs.url()).build().unwrap();
+    let sink = (Sink::builder().service_name("shop").span_processor(second.clone()))
+        .exporter(Exporter::builder().endpoint(ours.url()).build().unwrap())
+        .build()
+        .unwrap();
+    // As a global subscriber does, this keeps the provider from being dropped.
+    let _tracer = sink.tracer();
+    sink.call(ToolStart::new("r", "ended", "t")).complete();
+    sink.flush(PATIENCE).unwrap();
+    assert_eq!(second.delivery().delivered, 1);
+    assert!(format!("{:?}", theirs.requests()[0].traces).contains("shop"));
+
+    theirs.behave(Behaviour::NotFound);
+    let error = sink.shutdown(PATIENCE).unwrap_err().to_string();
+    assert!(error.contains("(refused: 1)"), "{error}");
+    assert_eq!(sink.stats().delivery.unwrap().delivered, 2);
+}
