@@ -13,7 +13,9 @@ use opentelemetry_sdk::trace::{Span, SpanData, SpanProcessor};
 use super::metrics::MetricExporter;
 use super::queue::Queue;
 use super::warning::Warning;
+use super::worker::is_exporting;
 use super::{ConfigError, Delivery, ExporterBuilder, Undelivered};
+use crate::names;
 
 /// The SDK gives `force_flush` no timeout. This is the one it gives `shutdown`.
 const FORCE_FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -110,7 +112,10 @@ impl SpanProcessor for Exporter {
 
     fn on_end(&self, span: SpanData) {
         let Inner { queue, takes_spans, dropping, .. } = &*self.inner;
+        // A log layer may record into a sink from there, and such spans count like any other.
+        let is_echo = is_exporting() && span.instrumentation_scope.name() != names::SCOPE;
         if *takes_spans
+            && !is_echo
             && span.span_context.is_sampled()
             && let Err(cause) = queue.push(span)
         {

@@ -1,19 +1,22 @@
 //! Sends metrics over the span exporter's thread.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_sdk::error::{OTelSdkError, OTelSdkResult};
 use opentelemetry_sdk::metrics::Temporality;
 use opentelemetry_sdk::metrics::data::ResourceMetrics;
 use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::runtime::Handle;
 
 use super::transport::{Reply, Transport, Verdict};
 use super::warning::Warning;
+
+/// A receiver that takes no metrics may have been a collector that was still starting.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(10 * 60);
 
 /// Neither queues nor retries: the points are cumulative, so the next export makes up for one
 /// that failed.
@@ -25,15 +28,22 @@ pub(super) struct MetricExporter {
 
 struct Inner {
     transport: Transport,
-    /// Set once the receiver has said that it takes no metrics.
-    unwanted: AtomicBool,
+    support: Mutex<Support>,
     failing: Warning,
+}
+
+/// Whether the receiver takes metrics at all.
+#[derive(Clone, Copy, PartialEq)]
+enum Support {
+    Unknown,
+    Shown,
+    Denied { at: Instant },
 }
 
 impl MetricExporter {
     pub(super) fn new(transport: Transport, runtime: Handle) -> Self {
         let inner =
-            Inner { transport, unwanted: AtomicBool::new(false), failing: Warning::default() };
+            Inner { transport, support: Mutex::new(Support::Unknown), failing: Warning::default() };
         Self { inner: Arc::new(inner), runtime }
     }
 }
@@ -41,10 +51,15 @@ impl MetricExporter {
 impl Inner {
     fn conclude(&self, Reply { verdict, detail }: Reply) -> OTelSdkResult {
         let destination = self.transport.destination();
+        let before = *self.support.lock();
         match verdict {
-            Verdict::Accepted { rejected: 0 } => Ok(()),
-            Verdict::Unsupported => {
-                if !self.unwanted.swap(true, Ordering::Relaxed) {
+            Verdict::Accepted { rejected: 0 } => {
+                *self.support.lock() = Support::Shown;
+                Ok(())
+            }
+            Verdict::Unsupported if before != Support::Shown => {
+                *self.support.lock() = Support::Denied { at: Instant::now() };
+                if before == Support::Unknown {
                     Warning::default().give(format_args!(
                         "{destination} takes no metrics ({detail}), so only traces are sent; \
                          OTEL_METRICS_EXPORTER=none silences this"
@@ -63,7 +78,8 @@ impl Inner {
 
 impl PushMetricExporter for MetricExporter {
     async fn export(&self, metrics: &ResourceMetrics) -> OTelSdkResult {
-        if self.inner.unwanted.load(Ordering::Relaxed) {
+        if matches!(*self.inner.support.lock(), Support::Denied { at } if at.elapsed() < ASK_AGAIN_AFTER)
+        {
             return Ok(());
         }
         let request = ExportMetricsServiceRequest::from(metrics).encode_to_vec();

@@ -72,6 +72,20 @@ fn a_receiver_that_takes_no_metrics_is_asked_once() {
 }
 
 #[test]
+fn one_that_has_taken_metrics_is_asked_again() {
+    let receiver = Receiver::start(Behaviour::Accept);
+    let (exporter, _provider) = start(to(&receiver));
+    let meters = meter_provider(&exporter);
+    for (behaviour, arrives) in
+        [(Behaviour::Accept, true), (Behaviour::NotFound, false), (Behaviour::Accept, true)]
+    {
+        receiver.behave(behaviour);
+        assert_eq!(meters.force_flush().is_ok(), arrives);
+    }
+    assert_eq!(receiver.requests().len(), 3);
+}
+
+#[test]
 fn closing_releases_an_export_of_metrics() {
     let receiver = Receiver::start(Behaviour::Hang);
     let no_timeout = Env::of(&[("OTEL_EXPORTER_OTLP_TIMEOUT", "0")]);

@@ -31,3 +31,13 @@ fn a_disabled_exporter_sends_and_counts_nothing() {
         assert!(receiver.requests().is_empty());
     }
 }
+
+/// Each request would make more of them, without end.
+#[test]
+fn the_spans_of_the_exporter_s_own_client_are_not_exported() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::Accept);
+        let output = run_process(&receiver.url(), protocol, &[]);
+        assert!(output.contains("closed: 10 of 10"), "{output}");
+    });
+}

@@ -10,6 +10,8 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use phasetrace::export::{Delivery, Exporter, ExporterBuilder, Protocol};
 
+use tracing_subscriber::{filter::LevelFilter, prelude::*};
+
 use crate::receiver::Receiver;
 
 /// A timeout that no passing test reaches.
@@ -74,8 +76,9 @@ impl Host {
     }
 }
 
-/// Runs a host in a process of its own, which has only these variables and a log layer that panics
-/// after each warning. The host ends ten spans and closes; this returns what it printed.
+/// Runs a host in a process of its own, which has only these variables, a log layer that panics
+/// after each warning, and a layer that exports every `tracing` span. The host ends ten spans and
+/// closes; this returns what it printed.
 ///
 /// `endpoint` and `protocol` are variables too.
 pub(crate) fn run_process(
@@ -105,13 +108,15 @@ fn process() {
     let Ok(timeout) = std::env::var(CLOSE_TIMEOUT) else {
         return;
     };
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    log.with_writer(|| PanickingLog).init();
 
     if let Err(error) = Exporter::from_env() {
         return println!("cannot start: {error}");
     }
     let host = Host::new(Exporter::builder());
+    let log = tracing_subscriber::fmt::layer().with_writer(|| PanickingLog);
+    let spans = tracing_opentelemetry::layer().with_tracer(host.provider.tracer("tracing"));
+    tracing_subscriber::registry().with(log.with_filter(LevelFilter::WARN)).with(spans).init();
+
     host.end_spans(10);
     match host.exporter.close(Duration::from_millis(timeout.parse().unwrap())) {
         Ok(()) => println!("closed: {} of {}", host.delivery().delivered, host.delivery().ended),

@@ -35,6 +35,8 @@ pub(crate) enum Behaviour {
     Hang,
     /// Resets the connection.
     Reset,
+    /// Resets it only for requests of more bytes than this.
+    ResetAbove(usize),
     /// Asks for a pause of so many seconds.
     Throttle(u64),
     /// Refuses requests of more bytes than this.
@@ -177,7 +179,9 @@ async fn answer(
     let dialect = Dialect::of(&head.headers);
     let mut request = dialect.read(&head, body.collect().await?.to_bytes());
     let behaviour = match state.lock().behaviour {
-        Behaviour::CapSize(cap) if request.bytes <= cap => Behaviour::Accept,
+        Behaviour::CapSize(cap) | Behaviour::ResetAbove(cap) if request.bytes <= cap => {
+            Behaviour::Accept
+        }
         behaviour => behaviour,
     };
     request.accepted = matches!(behaviour, Behaviour::Accept | Behaviour::Delay(_));
@@ -190,7 +194,7 @@ async fn answer(
             dialect.success(None)
         }
         Behaviour::Hang => std::future::pending().await,
-        Behaviour::Reset => {
+        Behaviour::Reset | Behaviour::ResetAbove(_) => {
             reset.notify_one();
             std::future::pending().await
         }

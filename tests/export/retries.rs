@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use opentelemetry::KeyValue;
+
 use crate::host::{AMPLE, BRIEF, Host, each_protocol, first, run_process, to};
 use crate::receiver::{Behaviour, Receiver, eventually};
 
@@ -33,6 +35,18 @@ fn reset_connections_are_retried() {
         receiver.behave(Behaviour::Accept);
         host.exporter.close(AMPLE).unwrap();
         assert_eq!(receiver.accepted(), first(10));
+    });
+}
+
+#[test]
+fn a_request_that_is_never_answered_is_halved() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::ResetAbove(10_000));
+        let host = Host::new(to(&receiver, protocol));
+        host.end_span("test", KeyValue::new("payload", "x".repeat(6_000)));
+        host.end_span("test", KeyValue::new("payload", "x".repeat(6_000)));
+        host.exporter.close(AMPLE).unwrap();
+        assert_eq!(receiver.accepted(), first(2));
     });
 }
 

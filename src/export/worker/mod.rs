@@ -17,7 +17,7 @@ use super::warning::Warning;
 use backoff::Backoff;
 use batch::{Backlog, Batch};
 use packer::Packer;
-pub(super) use thread::Thread;
+pub(super) use thread::{Thread, is_exporting};
 
 /// About a thousand spans. Larger batches are no faster, cost more to repeat, and as JSON would
 /// pass the 1 MiB line that file readers commonly allow.
@@ -111,7 +111,7 @@ impl<'a> Worker<'a> {
     fn conclude(&mut self, attempt: Result<(task::Id, Reply), JoinError>) {
         let (id, Reply { verdict, detail }) =
             attempt.unwrap_or_else(|error| (error.id(), Reply::unanswered("the request panicked")));
-        let Some(mut batch) = self.in_flight.remove(&id) else {
+        let Some(batch) = self.in_flight.remove(&id) else {
             return;
         };
         match verdict {
@@ -127,8 +127,13 @@ impl<'a> Worker<'a> {
                 None => self.settle(batch, Fate::TooLarge, &detail),
             },
             Verdict::Retry { after, in_doubt } => {
-                batch.in_doubt |= in_doubt;
-                self.backlog.insert(batch);
+                // Its size may be why it goes unanswered again, and it would hold up all the rest.
+                match (batch.in_doubt && in_doubt).then(|| batch.halves()).flatten() {
+                    Some(halves) => halves.into_iter().for_each(|half| self.backlog.insert(half)),
+                    None => {
+                        self.backlog.insert(Batch { in_doubt: batch.in_doubt || in_doubt, ..batch })
+                    }
+                }
                 self.backoff.failed(Instant::now(), after);
                 self.queue.report_obstacle(self.load(), &detail);
                 let destination = self.queue.destination();

@@ -1,5 +1,6 @@
 //! The exporter's thread, and the runtime that it alone drives.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,6 +14,10 @@ use crate::export::queue::{Next, Queue};
 use crate::export::transport::Transport;
 
 const NAME: &str = "phasetrace-export";
+
+thread_local! {
+    static EXPORTING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The thread before it starts. Its runtime exists already, for transports to be built on.
 pub(crate) struct Thread {
@@ -90,7 +95,14 @@ async fn until_closed(queue: &Queue) {
 
 /// Keeps the HTTP client's own spans from being exported, which would make more of them.
 fn suppress_telemetry() -> ContextGuard {
+    EXPORTING.set(true);
     Context::enter_telemetry_suppressed_scope()
+}
+
+/// Whether this thread is an exporter's. A `tracing` span that has no parent, like that of an HTTP/2
+/// connection, leaves the suppressed context, so it can be known only by this.
+pub(crate) fn is_exporting() -> bool {
+    EXPORTING.get()
 }
 
 fn cannot_start(error: io::Error) -> ConfigError {
