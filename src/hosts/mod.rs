@@ -4,3 +4,5 @@
 pub mod agy;
 #[cfg(feature = "entelix")]
 pub mod entelix;
+#[cfg(any(feature = "agy", feature = "entelix"))]
+mod misfit;

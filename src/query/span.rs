@@ -40,6 +40,7 @@ pub struct Span {
     pub(crate) inferred: bool,
     pub(crate) late: bool,
     pub(crate) truncated: bool,
+    pub(crate) unverified: bool,
     /// It stands for an error that fitted several calls.
     pub(crate) ambiguous: bool,
     /// It stands for an error that fitted no call.
@@ -173,6 +174,7 @@ impl Span {
             inferred: false,
             late: false,
             truncated: false,
+            unverified: false,
             ambiguous: false,
             unmatched: false,
             failure: None,
@@ -217,6 +219,7 @@ impl Span {
             attr::INFERRED => self.inferred = attribute.is_true(),
             attr::LATE => self.late = attribute.is_true(),
             attr::TRUNCATED => self.truncated = attribute.is_true(),
+            attr::UNVERIFIED => self.unverified = attribute.is_true(),
             attr::OUTCOME => self.outcome = Some(Outcome::named(&attribute.text())),
             attr::CORRELATION => {
                 self.ambiguous = attribute.text() == "ambiguous";

@@ -240,6 +240,7 @@ fn flags(node: &Node) -> Vec<String> {
         (span.inferred, "inferred"),
         (span.late, "late"),
         (span.truncated, "truncated"),
+        (span.unverified, "unverified"),
         (node.depth == 0 && span.parent_id.is_some(), "parent not shown"),
     ];
     flags.extend(facts.into_iter().filter(|fact| fact.0).map(|fact| fact.1.to_owned()));

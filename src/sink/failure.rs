@@ -50,3 +50,9 @@ impl<E: Display> From<E> for Failure {
         Self::new(format!("{error:#}"))
     }
 }
+
+impl From<&Failure> for Failure {
+    fn from(failure: &Failure) -> Self {
+        failure.clone()
+    }
+}

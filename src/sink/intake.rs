@@ -94,9 +94,7 @@ impl Engine {
             self.length(error.duration),
         );
         self.policy.add_arguments(&mut detail, &error.tool_args);
-        if unverified {
-            detail.mark_unverified();
-        }
+        detail.unverified = unverified;
         let report = Report::Error(ErrorReport { run_known, id_known, ..report });
         self.report(error.timestamp, report, detail);
     }
@@ -183,6 +181,7 @@ impl Engine {
             return self.note(Anomaly::InvalidEvent);
         }
         let mut detail = Detail::default();
+        detail.unverified = certainty == Certainty::Presumed;
         let implied = if end.error.is_some() { Outcome::Failed } else { Outcome::Completed };
         let ending = match end.outcome.unwrap_or(implied) {
             Outcome::Failed => {

@@ -12,23 +12,19 @@ pub(crate) struct Detail {
     pub(super) texts: Option<Box<Texts>>,
     /// Whether a limit cut any of it.
     pub(super) truncated: bool,
+    /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.
+    pub(crate) unverified: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Texts {
     pub(super) message: Option<String>,
     pub(super) arguments: Option<String>,
-    /// Whether the host may have mixed up the metadata and arguments with another call's.
-    pub(super) unverified: bool,
 }
 
 impl Detail {
     pub(super) fn texts(&mut self) -> &mut Texts {
         self.texts.get_or_insert_default()
-    }
-
-    pub(crate) fn mark_unverified(&mut self) {
-        self.texts().unverified = true;
     }
 
     /// Moves in what a later event of the same span carries. Its metadata wins.
@@ -41,7 +37,6 @@ impl Detail {
             texts.message = later.message.or(texts.message.take());
             // The arguments at the start are the call's own; an error's may be hearsay.
             texts.arguments = texts.arguments.take().or(later.arguments);
-            texts.unverified |= later.unverified;
         }
     }
 }
@@ -89,6 +84,12 @@ impl Metadata {
             all_fit &= self.set(attribute, u64::MAX, max_keys);
         }
         all_fit
+    }
+
+    /// The value under `key`, if it is a string or an integer.
+    pub(super) fn text_of(&self, key: &str) -> Option<String> {
+        let value = &self.attributes.iter().find(|known| known.key.as_str() == key)?.value;
+        matches!(value, Value::String(_) | Value::I64(_)).then(|| value.to_string())
     }
 
     fn remove(&mut self, key: &Key) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::scrub::{Scrubber, Scrubbing};
 use super::{Detail, bounded, metadata};
 use crate::Limits;
-use crate::names::OTHER_ERROR;
+use crate::names::{OTHER_ERROR, attr};
 use crate::timeline::Name;
 
 /// The metadata key that names an error's type.
@@ -104,10 +104,12 @@ impl Policy {
         given: Option<String>,
         metadata: &Value,
     ) -> Name {
-        let kind = || match metadata.get(ERROR_KIND)? {
-            Value::String(kind) => Some(kind.clone()),
-            Value::Number(code) => Some(code.to_string()),
-            _ => None,
+        let kind = || match metadata.get(ERROR_KIND) {
+            Some(Value::String(kind)) => Some(kind.clone()),
+            Some(Value::Number(code)) => Some(code.to_string()),
+            Some(_) => None,
+            // A guard may have been given it before it failed.
+            None => detail.metadata.text_of(&format!("{}.{ERROR_KIND}", attr::METADATA)),
         };
         let is_named = |name: &String| !name.is_empty();
         let Some(mut name) = given.filter(is_named).or_else(kind).filter(is_named) else {

@@ -94,7 +94,8 @@ impl Ended {
     /// Ends the span. This runs the host's processors, so no lock of ours may be held.
     pub(crate) fn export(mut self, metrics: Option<&Metrics>) {
         if let (Some(metrics), Some(series)) = (metrics, self.span.series.take()) {
-            let measured = !self.inferred && self.outcome != Outcome::Unfinished;
+            let guessed = self.inferred || self.span.detail.unverified;
+            let measured = !guessed && self.outcome != Outcome::Unfinished;
             let length = Duration::from_nanos(self.end - self.span.start);
             metrics.record(series, measured.then_some(length));
         }
@@ -107,13 +108,13 @@ impl Ended {
     /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
     fn complete(&mut self) {
         let OpenSpan { sdk, detail, progress, .. } = &mut *self.span;
-        let Texts { message, arguments, unverified } =
+        let Texts { message, arguments } =
             detail.texts.take().map(|texts| *texts).unwrap_or_default();
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
         let flags = [
             (attr::INFERRED, self.inferred),
             (attr::TRUNCATED, detail.truncated),
-            (attr::UNVERIFIED, unverified),
+            (attr::UNVERIFIED, detail.unverified),
         ];
         for (flag, is_set) in flags {
             if is_set {

@@ -138,6 +138,8 @@ impl Recorder for Spans {
     }
 
     fn describe(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
+        // Metrics need this even if the span is not sampled.
+        span.detail.unverified |= detail.unverified;
         if span.sdk.is_recording() {
             span.detail.absorb(detail, self.limits.metadata_keys);
             span.fit(self.metadata_bytes);

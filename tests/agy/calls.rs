@@ -2,6 +2,7 @@
 
 use agy_bridge::prelude::*;
 use agy_bridge::tools::EmptyParams;
+use futures::FutureExt;
 use insta::assert_snapshot;
 use phasetrace::Sink;
 use phasetrace::agy::phases;
@@ -10,7 +11,7 @@ use serde_json::json;
 use crate::model::calls;
 use crate::rig::{Rig, chat};
 use crate::support::Traced;
-use crate::tools::{Work, sub_agents, work};
+use crate::tools::{Signals, Work, sub_agents, work};
 
 #[tokio::test]
 async fn parallel_calls_are_one_span_each_in_the_prepared_run() {
@@ -118,32 +119,49 @@ async fn without_hooks_each_call_is_a_trace() {
     assert_eq!(trace.trace_ids().len(), 2);
 }
 
-#[tokio::test]
-async fn a_tool_that_calls_another_keeps_its_phases() {
-    struct Outer(ToolRegistry);
+/// Calls `work` twice at once, and then drops a call that never ends.
+struct Outer(ToolRegistry, Signals);
 
-    impl RustTool for Outer {
-        type Params = EmptyParams;
-        const NAME: &'static str = "outer";
-        const DESCRIPTION: &'static str = "Delegates.";
+impl RustTool for Outer {
+    type Params = EmptyParams;
+    const NAME: &'static str = "outer";
+    const DESCRIPTION: &'static str = "Delegates.";
 
-        async fn call(&self, _: EmptyParams, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
-            let output = self.0.dispatch(Work::NAME, json!({}), cx).await;
-            phases(cx).start("after").complete();
-            output
-        }
+    async fn call(&self, _: EmptyParams, cx: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let work = |orders| self.0.dispatch(Work::NAME, orders, cx);
+        let (output, ..) = tokio::join!(
+            work(json!({"wait": "both", "then": "one"})),
+            work(json!({"wait": "both", "then": "two", "fail": "no"})),
+            async { self.1.raise("both") },
+        );
+        assert!(work(json!({"wait": "never"})).now_or_never().is_none());
+        phases(cx).start("after").complete();
+        let cx = cx.clone();
+        tokio::spawn(async move { phases(&cx).start("spawned").complete() }).await.unwrap();
+        output
     }
+}
 
+#[tokio::test]
+async fn tools_that_a_tool_calls_keep_their_phases_when_they_overlap_or_are_dropped() {
     let rig = Rig::new();
     rig.model.on("ASK", [calls([("outer", json!({}))])]);
-    let tools = ToolRegistry::new().with_tool(rig.tracer.wrap(Outer(rig.wrapped())));
+    let outer = Outer(rig.wrapped(), rig.signals.clone());
+    let tools = ToolRegistry::new().with_tool(rig.tracer.wrap(outer));
 
     let agent = rig.start_with(tools, rig.tracer.hooks()).await;
     assert_snapshot!(rig.only_turn(agent, "ASK").await.tree(), @r"
     invoke_agent a completed
       execute_tool outer completed
         outer/after completed
+        outer/spawned completed
       execute_tool work completed
         work/step completed
+        work/one completed
+      execute_tool work failed (ordered) by id
+        work/step completed
+        work/two completed
+      execute_tool work cancelled
+        work/step cancelled
     ");
 }

@@ -57,7 +57,7 @@ async fn the_hook_covers_bad_arguments_and_built_in_tools() {
       execute_tool view_file failed (_OTHER) by unmatched inferred
     ");
     let message = trace.one("execute_tool work").error.as_ref().unwrap();
-    assert!(message.contains("expected u32"), "{message}");
+    assert!(message.ends_with("invalid type: string, expected u32"), "{message}");
 }
 
 #[tokio::test]

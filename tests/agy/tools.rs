@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use agy_bridge::prelude::*;
+use phasetrace::agy::phases;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -47,8 +48,7 @@ impl RustTool for Work {
     const DESCRIPTION: &'static str = "Follows orders.";
 
     async fn call(&self, orders: Orders, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let phases = phasetrace::agy::phases(context);
-        let step = phases.start("step");
+        let step = phases(context).start("step");
         if let Some(signal) = &orders.raise {
             self.0.raise(signal);
         }
@@ -58,7 +58,7 @@ impl RustTool for Work {
         assert!(!orders.panic, "on purpose");
         step.complete();
         if let Some(name) = orders.then {
-            phases.start(name).complete();
+            phases(context).start(name).complete();
         }
         match orders.fail {
             Some(message) => Err(ToolError::new(message)

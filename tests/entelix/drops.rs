@@ -13,6 +13,11 @@ use serde_json::json;
 use crate::agent::*;
 use crate::support::Traced;
 
+/// The end of a run that nobody watches is a presumption.
+fn flag(watched: bool) -> &'static str {
+    if watched { "" } else { " unverified" }
+}
+
 #[tokio::test]
 async fn a_run_dropped_during_a_call_ends_at_once() {
     for watched in [false, true] {
@@ -24,9 +29,10 @@ async fn a_run_dropped_during_a_call_ends_at_once() {
             run(&agent).now_or_never()
         };
         assert!(polled.is_none());
+        let run = format!("invoke_agent main cancelled{}", flag(watched));
         assert_eq!(
             traced.ended().tree(),
-            "invoke_agent main cancelled\n  execute_tool t [c] cancelled\n    t/a cancelled\n"
+            run + "\n  execute_tool t [c] cancelled\n    t/a cancelled\n"
         );
         assert_eq!(traced.sink.stats().anomalies().count(), 0);
     }
@@ -41,9 +47,10 @@ async fn a_tool_that_panics_fails_everything_at_once() {
         let task =
             if watched { tokio::spawn(traced.sink.watch(running)) } else { tokio::spawn(running) };
         assert!(task.await.unwrap_err().is_panic());
+        let run = format!("invoke_agent main failed (panic){}", flag(watched));
         assert_eq!(
             traced.ended().tree(),
-            "invoke_agent main failed (panic)\n  execute_tool t [c] failed (panic) by id\n    t/a failed (panic)\n"
+            run + "\n  execute_tool t [c] failed (panic) by id\n    t/a failed (panic)\n"
         );
     }
 }
@@ -101,7 +108,7 @@ async fn one_that_is_not_watched_resumes() {
     let traced = Traced::new();
     impatient(&traced).execute(0, &ExecutionContext::new()).await.unwrap();
     assert_snapshot!(traced.ended().tree(), @r"
-    invoke_agent main cancelled
+    invoke_agent main cancelled unverified
       execute_tool stuck [c] cancelled
       invoke_agent completed inferred late
         execute_tool t [d] completed

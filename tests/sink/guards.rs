@@ -169,3 +169,19 @@ async fn guards_cross_awaits_and_threads() {
         t/b cancelled
     ");
 }
+
+#[test]
+fn a_scope_takes_its_error_s_type_from_a_failure_or_from_its_metadata() {
+    let traced = Traced::new();
+    let failed = traced.sink.run("r").call("t").scope(|call| {
+        let read = call.phase("a").scope(|phase| {
+            phase.set_metadata(json!({"error_kind": "timeout"}));
+            Err::<(), _>("too slow")
+        });
+        read.map_err(|error| Failure::new(error).with_error_type("gave_up"))
+    });
+    assert!(failed.is_err());
+    let trace = traced.ended();
+    assert_eq!(trace.one("t/a").get("error.type"), "timeout");
+    assert_eq!(trace.one("execute_tool t").get("error.type"), "gave_up");
+}

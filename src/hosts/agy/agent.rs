@@ -9,6 +9,7 @@ use super::echoes::Echoes;
 use super::turn::{Origin, Turn};
 use crate::Sink;
 use crate::event::ToolError;
+use crate::hosts::misfit;
 use crate::timeline::Hold;
 
 /// No lock is held while the sink is called, because the host's own code runs in there.
@@ -74,10 +75,11 @@ impl Agent {
             return;
         }
         let turn = self.turn();
-        let error = ToolError::new(&context.tool_name, &context.error)
-            .with_run_id(turn.as_deref().map_or("", Turn::run_id))
-            .with_tool_args(context.tool_args.clone())
-            .with_metadata(context.metadata.clone());
+        let error =
+            ToolError::new(&context.tool_name, misfit::without_value(context.error.clone()))
+                .with_run_id(turn.as_deref().map_or("", Turn::run_id))
+                .with_tool_args(context.tool_args.clone())
+                .with_metadata(context.metadata.clone());
         // The bridge keeps these two in one slot per agent, which any call may overwrite. Only the
         // hooks around each call could show that none did, and those are not safe to register.
         let engine = self.sink.engine();

@@ -11,7 +11,14 @@ use super::agent::Agent;
 use super::arguments::Arguments;
 use super::turn::Turn;
 use crate::event::ToolStart;
+use crate::hosts::misfit;
 use crate::{Failure, Phases, Sink};
+
+tokio::task_local! {
+    /// The innermost call that is being polled. A tool that calls others passes its own context
+    /// on, so that alone cannot tell them apart. It serves the tasks that a tool spawns.
+    static CALL: Phases;
+}
 
 /// The phases of the call that `context` was given to.
 ///
@@ -20,7 +27,25 @@ use crate::{Failure, Phases, Sink};
 pub fn phases(context: &ToolContext) -> Phases {
     static UNTRACED: LazyLock<Phases> =
         LazyLock::new(|| Sink::disabled().call(ToolStart::new("", "", "")).phases());
-    context.get_ext().unwrap_or_else(|| UNTRACED.clone())
+    current(context).unwrap_or_else(|| UNTRACED.clone())
+}
+
+fn current(context: &ToolContext) -> Option<Phases> {
+    CALL.try_with(Phases::clone).ok().or_else(|| context.get_ext())
+}
+
+/// Gives the context back to the calling tool, if any, however the call ends.
+struct Caller<'a> {
+    context: &'a ToolContext,
+    phases: Option<Phases>,
+}
+
+impl Drop for Caller<'_> {
+    fn drop(&mut self) {
+        if let Some(phases) = self.phases.take() {
+            let _ = self.context.set_ext(phases);
+        }
+    }
 }
 
 pub(super) struct TracedTool<T> {
@@ -40,17 +65,12 @@ impl<T: RustTool> TracedTool<T> {
         context: &ToolContext,
     ) -> Result<ToolOutput, ToolError> {
         let span = phases.context();
-        // A tool that calls another passes its own context on, and must get its phases back.
-        let callers = context.get_ext::<Phases>();
-        // Setting fails only on a poisoned lock. The tool then runs without phases.
-        let _ = context.set_ext(phases);
+        let _caller = Caller { context, phases: current(context) };
+        // Setting fails only on a poisoned lock.
+        let _ = context.set_ext(phases.clone());
         // In a block, because a synchronous tool does its work before it returns its future.
         let work = async { self.tool.call(params, context).await };
-        let result = work.with_context(span).await;
-        if let Some(callers) = callers {
-            let _ = context.set_ext(callers);
-        }
-        result
+        CALL.scope(phases, work).with_context(span).await
     }
 }
 
@@ -91,9 +111,11 @@ impl<T: RustTool> RustTool for TracedTool<T> {
         let start = ToolStart::new(turn.map_or("", Turn::run_id), "", T::NAME);
         let call = self.agent.sink.call(start.with_tool_args(json));
 
-        turn.inspect(|turn| turn.call_started());
+        // The turn does not wait for a call that a tool makes, and that the tool may drop.
+        let waiting = turn.filter(|_| current(context).is_none());
+        waiting.inspect(|turn| turn.call_started());
         let result = self.call_with(call.phases(), typed, context).await;
-        turn.inspect(|turn| turn.call_returned());
+        waiting.inspect(|turn| turn.call_returned());
 
         match &result {
             Ok(_) => call.complete(),
@@ -108,5 +130,6 @@ impl<T: RustTool> RustTool for TracedTool<T> {
 
 fn failure(error: &ToolError) -> Failure {
     let metadata = error.metadata().clone().into_iter().collect();
-    Failure::new(&error.message).with_metadata(Value::Object(metadata))
+    Failure::new(misfit::without_value(error.message.clone()))
+        .with_metadata(Value::Object(metadata))
 }

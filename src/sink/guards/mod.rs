@@ -4,8 +4,6 @@ mod call;
 mod phase;
 mod run;
 
-use std::fmt::Display;
-
 pub use self::call::{CallGuard, Phases};
 pub use self::phase::PhaseGuard;
 pub use self::run::RunGuard;
@@ -19,7 +17,7 @@ enum Verdict {
 }
 
 impl Verdict {
-    fn of<T, E: Display>(result: &Result<T, E>) -> Self {
+    fn of<T>(result: Result<T, impl Into<Failure>>) -> Self {
         match result {
             Ok(_) => Self::Outcome(Outcome::Completed),
             Err(error) => Self::Failed(error.into()),
@@ -60,27 +58,31 @@ macro_rules! guard_methods {
                 self.context().attach()
             }
 
-            /// Runs `work` inside the span, and ends the span by its result.
-            pub fn scope<T, E: std::fmt::Display>(
-                mut self,
-                work: impl FnOnce(&Self) -> Result<T, E>,
-            ) -> Result<T, E> {
+            /// Runs `work` inside the span, and ends the span by its result. The error is anything
+            /// that implements `Display`, or a [`Failure`](crate::Failure).
+            pub fn scope<T, E>(mut self, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E>
+            where
+                for<'e> &'e E: Into<super::Failure>,
+            {
                 let result = {
                     let _entered = self.enter();
                     work(&self)
                 };
-                self.end_once(super::Verdict::of(&result));
+                self.end_once(super::Verdict::of(result.as_ref()));
                 result
             }
 
             /// Awaits `work` inside the span, and ends the span by its result.
-            pub async fn scope_async<T, E: std::fmt::Display>(
+            pub async fn scope_async<T, E>(
                 mut self,
                 work: impl AsyncFnOnce(&Self) -> Result<T, E>,
-            ) -> Result<T, E> {
+            ) -> Result<T, E>
+            where
+                for<'e> &'e E: Into<super::Failure>,
+            {
                 use opentelemetry::context::FutureExt;
                 let result = work(&self).with_context(self.context()).await;
-                self.end_once(super::Verdict::of(&result));
+                self.end_once(super::Verdict::of(result.as_ref()));
                 result
             }
 
