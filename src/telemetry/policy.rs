@@ -78,8 +78,8 @@ impl Policy {
         detail.texts().message = Some(message);
     }
 
-    /// The values that `arguments` holds under keys that name a secret. They are remembered, since
-    /// the error that quotes one may come without them, or from a run further up.
+    /// The secrets in `arguments`. They are remembered, since the error that quotes one may come
+    /// without them, or from a run further up.
     pub(crate) fn learn_secrets(&self, arguments: &Value) -> Vec<String> {
         let secrets = self.scrubber.secrets_in(arguments);
         if !secrets.is_empty() {

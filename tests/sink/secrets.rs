@@ -36,6 +36,10 @@ fn keys_that_name_a_secret() {
         "private_key",
         "credentials",
         "password2",
+        "DB_PASS",
+        "OPENAI_KEY",
+        "AccountKey",
+        "refresh_tokens",
     ];
     let harmless = [
         "max_tokens",
@@ -50,6 +54,9 @@ fn keys_that_name_a_secret() {
         "passed",
         "compass",
         "inputTokens",
+        "first_pass",
+        "cookie_count",
+        "authorization_ms",
     ];
     let traced = Traced::new();
     for key in secret {
@@ -103,6 +110,19 @@ const TEXTS: &[&str] = &[
     "secret key: «abc» and cookies: «a='x'; sid=abc»",
     "\x1b[31m«ghp_abcdefghijklmnopqrstuvwx» password\x1b[0m=\x1b[0m«abc»",
     "?q=%22password%22%3A«%22abc%22»",
+    "[(b'accept', b'*/*'), (b'authorization', «b'Basic abc'»)] [ 'x-api-key', '«abc»' ]",
+    "[\n  (\n    \"x-api-key\",\n    \"«abc»\",\n  ),\n]",
+    "{\n  \"name\": \"DB_PASSWORD\",\n  \"value\": \"«abc»\"\n}",
+    r#"Header { name: "x-api-key", value: "«abc»" } { name: 'DB_PASSWORD', value: '«abc»' }"#,
+    r#"Bearer «a%2Bb!c», Bearer "«abc»" Bearer: «abc»"#,
+    "Server=h;Password=«a b c»;User=u",
+    "db:\n  password: |\n    «abc\n    def»\n  token:\n    «abc»\n  secret:\n  host: h",
+    "?user%5Bpassword%5D=«abc»&next=https%3A%2F%2Fu%3A«a%21b»%40h",
+    "<password>«a b»</password> usage: login <password> <host>",
+    "curl -u admin:«abc» https://«abcdefghij0123456789»@git.example u:«abc»@tcp(h)/db",
+    "https://blob.example/f?sv=1&sig=«abc%3D»&se=2",
+    "https://hooks.slack.com/services/«T0/B0/abc» api.telegram.org/bot1:«abc»",
+    "?next=http%3A%2F%2Fhost%3A8080%2Fa%40b",
     "/etc/passwd: Permission denied; credentials.json: not found; missing bearer token",
     "http://host:8080/users/a@b.example?max_tokens=5&session_id=7",
     "task-abcdefghijklmnopqrst in secret::Store, risk-assessment-report",
@@ -193,6 +213,25 @@ fn a_secret_from_a_call_s_arguments_goes_from_every_error_that_quotes_it() {
 }
 
 #[test]
+fn so_does_a_secret_from_inside_an_argument() {
+    let error_after = |arguments: Value, message: &str| {
+        let traced = Traced::new();
+        traced.sink.record(ToolError::new("t", message).with_tool_args(arguments));
+        traced.finish().one("execute_tool t").error.clone().unwrap()
+    };
+    for arguments in [
+        json!({"headers": {"Authorization": "Basic hunter22"}}),
+        json!(r#"{"password":"hunter22"}"#),
+        json!({"dsn": "postgres://u:hunter22@h"}),
+        json!({"command": "PGPASSWORD=hunter22 curl -H 'Authorization: Token hunter33'"}),
+    ] {
+        assert_eq!(error_after(arguments, "rejected hunter22"), "rejected [redacted]");
+    }
+    let code = json!({"source": "struct Login { token: String }"});
+    assert_eq!(error_after(code, "expected String"), "expected String");
+}
+
+#[test]
 fn a_host_extends_exempts_or_turns_off() {
     let metadata = json!({"SSN": 1, "page": {"next_token": "n"}, "token": "t", "text": "ssn=1 acme_42 next_token=n"});
     let with =
@@ -251,6 +290,11 @@ fn no_text_makes_the_scrubber_panic() {
         "eyJabcdefg.",
         "Bearer ",
         "%3D",
+        "|",
+        "\r",
+        "<",
+        ">",
+        "</",
     ];
     let mut limits = Limits::default();
     limits.value_bytes = 9;

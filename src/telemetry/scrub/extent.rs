@@ -9,17 +9,38 @@ pub(super) enum Syntax {
     Json,
     /// The value may hold spaces and separators.
     Header,
+    /// The key was a tag.
+    Element,
+    /// The pair came after a `;`, so the value may hold spaces up to the next.
+    ConnectionString,
     Plain,
 }
 
 /// What `Debug` puts around a value.
 const WRAPPERS: [&[u8]; 2] = [b"Some(", b"String("];
 
+/// The lines of YAML that hold a value, if `text` begins with nothing but the way to them. The key
+/// came after `before`.
+pub(super) fn of_block(before: &str, text: &str) -> Option<Range<usize>> {
+    let body = text.trim_start_matches(['|', '>', '-', '+', '\r']).strip_prefix('\n')?;
+    let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let key_indent = indent(before.rsplit('\n').next()?);
+    let lines = body.split_inclusive('\n');
+    let lines = lines.take_while(|line| indent(line) > key_indent || line.trim().is_empty());
+    let block = body[..lines.map(str::len).sum()].trim_end();
+    let start = text.len() - body.len();
+    (!block.is_empty()).then(|| start + indent(block)..start + block.len())
+}
+
 /// The value at the start of `text`. Both ends are at ASCII bytes or at the end.
 pub(super) fn of_value(text: &[u8], syntax: Syntax) -> Range<usize> {
     let run = |from: usize, of: fn(&u8) -> bool| {
         from + text[from..].iter().take_while(|&byte| of(byte)).count()
     };
+    if syntax == Syntax::Element {
+        let end = run(0, |byte| *byte != b'<');
+        return if text[end..].starts_with(b"</") { 0..end } else { 0..0 };
+    }
     let mut start = if syntax == Syntax::Json { run(0, u8::is_ascii_whitespace) } else { 0 };
     while let Some(wrapper) = WRAPPERS.iter().find(|wrapper| text[start..].starts_with(wrapper)) {
         start = run(start + wrapper.len(), u8::is_ascii_whitespace);
@@ -47,7 +68,13 @@ pub(super) fn of_value(text: &[u8], syntax: Syntax) -> Range<usize> {
             start..end + bare_len(&text[end..], syntax == Syntax::Json)
         }
         _ if syntax == Syntax::Header => start..start + line_len(&text[start..]),
-        _ => start..word + bare_len(&text[word..], syntax == Syntax::Json),
+        _ => {
+            let end = word + bare_len(&text[word..], syntax == Syntax::Json);
+            let more = (syntax == Syntax::ConnectionString)
+                .then(|| run(end, |byte| !b";=\n\"'".contains(byte)))
+                .filter(|&more| text.get(more) == Some(&b';'));
+            start..more.unwrap_or(end)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::{REDACTED, Scrubber, bounded, is_named_value};
+use super::{REDACTED, Scrubber, bounded, is_named_value, shapes};
 
 /// Deeper values are left out: a host may build what no parser would let through.
 const MAX_DEPTH: usize = 128;
@@ -13,6 +13,9 @@ const MAX_DEPTH: usize = 128;
 const QUOTED_BYTES: Range<usize> = 4..8_192;
 
 const MAX_SECRETS: usize = 32;
+
+/// How much of an argument is searched for secrets inside it.
+const SEARCHED_BYTES: usize = 16 << 10;
 
 impl Scrubber {
     /// `value` as JSON text without its secrets, in `limit` bytes, and whether anything was cut.
@@ -59,11 +62,13 @@ impl Scrubber {
         self.names_secret(key) || (is_named_value(key) && is_named())
     }
 
-    /// The texts and numbers that `value` holds under keys that name a secret.
+    /// The texts and numbers that `value` holds under keys that name a secret, and the secrets
+    /// inside its texts.
     pub(in crate::telemetry) fn secrets_in(&self, value: &Value) -> Vec<String> {
         let mut secrets = Vec::new();
         self.collect_secrets(value, false, 0, &mut secrets);
         secrets.retain(|secret| QUOTED_BYTES.contains(&secret.len()));
+        secrets.dedup();
         secrets
     }
 
@@ -84,17 +89,32 @@ impl Scrubber {
                     self.collect_secrets(item, secret, depth + 1, found);
                 }
             }
-            Value::String(text) if secret => {
-                // A message may quote it as it is, or as JSON.
-                let quoted = value.to_string();
-                let escaped = &quoted[1..quoted.len() - 1];
-                found.extend((escaped != text).then(|| escaped.to_owned()));
-                found.push(text.clone());
+            Value::String(text) => {
+                if secret {
+                    // A message may quote it as it is, or as JSON.
+                    let quoted = value.to_string();
+                    let escaped = &quoted[1..quoted.len() - 1];
+                    found.extend((escaped != text).then(|| escaped.to_owned()));
+                    found.push(text.clone());
+                }
+                if !shapes::is_plain(text) {
+                    let text = bounded::prefix(text, SEARCHED_BYTES);
+                    let inside = self.find(text, &[]).into_iter().map(|range| &text[range]);
+                    // An authorization is a scheme and then the secret.
+                    let words = inside.chain(secret.then_some(text));
+                    let words = words.filter_map(|secret| secret.rsplit(' ').next());
+                    found.extend(words.filter(is_distinctive).take(MAX_SECRETS).map(str::to_owned));
+                }
             }
             Value::Number(number) if secret => found.push(number.to_string()),
             _ => {}
         }
     }
+}
+
+/// Whether a word can be removed from every error. In source code, `token: String` is no secret.
+fn is_distinctive(word: &&str) -> bool {
+    word.len() >= 16 || (word.len() >= 6 && word.bytes().any(|byte| byte.is_ascii_digit()))
 }
 
 struct Writer<'a> {

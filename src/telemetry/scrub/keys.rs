@@ -5,14 +5,17 @@ pub(super) const HINTS: [&str; 8] =
     ["pass", "pwd", "secret", "key", "token", "authorization", "cookie", "credential"];
 
 /// Each makes a key secret wherever it ends a word, or a run of words: `api_key`, `PGPASSWORD`.
-const NOUNS: [&str; 12] = [
+const NOUNS: [&str; 15] = [
     "password",
+    "dbpass",
     "passwd",
     "passphrase",
     "pwd",
     "secret",
     "apikey",
     "accesskey",
+    "accountkey",
+    "refreshtoken",
     "secretkey",
     "privatekey",
     "authorization",
@@ -20,12 +23,21 @@ const NOUNS: [&str; 12] = [
     "credential",
 ];
 
+/// These are too common in other keys, but name a secret at the end of an environment variable.
+const VARIABLES: [&[u8]; 2] = [b"_KEY", b"_PASS"];
+
+/// With one of these endings, a key names a figure about a secret.
+const FIGURES: [&[u8]; 2] = [b"_count", b"_ms"];
+
 /// Keys are judged by this much of their end.
 const MAX_JUDGED: usize = 512;
 
 /// Whether `key` names a secret, however its words are joined and capitalised.
 pub(super) fn sounds_secret(key: &str) -> bool {
     let key = &key.as_bytes()[key.len().saturating_sub(MAX_JUDGED)..];
+    if FIGURES.iter().any(|ending| key.ends_with(ending)) {
+        return false;
+    }
     let mut letters = Vec::with_capacity(key.len());
     for (index, byte) in key.iter().enumerate().filter(|(_, byte)| byte.is_ascii_alphabetic()) {
         letters.push(byte.to_ascii_lowercase());
@@ -37,7 +49,7 @@ pub(super) fn sounds_secret(key: &str) -> bool {
         }
     }
     // Only at the very end, and never plural: `max_tokens` and `token_count` are figures.
-    letters.ends_with(b"token")
+    letters.ends_with(b"token") || VARIABLES.iter().any(|ending| key.ends_with(ending))
 }
 
 fn ends_word(key: &[u8], index: usize) -> bool {

@@ -19,14 +19,16 @@ pub(super) fn finder(hints: &[String]) -> Result<Regex, regex::Error> {
     let forms = [
         // password=x, "api key": "x"
         format!(
-            r"((?:(?i-u:api|private|access|secret) )?{key}){quote}?\]?{gap}(?:=>|:=|[:=]|%3[ADad]){gap}"
+            r"((?:(?i-u:api|private|access|secret) )?{key}){quote}?(?:\]|%5[Dd])?{gap}(?:=>|:=|[:=]|%3[ADad]){gap}"
         ),
         // --password x, '--password', 'x'
         format!(r"(--{key})(?:[ \t]+|{quote}(?:,[ \t]*|[ \t]+))"),
         // ["Authorization", "x"]
-        format!(r"[\[(]{quote}({key}){quote},[ \t]*"),
+        format!(r"[\[(][[:space:]]*b?{quote}({key}){quote},[ \t]*"),
         // "name": "password", "value": "x"
-        format!(r"{quote}({key}){quote},[ \t]*{quote}(?i-u:value){quote}:[ \t]*"),
+        format!(r"{quote}({key}){quote},[[:space:]]*{quote}?(?i-u:value){quote}?[:=][ \t]*"),
+        // <password>x</password>
+        format!(r"<({key})>"),
     ];
     Regex::new(&forms.join("|"))
 }
@@ -54,19 +56,26 @@ pub(super) fn find(
             || (separator == ":" && rest.starts_with(':')) // secret::Store
             || (key.starts_with("--") && rest.starts_with("--"));
         if names_secret(key) && !is_no_value {
-            let value = extent::of_value(rest.as_bytes(), syntax(key, separator));
+            let value = match extent::of_block(before, rest) {
+                Some(block) if separator.starts_with(':') => block,
+                _ => extent::of_value(rest.as_bytes(), syntax(before, key, separator)),
+            };
             secrets.push(from + value.start..from + value.end);
             from += value.end;
         }
     }
 }
 
-fn syntax(key: &str, separator: &str) -> Syntax {
+fn syntax(before: &str, key: &str, separator: &str) -> Syntax {
     let key = key.to_ascii_lowercase();
     if separator.contains(['"', '\'']) {
         Syntax::Json
     } else if ["authorization", "cookie", "cookies"].iter().any(|header| key.ends_with(header)) {
         Syntax::Header
+    } else if separator == ">" {
+        Syntax::Element
+    } else if before.ends_with(';') {
+        Syntax::ConnectionString
     } else {
         Syntax::Plain
     }

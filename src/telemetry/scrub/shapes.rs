@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::{Match, Regex};
 
 /// Where a shape has a group, that is the secret. Otherwise all of it is.
-const SHAPES: [&str; 6] = [
+const SHAPES: [&str; 12] = [
     // A PEM key, to its footer or to the end of what is there.
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
-    r"(?i-u:bearer)(?:[ \t]|%20)+([A-Za-z0-9._~+/=|:-]+)",
+    r#"(?i-u:bearer):?(?:[ \t]|%20)+(?:\\*["'])?([A-Za-z0-9._~+/=|:%!*$@#^-]+)"#,
     // A password in a URL. It may hold `/` and `@`, so it is told from a port and from a host.
     r#"(?x) : (?: \\?/ ){2} [^\s/:"\[]* : (
         (?: [0-9]+ [^0-9\s/?\#"\\] | [^0-9\s"\\] ) [^\s"@]*  # not a port and then a path
@@ -18,6 +18,14 @@ const SHAPES: [&str; 6] = [
     ) @"#,
     // These have no path that holds an `@`, so even what looks like a port is a password.
     r#"(?:postgres|mysql|mariadb|mssql|mongodb|redis|amqp)[a-z0-9+]*://[^\s/:"]*:([^\s"@=]+)@"#,
+    // The same in a URL that is itself encoded, in Go's form for MySQL, and in curl's flag.
+    r"(?i-u)%3A%2F%2F[\w.-]*%3A((?:[\w.~-]|%[0-9A-F][0-9A-E]|%[3-7]F)+)%40",
+    r#"(?-u:\w):([^\s:"']+)@(?:tcp|unix)\("#,
+    r#"(?:[ \t]-u|--user)[ \t=]+["']?[^\s:"']+:([^\s"']+)"#,
+    // A token in place of a user, a signed URL, and URLs that are their own key.
+    r"https?://([A-Za-z0-9_-]{20,})@",
+    r#"[?&](?:sig|(?:X-Amz-|X-Goog-)?Signature)=([^\s&"']+)"#,
+    r"(?:hooks\.slack\.com/services/|api\.telegram\.org/bot[0-9]+:)([A-Za-z0-9/_-]+)",
     // A JWT or a JWE.
     r"eyJ[A-Za-z0-9_-]{6,}(?:\.[A-Za-z0-9_-]*){1,4}",
     // Vendors' keys. An escape or a colour code also begins a word.
@@ -76,7 +84,7 @@ impl Shapes {
             let found = found.filter_map(|found| found.get(1).or(found.get(0)));
             let is_prose = |found: &Match<'_>| {
                 let after_space = text[..found.start()].ends_with(' ');
-                after_space && PROSE.contains(&found.as_str().trim_end_matches(['.', ':']))
+                after_space && PROSE.contains(&found.as_str().trim_end_matches(['.', ':', '!']))
             };
             secrets.extend(found.filter(|found| !is_prose(found)).map(|found| found.range()));
         }
