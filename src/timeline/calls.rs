@@ -110,7 +110,7 @@ impl<R: Recorder> Timeline<R> {
             .then_some(key)
     }
 
-    fn open_call(
+    pub(super) fn open_call(
         &mut self,
         run_key: RunKey,
         name: &CallName,

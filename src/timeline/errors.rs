@@ -32,7 +32,10 @@ impl<R: Recorder> Timeline<R> {
             (_, several) => self.only_suspect(several),
         };
         match call {
-            Some(call) => Some(self.fail_call(call, error, correlation, time, detail)),
+            Some(call) => {
+                let call = self.unless_dispatched_again(call, error, time);
+                Some(self.fail_call(call, error, correlation, time, detail))
+            }
             None => self.record_stray(error, &candidates, time, detail),
         }
     }
@@ -95,6 +98,30 @@ impl<R: Recorder> Timeline<R> {
             call.open_attempts > 0 || call.just_failed
         });
         suspects.next().filter(|_| suspects.next().is_none())
+    }
+
+    /// A tool that keeps failing before its first phase reports nothing but errors. So one that
+    /// comes well after its call's end is of a new call, if that call was only an error too, or if
+    /// its own timestamp and length say so.
+    fn unless_dispatched_again(
+        &mut self,
+        key: CallKey,
+        error: &ErrorReport,
+        time: Time,
+    ) -> CallKey {
+        let call = &self.calls[key];
+        let (Life::Ended { at: end, .. }, None) = (&call.life, error.call.hold) else {
+            return key;
+        };
+        let was_only_an_error =
+            !call.announced && call.last_marker.is_none() && !call.errors.is_empty();
+        let tells_its_dispatch = matches!(time, Time::Stamped(_)) && error.length.is_some();
+        let dispatch = self.runs[call.run].time_of(time).saturating_sub(error.length.unwrap_or(0));
+        let is_later = dispatch.saturating_sub(*end) > nanos(self.limits.error_window);
+        if is_later && (was_only_an_error || tells_its_dispatch) {
+            return self.open_call(call.run, &error.call, dispatch, None);
+        }
+        key
     }
 
     fn fail_call(

@@ -97,3 +97,17 @@ fn an_empty_id_means_the_tool_s_name_and_is_not_shown() {
         t/a 1..2 completed
     ");
 }
+
+#[test]
+fn a_tool_that_keeps_failing_under_one_id_is_a_call_each_time() {
+    let script = "tool_error c t=0; tool_error c t=10; tool_error c t=3000
+                  tool_start d t=3500; tool_error d t=3600; tool_error d t=6000
+                  tool_error d t=8500 duration_ms=500";
+    assert_snapshot!(tree(script), @r"
+    invoke_agent 0..9000 completed
+      execute_tool t [c] 0..0 failed (_OTHER) by id inferred
+      execute_tool t [c] 3000..3000 failed (_OTHER) by id inferred
+      execute_tool t [d] 3500..3600 failed (_OTHER) by id
+      execute_tool t [d] 8000..8500 failed (_OTHER) by id inferred
+    ");
+}
