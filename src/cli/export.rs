@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::args::ExportArgs;
 use super::inputs::{Inputs, Intake, Taker};
-use super::{Console, Exit, values};
+use super::{Console, Exit, signals, values};
 use crate::Sink;
 use crate::export::Exporter;
 use crate::names::attr;
@@ -96,7 +96,7 @@ impl Job {
     fn run(self: &Arc<Self>, console: &Console) -> Result<Stop, Exit> {
         let (stop, stopped) = mpsc::channel();
         let (job, signal) = (Arc::clone(self), stop.clone());
-        ctrlc::set_handler(move || drop(signal.send(job.on_signal()))).map_err(Exit::failure)?;
+        signals::on_stop(move || drop(signal.send(job.on_signal()))).map_err(Exit::failure)?;
         let (job, console) = (Arc::clone(self), console.clone());
         std::thread::Builder::new()
             .spawn(move || stop.send(job.read(&console)))

@@ -33,8 +33,11 @@ struct Input {
 /// How reading went.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Intake {
-    used: u64,
+    events: u64,
+    /// Of OTLP/JSON.
+    documents: u64,
     skipped: u64,
+    pub(super) lost_end: bool,
     strict: bool,
 }
 
@@ -119,10 +122,13 @@ impl Inputs {
                 reader = Box::new(bar.wrap_read(reader));
             }
             let read = read_items(taker.wrap(reader), taker.reading(), |item| {
+                let is_event = matches!(item, Ok(Item::Event(_)));
                 match item.and_then(|item| taker.take(item)) {
-                    Ok(()) => intake.used += 1,
+                    Ok(()) if is_event => intake.events += 1,
+                    Ok(()) => intake.documents += 1,
                     Err(skipped) => {
                         intake.skipped += 1;
+                        intake.lost_end |= skipped.is_lost_end;
                         console.line(format_args!("{input}:{skipped}"));
                     }
                 }
@@ -154,10 +160,14 @@ impl Inputs {
 
 impl Intake {
     pub(super) fn found_something(self) -> Result<(), Exit> {
-        if self.used == 0 && self.skipped > 0 {
+        if self.events + self.documents == 0 && self.skipped > 0 {
             return Err(Exit::failure("the input holds no event"));
         }
         Ok(())
+    }
+
+    pub(super) fn is_mixed(self) -> bool {
+        self.events > 0 && self.documents > 0
     }
 
     pub(super) fn was_strict_enough(self) -> Result<(), Exit> {

@@ -7,6 +7,7 @@ mod export;
 mod inputs;
 mod report;
 mod show;
+mod signals;
 mod values;
 
 use std::fmt::Display;

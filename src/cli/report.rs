@@ -3,6 +3,7 @@
 use super::args::{Format, ReportArgs};
 use super::inputs::{Inputs, Intake};
 use super::{Console, Exit};
+use crate::input::Cause;
 use crate::report::{Fetched, Filter, Tally};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
@@ -20,6 +21,13 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
         }
         None => Inputs::check(&args.source.input)?.replay(console, &mut tally)?,
     };
+
+    if intake.lost_end {
+        tally.mark_partial(Cause::CutArchive);
+    }
+    if intake.is_mixed() {
+        console.warning("the input has events and OTLP/JSON: a run that is in both counts twice");
+    }
 
     let report = tally.finish();
     console.print(|out| match args.format {

@@ -70,8 +70,8 @@ fn transcode(reader: Reader<'_>) -> io::Result<Reader<'_>> {
     // The decoder goes by the byte order mark, so UTF-16 that lacks one is given one.
     let mark: &[u8] = match head[..] {
         [0xff, 0xfe] | [0xfe, 0xff] => &[],
-        [b'{' | b'[', 0] => &[0xff, 0xfe],
-        [0, b'{' | b'['] => &[0xfe, 0xff],
+        [1..0x80, 0] => &[0xff, 0xfe],
+        [0, 1..0x80] => &[0xfe, 0xff],
         _ => return Ok(reader),
     };
     Ok(Box::new(DecodeReaderBytes::new(mark.chain(reader))))

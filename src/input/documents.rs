@@ -101,6 +101,10 @@ impl<'r> Documents<'r> {
             match byte {
                 b'\n' => self.pass_lines(1),
                 _ if self.line.skipped => {}
+                b'{' if self.at(b"{\0")? => {
+                    self.abandon_line();
+                    return Ok(Some((line, Err(Cause::MixedEncodings))));
+                }
                 b'{' => {
                     self.array = self.array.or(self.bracket.take());
                     return Ok(Some((line, self.object()?)));

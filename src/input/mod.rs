@@ -38,6 +38,8 @@ pub(crate) enum Cause {
     TooLarge(usize),
     #[error("the JSON object is not valid UTF-8")]
     NotUtf8,
+    #[error("this line is UTF-16, but the input began as UTF-8: save all of it in one encoding")]
+    MixedEncodings,
     #[error("the JSON array is never closed, so its end may be missing")]
     OpenArray,
     #[error("the compressed input is cut off, so its end is missing")]

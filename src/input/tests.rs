@@ -80,6 +80,15 @@ fn every_way_of_saving_two_lines_reads_the_same() {
 }
 
 #[test]
+fn utf_16_needs_no_mark_but_must_be_all_of_the_input() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        check(utf16(&format!("log\n{A}"), order), &[(1, Err(Cause::NotAnObject)), (2, Ok(A))]);
+        let appended = [format!("{A}\n").into(), utf16(B, order)].concat();
+        check(appended, &[(1, Ok(A)), (2, Err(Cause::MixedEncodings))]);
+    }
+}
+
+#[test]
 fn empty_input_has_no_pieces() {
     for input in ["", "\n", "\u{feff}", "[ ]", " \r\n\t"] {
         check(input, &[]);

@@ -141,6 +141,7 @@ impl Span {
             (_, _, Some(_)) => Role::Attempt,
             _ if self.ambiguous || self.name.starts_with(operation::LATE_ERROR) => Role::Error,
             (_, Some(_), None) => Role::Call,
+            (_, None, None) if self.name == operation::CALL => Role::Call,
             (_, None, None) => Role::Run,
         }
     }

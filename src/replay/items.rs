@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use crate::Limits;
 use crate::event::{Event, Reading};
-use crate::input::{Documents, Piece};
+use crate::input::{Cause, Documents, Piece};
 use crate::query::Span;
 
 pub(crate) enum Item {
@@ -24,11 +24,13 @@ pub(crate) enum Item {
 pub struct Skipped {
     line: u64,
     cause: String,
+    /// Whether it stands for the lost end of an archive, and not for one line.
+    pub(crate) is_lost_end: bool,
 }
 
 impl Skipped {
     pub(crate) fn new(line: u64, cause: impl fmt::Display) -> Self {
-        Self { line, cause: cause.to_string() }
+        Self { line, cause: cause.to_string(), is_lost_end: false }
     }
 
     /// The line that it starts on, counting from 1.
@@ -56,7 +58,10 @@ pub(crate) fn read_items(
             Some(item) => Ok(item),
             None => match documents.next_piece()? {
                 Some(Piece { line, document: Ok(json) }) => parse(line, json),
-                Some(Piece { line, document: Err(cause) }) => Err(Skipped::new(line, cause)),
+                Some(Piece { line, document: Err(cause) }) => Err(Skipped {
+                    is_lost_end: cause == Cause::CutArchive,
+                    ..Skipped::new(line, cause)
+                }),
                 None => return Ok(()),
             },
         };

@@ -14,6 +14,7 @@ use opentelemetry::TraceId;
 use super::figures::{Latency, PhaseRow, Report, ToolRow};
 use super::multiset::Multiset;
 use crate::event::Reading;
+use crate::input::Cause;
 use crate::names::OTHER_ERROR;
 use crate::query::{Backend, BackendError, Fetched, Filter, Nanos, Role, Span, SpanKey};
 use crate::replay::{Audience, Skipped, read_items, replay};
@@ -130,12 +131,15 @@ impl Tally {
         input: impl Read,
         mut on_skip: impl FnMut(Skipped),
     ) -> io::Result<()> {
+        let mut lost_end = false;
         let (read, _) = replay(self, |feed| {
             read_items(feed.ahead_of(input), Self::READING, |item| {
+                lost_end |= item.as_ref().is_err_and(|skipped| skipped.is_lost_end);
                 item.map_or_else(&mut on_skip, |item| feed.add(item));
                 ControlFlow::Continue(())
             })
         })?;
+        self.partial.extend(lost_end.then(|| Cause::CutArchive.to_string()));
         read.inspect_err(|error| self.mark_partial(error))
     }
 

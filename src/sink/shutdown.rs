@@ -14,6 +14,10 @@ use super::{Shared, Sink};
 
 const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What the last metrics get once a replay has run out of patience.
+#[cfg(feature = "cli")]
+const LAST_CHANCE: Duration = Duration::from_millis(500);
+
 /// A flush or a shutdown could not deliver every span.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -102,7 +106,8 @@ impl Sink {
     #[cfg(feature = "cli")]
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), crate::export::Undelivered> {
         self.shared.pipeline.own.as_ref().map_or(Ok(()), |own| {
-            own.close_metrics(patience.min(GUARD_TIMEOUT));
+            let wait = if own.exporter.has_given_up() { LAST_CHANCE } else { GUARD_TIMEOUT };
+            own.close_metrics(patience.min(wait));
             own.exporter.drain(patience)
         })
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::receiver::{Behaviour, Receiver};
 use crate::support::Trace;
-use crate::support::command::{Feed, Ran, SAMPLE, exported, phasetrace};
+use crate::support::command::{Feed, Ran, SAMPLE, clean, exported, phasetrace};
 use crate::support::script::json_lines;
 
 const SAMPLE_SPANS: usize = 53;
@@ -180,6 +180,25 @@ fn a_pipe_is_handled_live_and_a_signal_flushes_it() {
             t/open unfinished
         "));
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn under_nohup_a_hangup_is_ignored() {
+    let mut nohup = clean("nohup");
+    let mut child =
+        nohup.args([env!("CARGO_BIN_EXE_phasetrace"), "export", "--out", "-"]).spawn().unwrap();
+    let (mut stdin, mut stdout) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+    for phase in ["a", "b"] {
+        stdin.write_all(json_lines(&format!("c/{phase} completed@5")).as_bytes()).unwrap();
+        let mut line = String::new();
+        stdout.read_line(&mut line).unwrap();
+        assert_eq!(Trace::from_otlp_json(&line).spans[0].name, format!("t/{phase}"));
+        clean("sh").args(["-c", &format!("kill -HUP {}", child.id())]).run().ok();
+    }
+    drop(stdin);
+    assert_eq!(child.wait().unwrap().code(), Some(0));
 }
 
 #[test]

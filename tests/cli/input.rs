@@ -133,3 +133,31 @@ fn wrong_usage_exits_with_2_and_quotes_no_header() {
         assert!(ran.err.starts_with("error: ") && !ran.err.contains("hunter2"), "{}", ran.err);
     }
 }
+
+#[test]
+fn a_cut_archive_makes_the_report_partial() {
+    let mut gzip = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&std::fs::read(SAMPLE).unwrap()).unwrap();
+    let cut = &gzip.finish().unwrap()[..900];
+    let reason = "the compressed input is cut off, so its end is missing";
+    assert_eq!(serde_json::from_str::<Value>(&report(cut)).unwrap()["partial"][0], reason);
+
+    let mut tally = phasetrace::report::Tally::default();
+    tally.read_json(cut, drop).unwrap();
+    assert_eq!(tally.finish().partial, [reason]);
+}
+
+#[test]
+fn events_beside_stored_spans_are_warned_of() {
+    let spans = phasetrace(&["export", SAMPLE, "--out", "-"]).run().ok();
+    assert_eq!(phasetrace(&["report"]).feed(&spans).err, "");
+    let warning = phasetrace(&["report", SAMPLE, "-"]).feed(&spans).err;
+    assert!(warning.contains("a run that is in both counts twice"), "{warning}");
+}
+
+#[test]
+fn a_call_whose_tool_has_no_name_is_counted() {
+    let report = report(r#"{"type":"tool_end","run_id":"r","tool_use_id":"c","duration_ms":5}"#);
+    let tool = &serde_json::from_str::<Value>(&report).unwrap()["tools"][0];
+    assert_eq!((&tool["tool"], &tool["calls"]), (&"".into(), &1.into()));
+}
