@@ -8,6 +8,8 @@ use entelix_core::{ExecutionContext, ToolRegistry};
 use entelix_runnable::RunnableLambda;
 use futures::{FutureExt, StreamExt};
 use insta::assert_snapshot;
+use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
+use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 use serde_json::json;
 
 use crate::agent::*;
@@ -36,6 +38,24 @@ async fn a_run_dropped_during_a_call_ends_at_once() {
         );
         assert_eq!(traced.sink.stats().anomalies().count(), 0);
     }
+}
+
+#[tokio::test]
+async fn a_presumed_end_is_in_no_histogram_even_if_the_run_is_not_sampled() {
+    let exporter = InMemoryMetricExporter::default();
+    let meters = SdkMeterProvider::builder().with_periodic_exporter(exporter.clone()).build();
+    let unsampled = SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOff);
+    let traced = Traced::on(unsampled, phasetrace::Sink::builder().meter_provider(&meters));
+    assert!(
+        run(&agent(&traced.sink, starting(async |_| pending().await))).now_or_never().is_none()
+    );
+
+    meters.force_flush().unwrap();
+    let exported = exporter.get_finished_metrics().unwrap();
+    let metrics = exported[0].scope_metrics().flat_map(|scope| scope.metrics());
+    let names: Vec<_> = metrics.map(|metric| metric.name()).collect();
+    assert!(names.contains(&"phasetrace.spans.unmeasured"), "{names:?}");
+    assert!(!names.contains(&"gen_ai.invoke_agent.duration"), "{names:?}");
 }
 
 #[tokio::test]
