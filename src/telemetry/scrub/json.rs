@@ -14,7 +14,7 @@ const QUOTED_BYTES: Range<usize> = 4..8_192;
 
 const MAX_SECRETS: usize = 32;
 
-/// How much of an argument is searched for secrets inside it.
+/// How much of the texts in a call's arguments is searched for secrets inside them.
 const SEARCHED_BYTES: usize = 16 << 10;
 
 impl Scrubber {
@@ -65,28 +65,29 @@ impl Scrubber {
     /// The texts and numbers that `value` holds under keys that name a secret, and the secrets
     /// inside its texts.
     pub(in crate::telemetry) fn secrets_in(&self, value: &Value) -> Vec<String> {
-        let mut secrets = Vec::new();
-        self.collect_secrets(value, false, 0, &mut secrets);
+        let mut search = Search { secrets: Vec::new(), bytes_left: SEARCHED_BYTES };
+        self.collect_secrets(value, false, 0, &mut search);
+        let mut secrets = search.secrets;
         secrets.retain(|secret| QUOTED_BYTES.contains(&secret.len()));
         secrets.dedup();
         secrets
     }
 
-    fn collect_secrets(&self, value: &Value, secret: bool, depth: usize, found: &mut Vec<String>) {
-        if depth > MAX_DEPTH || found.len() >= MAX_SECRETS {
+    fn collect_secrets(&self, value: &Value, secret: bool, depth: usize, search: &mut Search) {
+        if depth > MAX_DEPTH || search.secrets.len() >= MAX_SECRETS {
             return;
         }
         match value {
             Value::Object(fields) => {
                 for (key, value) in fields {
                     let secret = secret || self.is_secret_field(fields, key);
-                    self.collect_secrets(value, secret, depth + 1, found);
+                    self.collect_secrets(value, secret, depth + 1, search);
                 }
             }
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
                     let secret = secret || self.is_named_item(items, index);
-                    self.collect_secrets(item, secret, depth + 1, found);
+                    self.collect_secrets(item, secret, depth + 1, search);
                 }
             }
             Value::String(text) => {
@@ -94,22 +95,33 @@ impl Scrubber {
                     // A message may quote it as it is, or as JSON.
                     let quoted = value.to_string();
                     let escaped = &quoted[1..quoted.len() - 1];
-                    found.extend((escaped != text).then(|| escaped.to_owned()));
-                    found.push(text.clone());
+                    search.secrets.extend((escaped != text).then(|| escaped.to_owned()));
+                    search.secrets.push(text.clone());
                 }
-                if !shapes::is_plain(text) {
-                    let text = bounded::prefix(text, SEARCHED_BYTES);
-                    let inside = self.find(text, &[]).into_iter().map(|range| &text[range]);
-                    // An authorization is a scheme and then the secret.
-                    let words = inside.chain(secret.then_some(text));
-                    let words = words.filter_map(|secret| secret.rsplit(' ').next());
-                    found.extend(words.filter(is_distinctive).take(MAX_SECRETS).map(str::to_owned));
-                }
+                self.collect_inside(text, secret, search);
             }
-            Value::Number(number) if secret => found.push(number.to_string()),
+            Value::Number(number) if secret => search.secrets.push(number.to_string()),
             _ => {}
         }
     }
+
+    fn collect_inside(&self, text: &str, is_secret: bool, search: &mut Search) {
+        let text = bounded::prefix(text, search.bytes_left);
+        if shapes::is_plain(text) {
+            return;
+        }
+        search.bytes_left -= text.len();
+        let inside = self.find(text, &[]).into_iter().map(|range| &text[range]);
+        // An authorization is a scheme and then the secret.
+        let words =
+            inside.chain(is_secret.then_some(text)).filter_map(|secret| secret.rsplit(' ').next());
+        search.secrets.extend(words.filter(is_distinctive).take(MAX_SECRETS).map(str::to_owned));
+    }
+}
+
+struct Search {
+    secrets: Vec<String>,
+    bytes_left: usize,
 }
 
 /// Whether a word can be removed from every error. In source code, `token: String` is no secret.
