@@ -1,13 +1,11 @@
 //! Flattens JSON metadata into typed attributes.
 
-use std::cell::RefCell;
-
-use foldhash::HashMap;
-use opentelemetry::{Array, Key, KeyValue, StringValue};
+use opentelemetry::{Array, KeyValue, StringValue};
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::intern::intern;
+use super::key_cache::{KeyCache, KnownKey};
 use super::scrub::{REDACTED, is_named_value};
 use super::{Detail, Policy};
 use crate::names::attr;
@@ -15,39 +13,9 @@ use crate::names::attr;
 /// Keys have at most this many parts after the prefix. What is deeper becomes JSON text.
 const MAX_DEPTH: usize = 4;
 
-const MAX_CACHED_KEYS: usize = 512;
-
 /// `known` are secrets that the metadata may quote.
 pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[String], detail: &mut Detail) {
-    let mut job = Some((metadata, detail));
-    let mut run = |cache: &mut KeyCache| {
-        if let Some((metadata, detail)) = job.take() {
-            Flattener { policy, known, cache, detail }.top(metadata);
-        }
-    };
-    if KEYS.try_with(|cache| run(&mut cache.borrow_mut())).is_err() {
-        // The thread is exiting, and its cache is gone.
-        run(&mut KeyCache::default());
-    }
-}
-
-thread_local! {
-    static KEYS: RefCell<KeyCache> = RefCell::default();
-}
-
-/// Tools send the same few keys again and again. This saves building and judging each anew.
-#[derive(Default)]
-struct KeyCache {
-    policy: u64,
-    by_path: HashMap<Box<str>, KnownKey>,
-}
-
-#[derive(Clone)]
-struct KnownKey {
-    key: Key,
-    /// One bit, chosen by the key.
-    fingerprint: u64,
-    is_secret: bool,
+    KeyCache::with(policy.id, |cache| Flattener { policy, known, cache, detail }.top(metadata));
 }
 
 struct Flattener<'a> {
@@ -59,10 +27,6 @@ struct Flattener<'a> {
 
 impl Flattener<'_> {
     fn top(&mut self, metadata: Value) {
-        if self.cache.policy != self.policy.id {
-            self.cache.policy = self.policy.id;
-            self.cache.by_path.clear();
-        }
         match metadata {
             Value::Object(fields) => {
                 // With room for what the span's other event brings.
@@ -105,7 +69,7 @@ impl Flattener<'_> {
         }
         let nested = parent.map(|parent| [parent, ".", name].concat());
         let path = nested.as_deref().unwrap_or(name);
-        let KnownKey { key, fingerprint, is_secret } = match self.cache.by_path.get(path) {
+        let KnownKey { key, fingerprint, is_secret } = match self.cache.get(path) {
             Some(known) => known.clone(),
             None => self.learn(path),
         };
@@ -131,8 +95,7 @@ impl Flattener<'_> {
         let truncated = self.policy.scrubber.clean(&mut shown, &[], limit);
         self.detail.truncated |= truncated;
 
-        // A thread that has seen many keys is being sent data as keys, which is not worth keeping.
-        let recurs = shown == path && self.cache.by_path.len() < MAX_CACHED_KEYS;
+        let recurs = shown == path && self.cache.has_room();
         let key = format!("{}.{shown}", attr::METADATA);
         let known = KnownKey {
             fingerprint: 1 << (xxh3_64(key.as_bytes()) % 64),
@@ -140,7 +103,7 @@ impl Flattener<'_> {
             is_secret: self.policy.scrubber.names_secret(path),
         };
         if recurs {
-            self.cache.by_path.insert(path.into(), known.clone());
+            self.cache.insert(path, known.clone());
         }
         known
     }

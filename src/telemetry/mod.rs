@@ -5,6 +5,7 @@ mod describe;
 mod detail;
 mod ids;
 mod intern;
+mod key_cache;
 mod labels;
 mod metadata;
 mod metrics;
