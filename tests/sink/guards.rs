@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use insta::assert_snapshot;
 use phasetrace::event::{Outcome, RunStart, ToolStart};
-use phasetrace::{Anomaly, Failure};
+use phasetrace::{Anomaly, Failure, Sink};
 use serde_json::json;
 
 use crate::support::Traced;
@@ -184,4 +184,27 @@ fn a_scope_takes_its_error_s_type_from_a_failure_or_from_its_metadata() {
     let trace = traced.ended();
     assert_eq!(trace.one("t/a").get("error.type"), "timeout");
     assert_eq!(trace.one("execute_tool t").get("error.type"), "gave_up");
+}
+
+#[tokio::test]
+async fn an_async_scope_can_be_spawned_with_any_kind_of_error() {
+    async fn generic<E: std::fmt::Display>(sink: Sink, error: E) -> Result<(), E> {
+        sink.run("generic").scope_async(async |_| Err(error)).await
+    }
+
+    let traced = Traced::new();
+    let sink = traced.sink.clone();
+    let task = tokio::spawn(async move {
+        let boxed = Box::<dyn std::error::Error + Send + Sync>::from("no");
+        sink.run("boxed").scope_async(async |_| Err::<(), _>(boxed)).await.unwrap_err();
+        sink.run("borrowed").scope_async(async |_| Err::<(), _>("no")).await.unwrap_err();
+        sink.run("typed")
+            .scope_async(async |_| Err::<(), _>(Failure::new("no")))
+            .await
+            .unwrap_err();
+        generic(sink, "no").await.unwrap_err();
+    });
+    task.await.unwrap();
+    let errors: Vec<_> = traced.ended().spans.into_iter().map(|span| span.error.unwrap()).collect();
+    assert_eq!(errors, ["no"; 4]);
 }

@@ -16,7 +16,7 @@ use crate::{Failure, Phases, Sink};
 
 tokio::task_local! {
     /// The innermost call that is being polled. A tool that calls others passes its own context
-    /// on, so that alone cannot tell them apart. It serves the tasks that a tool spawns.
+    /// on, so the context cannot tell them apart. It is only for the tasks that a tool spawns.
     static CALL: Phases;
 }
 
