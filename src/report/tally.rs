@@ -139,7 +139,9 @@ impl Tally {
                 ControlFlow::Continue(())
             })
         })?;
-        self.partial.extend(lost_end.then(|| Cause::CutArchive.to_string()));
+        if lost_end {
+            self.mark_partial(Cause::CutArchive);
+        }
         read.inspect_err(|error| self.mark_partial(error))
     }
 

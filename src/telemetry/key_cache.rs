@@ -44,7 +44,9 @@ impl KeyCache {
             if cache.policy != policy {
                 *cache = Self { policy, ..Self::default() };
             }
-            work.take().into_iter().for_each(|work| work(cache));
+            if let Some(work) = work.take() {
+                work(cache);
+            }
         };
         if KEYS.try_with(|cache| run(&mut cache.borrow_mut())).is_err() {
             // The thread is exiting, and its cache is gone.

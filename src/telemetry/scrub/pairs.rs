@@ -56,10 +56,11 @@ pub(super) fn find(
             || (separator == ":" && rest.starts_with(':')) // secret::Store
             || (key.starts_with("--") && rest.starts_with("--"));
         if names_secret(key) && !is_no_value {
-            let value = match extent::of_block(before, rest) {
-                Some(block) if separator.starts_with(':') => block,
-                _ => extent::of_value(rest.as_bytes(), syntax(before, key, separator)),
-            };
+            let block =
+                if separator.starts_with(':') { extent::of_block(before, rest) } else { None };
+            let value = block.unwrap_or_else(|| {
+                extent::of_value(rest.as_bytes(), syntax(before, key, separator))
+            });
             secrets.push(from + value.start..from + value.end);
             from += value.end;
         }
