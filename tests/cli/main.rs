@@ -8,6 +8,7 @@ mod output;
 #[allow(dead_code, reason = "the exporter's tests use its other faults")]
 #[path = "../export/receiver.rs"]
 mod receiver;
+mod released;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;
