@@ -29,7 +29,7 @@ impl<R: Recorder> Timeline<R> {
         }
 
         let open_before = call.open_attempts;
-        let mut at = 0;
+        let mut at = call.anchor;
         match pair(call, &mut self.recorder, transition, detail) {
             Ok(()) => {
                 at = call.time_at(transition.marker);

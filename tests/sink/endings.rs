@@ -111,10 +111,9 @@ fn dropping_the_guard_or_the_last_clone_ends_open_spans() {
     drop(traced.play("run_start").sink.guard());
     assert_snapshot!(traced.ended().tree(), @"invoke_agent unfinished");
 
-    let mut traced = Traced::new();
+    let traced = Traced::new();
     traced.play("run_start");
-    traced.sink = Traced::new().sink;
-    assert_snapshot!(traced.ended().tree(), @"invoke_agent unfinished");
+    assert_snapshot!(traced.drop_sink().tree(), @"invoke_agent unfinished");
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn a_processor_s_panic_reaches_neither_the_tool_nor_other_spans() {
         let traced = meddled(on_start, on_end, Duration::ZERO);
         let trace = traced.play("c/a started@0; c/b started@0; tool_end c").finish();
         assert_eq!((trace.all("t/b").len(), trace.all("execute_tool t").len()), (1, 1));
-        assert_eq!(traced.sink.stats().count(Anomaly::Panic), 1);
+        traced.expect_panics(1);
     }
 }
 
@@ -143,7 +143,7 @@ fn a_log_layer_may_record_or_panic() {
     });
     let trace = traced.play("c/a started@0; c/a started@0; c/a completed@1").finish();
     assert_eq!(trace.spans.len(), 4);
-    assert_eq!(traced.sink.stats().count(Anomaly::Panic), 1);
+    traced.expect_panics(1);
 }
 
 #[test]
@@ -179,4 +179,11 @@ fn flushes_that_time_out_do_not_pile_up() {
     sink.flush(PATIENCE).unwrap();
     // The one that hung, one for those that came meanwhile, and the last.
     assert!(flushes.load(Ordering::Relaxed) <= 3);
+}
+
+#[test]
+#[should_panic(expected = "panics that the sink contained")]
+fn a_contained_panic_fails_a_test_that_does_not_expect_it() {
+    let traced = meddled(nothing, |_, _| panic!("on purpose"), Duration::ZERO);
+    traced.play(TWO_PHASES).finish();
 }

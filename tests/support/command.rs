@@ -45,7 +45,10 @@ impl Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+        let err: String = text(output.stderr);
+        // The sink contains a panic, so the exit status would not show it.
+        assert!(!err.contains("panicked at"), "{err}");
+        Self { status: output.status.code(), out: text(output.stdout), err }
     }
 }
 

@@ -8,10 +8,11 @@ mod logs;
 pub(crate) mod script;
 mod trace;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, TracerProviderBuilder};
-use phasetrace::{Builder, IdGenerator, Sink};
+use phasetrace::{Anomaly, Builder, IdGenerator, Sink};
 
 #[allow(unused_imports, reason = "each test binary uses its own part")]
 pub(crate) use self::{
@@ -27,6 +28,28 @@ pub(crate) struct Traced {
     pub(crate) sink: Sink,
     pub(crate) provider: SdkTracerProvider,
     exporter: InMemorySpanExporter,
+    panics: PanicCheck,
+}
+
+/// Fails the test if its sink contained a panic, which no other assertion might notice.
+struct PanicCheck {
+    sink: Sink,
+    expected: AtomicU64,
+}
+
+impl PanicCheck {
+    fn of(sink: &Sink) -> Self {
+        Self { sink: sink.clone(), expected: AtomicU64::new(0) }
+    }
+}
+
+impl Drop for PanicCheck {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let contained = self.sink.stats().count(Anomaly::Panic);
+            assert_eq!(contained, self.expected.load(Relaxed), "panics that the sink contained");
+        }
+    }
 }
 
 impl Traced {
@@ -42,7 +65,12 @@ impl Traced {
         let exporter = InMemorySpanExporter::default();
         let provider = provider.with_simple_exporter(exporter.clone()).build();
         let sink = sink.tracer_provider(&provider).build().unwrap();
-        Self { sink, provider, exporter }
+        Self { panics: PanicCheck::of(&sink), sink, provider, exporter }
+    }
+
+    /// Says that the test makes foreign code panic, this many times.
+    pub(crate) fn expect_panics(&self, count: u64) {
+        self.panics.expected.store(count, Relaxed);
     }
 
     /// Records the events of a [`script`].
@@ -55,6 +83,12 @@ impl Traced {
 
     /// The spans that have ended so far.
     pub(crate) fn ended(&self) -> Trace {
+        Trace::from_sdk(&self.exporter.get_finished_spans().unwrap())
+    }
+
+    /// Drops the last clone of the sink, and returns all its spans.
+    pub(crate) fn drop_sink(self) -> Trace {
+        drop((self.sink, self.panics));
         Trace::from_sdk(&self.exporter.get_finished_spans().unwrap())
     }
 

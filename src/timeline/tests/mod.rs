@@ -1,9 +1,8 @@
 //! Quiet, limits and memory, in virtual time. The pairing rules are tested through the real SDK.
 
-use std::collections::BTreeSet;
+mod property;
 
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use std::collections::BTreeMap;
 
 use super::*;
 use crate::Anomaly;
@@ -15,20 +14,29 @@ const MINUTE: Nanos = 60 * SECOND;
 /// Far enough from 1970 that no anchor is cut short.
 const EPOCH: Nanos = 1_000_000 * MINUTE;
 
-/// Keeps what closed as text, and checks that each span closes once.
+/// Keeps what closed as text, and checks each span against its parent.
 #[derive(Default)]
 struct Log {
     opened: usize,
-    open: BTreeSet<usize>,
+    /// For each open span, the latest end of the children that began while it was open.
+    open: BTreeMap<usize, Nanos>,
     closed: Vec<String>,
 }
 
+struct Logged {
+    id: usize,
+    /// Its parent, unless it is late.
+    parent: Option<usize>,
+    name: String,
+    start: Nanos,
+}
+
 impl Recorder for Log {
-    type Span = (usize, String, Nanos);
-    type Handle = ();
+    type Span = Logged;
+    type Handle = usize;
     type Detail = ();
 
-    fn open(&mut self, opening: Opening<'_, ()>) -> Self::Span {
+    fn open(&mut self, opening: Opening<'_, usize>) -> Logged {
         let name = match opening.subject {
             Subject::Run(run) => &**run.id,
             Subject::Call(call) | Subject::LateError(call) => {
@@ -36,22 +44,34 @@ impl Recorder for Log {
             }
             Subject::Phase { phase, .. } => phase,
         };
+        let under_ended = opening.parent.is_some_and(|parent| !self.open.contains_key(parent));
+        assert_eq!(opening.late, under_ended, "{name} is late exactly if its parent has ended");
         self.opened += 1;
-        self.open.insert(self.opened);
-        (self.opened, format!("{}{name}", if opening.late { "late " } else { "" }), opening.start)
+        self.open.insert(self.opened, 0);
+        Logged {
+            id: self.opened,
+            parent: opening.parent.copied().filter(|_| !opening.late),
+            name: format!("{}{name}", if opening.late { "late " } else { "" }),
+            start: opening.start,
+        }
     }
 
-    fn close(&mut self, (id, name, start): Self::Span, closing: Closing<'_>) {
-        assert!(self.open.remove(&id));
-        self.closed.push(format!(
-            "{name} {} {}ms",
-            closing.ending.outcome,
-            (closing.end - start) / MS
-        ));
+    fn close(&mut self, Logged { id, parent, name, start }: Logged, closing: Closing<'_>) {
+        let children_end = self.open.remove(&id).expect("a span closes once");
+        assert!(closing.end >= children_end, "{name} ends no earlier than its children");
+        if let Some(parent) = parent {
+            let end = self.open.get_mut(&parent).expect("children close before their parent");
+            *end = closing.end.max(*end);
+        }
+        let (outcome, length) = (closing.ending.outcome, closing.end - start);
+        self.closed.push(format!("{name} {outcome} {}ms", length / MS));
     }
 
-    fn handle(_: &Self::Span) {}
-    fn introduce(&mut self, _: &mut Self::Span, _: RunIdentity<'_>, _: &[()]) {}
+    fn handle(span: &Logged) -> usize {
+        span.id
+    }
+
+    fn introduce(&mut self, _: &mut Self::Span, _: RunIdentity<'_>, _: &[usize]) {}
     fn describe(&mut self, _: &mut Self::Span, (): &mut ()) {}
     fn progress(&mut self, _: &mut Self::Span, _: Nanos, (): &mut ()) {}
     fn count(&mut self, _: Anomaly) {}
@@ -71,14 +91,14 @@ impl World {
         Self::new(Limits::default(), Source::Live)
     }
 
-    fn feed(&mut self, timestamp: Option<Nanos>, report: Report<()>) -> &mut Self {
+    fn feed(&mut self, timestamp: Option<Nanos>, report: Report<usize>) -> &mut Self {
         let now = Now { wall: EPOCH + self.steady, steady: self.steady };
         let timestamp = timestamp.map(|time| EPOCH + time);
         self.timeline.apply(&mut Input { timestamp, report, detail: () }, now);
         self
     }
 
-    fn send(&mut self, report: Report<()>) -> &mut Self {
+    fn send(&mut self, report: Report<usize>) -> &mut Self {
         self.feed(None, report)
     }
 
@@ -113,7 +133,7 @@ impl World {
     #[track_caller]
     fn assert_empty(&self) {
         let timeline = &self.timeline;
-        assert_eq!(timeline.recorder.open, BTreeSet::new());
+        assert_eq!(timeline.recorder.open, BTreeMap::new());
         assert_eq!((timeline.runs.len(), timeline.calls.len()), (0, 0));
         assert_eq!((timeline.runs_by_id.len(), timeline.runless_by_call.len()), (0, 0));
         assert_eq!((timeline.open_spans, timeline.remembered_calls), (0, 0));
@@ -125,7 +145,7 @@ fn call(run: &str, id: &str) -> CallName {
     CallName { run: run.into(), id: id.into(), tool: "t".into(), hold: None }
 }
 
-fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Report<()> {
+fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Report<usize> {
     Report::Progress(Transition { call, phase: phase.into(), hold: None, marker, step })
 }
 
@@ -133,7 +153,7 @@ fn completed() -> Step {
     Step::Ended(Outcome::Completed.into())
 }
 
-fn run_start(run: &str, parent: Option<&str>) -> Report<()> {
+fn run_start(run: &str, parent: Option<&str>) -> Report<usize> {
     let parent_run = parent.map(str::to_owned);
     Report::RunStart(RunOpening {
         run: run.into(),
@@ -144,7 +164,7 @@ fn run_start(run: &str, parent: Option<&str>) -> Report<()> {
     })
 }
 
-fn run_end(run: &str, outcome: Outcome, certainty: Certainty) -> Report<()> {
+fn run_end(run: &str, outcome: Outcome, certainty: Certainty) -> Report<usize> {
     Report::RunEnd { run: run.into(), ending: outcome.into(), certainty }
 }
 
@@ -309,81 +329,4 @@ fn a_call_with_endless_phases_stays_bounded() {
     }
     assert_eq!(world.closed().len(), 40_000);
     assert!(world.timeline.calls[0].phases.len() < 20_000);
-}
-
-/// Any report about a few runs, calls and phases, or from the guards that have started.
-fn any_report(choices: [u8; 8], guards: &mut Vec<(CallName, Hold)>) -> Report<()> {
-    let [kind, run, id, phase, number, outcome, held, other] = choices.map(usize::from);
-    let runs = ["r", "s", "u", ""];
-    let named_run = runs[run % 3];
-    let tool = ["t", "t", "t", "v"][other % 4].into();
-    let mut call = CallName { tool, ..call(runs[run % 4], ["c", "d", ""][id % 3]) };
-    let mut hold = None;
-    if kind % 12 == 2 && held % 2 == 0 {
-        call.hold = Some(Hold::unique());
-        guards.push((call.clone(), Hold::unique()));
-    } else if let Some((guarded, phase)) = guards.get(held % 16).filter(|_| kind % 12 != 2) {
-        (call, hold) = (guarded.clone(), Some(*phase).filter(|_| other % 2 == 0));
-    }
-    let ending = [Outcome::Completed, Outcome::Failed, Outcome::Cancelled][outcome % 3];
-    let length = (number % 2 == 0).then_some(number as Nanos * MS);
-    let step = match kind % 12 {
-        0 => return run_start(named_run, Some(runs[other % 3])),
-        1 => {
-            return run_end(
-                named_run,
-                ending,
-                [Certainty::Reported, Certainty::Presumed][other % 2],
-            );
-        }
-        2 => return Report::CallStart { call, link: None },
-        3 => {
-            return Report::CallEnd { call, ending: ending.into(), length };
-        }
-        4 => {
-            let (run_known, id_known) =
-                (phase % 2 == 0 || !call.run.is_empty(), !call.id.is_empty());
-            let (error_type, message) = (Name::default(), outcome as u64 % 3);
-            return Report::Error(ErrorReport {
-                call,
-                run_known,
-                id_known,
-                error_type,
-                message,
-                length,
-            });
-        }
-        5..=7 => Step::Started,
-        8 => Step::Running,
-        _ => Step::Ended(ending.into()),
-    };
-    let marker = number as Nanos * MS;
-    Report::Progress(Transition { call, phase: ["a", "b"][phase % 2].into(), hold, marker, step })
-}
-
-proptest! {
-    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn whatever_comes_all_ends_once_and_no_state_is_left(
-        events in prop::collection::vec((any::<[u8; 8]>(), prop::option::of(0..40_u64), 0..40_u64), 0..120),
-        (open_spans, remembered) in (0..40_usize, 0..40_usize),
-        (replay, ends_by_quiet) in any::<(bool, bool)>(),
-    ) {
-        let source = if replay { Source::Replay } else { Source::Live };
-        let mut world = World::new(Limits { open_spans, remembered, ..Limits::default() }, source);
-        let mut guards = Vec::new();
-        for (choices, minute, pause) in events {
-            world.feed(minute.map(|minute| minute * MINUTE), any_report(choices, &mut guards));
-            prop_assert_eq!(world.timeline.open_spans, world.timeline.recorder.open.len());
-            prop_assert!(world.timeline.open_spans <= open_spans);
-            world.wait(pause.saturating_sub(33).pow(2) * MINUTE);
-        }
-        if ends_by_quiet {
-            world.wait(70 * MINUTE);
-        } else {
-            world.timeline.finish(None);
-        }
-        world.assert_empty();
-    }
 }
