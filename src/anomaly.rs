@@ -1,6 +1,10 @@
 //! The causes by which losses and repairs are counted.
 
 use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::warning::{NOW_AND_THEN, Warning};
 
 macro_rules! anomalies {
     ($($(#[doc = $doc:literal])+ $variant:ident = $label:literal,)*) => {
@@ -90,4 +94,35 @@ impl fmt::Display for Anomaly {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
+}
+
+/// How often each anomaly has happened, in the order of [`Anomaly::ALL`].
+pub(crate) type Counts = [u64; Anomaly::ALL.len()];
+
+/// Counts anomalies, and warns of each kind now and then.
+pub(crate) struct Anomalies([(AtomicU64, Warning); Anomaly::ALL.len()]);
+
+impl Anomalies {
+    pub(crate) fn new() -> Self {
+        Self(std::array::from_fn(|_| Default::default()))
+    }
+
+    /// This runs the host's log layers, so no lock of ours may be held.
+    pub(crate) fn note(&self, anomaly: Anomaly) {
+        let (count, warning) = &self.0[anomaly as usize];
+        let (cause, total) = (anomaly.as_str(), count.fetch_add(1, Relaxed) + 1);
+        let warn = || tracing::warn!(target: "phasetrace", cause, total, "{}", anomaly.meaning());
+        if warning.log(NOW_AND_THEN, warn).is_err() {
+            self.0[Anomaly::Panic as usize].0.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        self.0.each_ref().map(|(count, _)| count.load(Relaxed))
+    }
+}
+
+/// The anomalies that have happened, with their counts.
+pub(crate) fn happened(counts: Counts) -> impl Iterator<Item = (Anomaly, u64)> {
+    Anomaly::ALL.iter().copied().zip(counts).filter(|&(_, count)| count > 0)
 }

@@ -30,27 +30,54 @@
 //! The versions of [`opentelemetry`] and [`opentelemetry_sdk`] that appear in this API are
 //! re-exported.
 
-mod anomaly;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
+// Each feature uses its own part of the core. CI looks for dead code with all of them on.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "entelix", feature = "agy")),
+    allow(dead_code, unused_imports)
+)]
+
+// Recording. docs/architecture.md shows the flow.
 pub mod event;
 #[cfg(feature = "otlp")]
 pub mod export;
 mod hosts;
+mod intake;
+mod pipeline;
+mod sink;
+mod telemetry;
+mod timeline;
+
+// Reading back.
+#[cfg(feature = "report")]
+mod analysis;
+#[cfg(feature = "report")]
+mod backend;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 #[cfg(feature = "report")]
 mod input;
-mod limits;
-mod names;
 #[cfg(feature = "report")]
-mod query;
+mod render;
 #[cfg(feature = "report")]
 mod replay;
 #[cfg(feature = "report")]
 pub mod report;
-mod sink;
-mod telemetry;
-mod timeline;
+#[cfg(feature = "report")]
+mod spans;
+
+// Shared.
+mod anomaly;
+mod clock;
+#[cfg(any(feature = "otlp", feature = "report"))]
+mod http;
+mod ids;
+mod limits;
+mod names;
+mod printable;
+mod scrub;
+mod traceparent;
+mod warning;
 
 pub use {opentelemetry, opentelemetry_sdk};
 
@@ -59,12 +86,16 @@ pub use self::anomaly::Anomaly;
 pub use self::hosts::agy;
 #[cfg(feature = "entelix")]
 pub use self::hosts::entelix;
+pub use self::ids::trace_id;
+pub use self::intake::Failure;
 pub use self::limits::Limits;
+pub use self::scrub::Scrubbing;
 pub use self::sink::{
-    BuildError, Builder, CallGuard, ErrorHook, Failure, FlushError, PhaseGuard, Phases, RunGuard,
+    BuildError, Builder, CallGuard, ErrorHook, FlushError, PhaseGuard, Phases, RunGuard,
     ShutdownGuard, Sink, Stats,
 };
-pub use self::telemetry::{IdGenerator, Scrubbing, trace_id, traceparent};
+pub use self::telemetry::IdGenerator;
+pub use self::traceparent::traceparent;
 
 /// Compiles the manual's snippets. The hosts' pages are their modules' docs.
 #[cfg(all(doctest, feature = "cli", feature = "entelix"))]

@@ -48,9 +48,7 @@ pub(crate) mod attr {
     pub(crate) const EXCEPTION_TYPE: &str = "exception.type";
     pub(crate) const SPAN_KIND: &str = "phasetrace.span.kind";
     pub(crate) const CAUSE: &str = "phasetrace.cause";
-    #[cfg(any(feature = "otlp", feature = "report"))]
     pub(crate) const SERVICE: &str = "service.name";
-    #[cfg(feature = "otlp")]
     pub(crate) const INSTANCE: &str = "service.instance.id";
 }
 
@@ -62,6 +60,5 @@ pub(crate) mod metric {
     pub(crate) const RETRIES: &str = "phasetrace.phase.retries";
     pub(crate) const UNMEASURED: &str = "phasetrace.spans.unmeasured";
     pub(crate) const ANOMALIES: &str = "phasetrace.anomalies";
-    #[cfg(feature = "otlp")]
     pub(crate) const LOST: &str = "phasetrace.spans.lost";
 }

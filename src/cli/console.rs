@@ -12,8 +12,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::Exit;
-use crate::Stats;
-use crate::query::printable;
+use crate::Anomaly;
+use crate::printable::printable;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -69,8 +69,8 @@ impl Console {
     }
 
     /// Says what the sink had to drop or repair.
-    pub(super) fn anomalies(&self, stats: &Stats) {
-        for (anomaly, count) in stats.anomalies() {
+    pub(super) fn anomalies(&self, counts: impl Iterator<Item = (Anomaly, u64)>) {
+        for (anomaly, count) in counts {
             self.warning(format_args!("{count} × {anomaly}: {}", anomaly.meaning()));
         }
     }

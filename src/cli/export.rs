@@ -1,21 +1,21 @@
 //! `phasetrace export`.
 
 use std::io::{self, ErrorKind, Write};
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use opentelemetry::Key;
 use opentelemetry_sdk::Resource;
-use parking_lot::Mutex;
 
 use super::args::ExportArgs;
-use super::inputs::{Inputs, Intake, Taker};
+use super::inputs::Inputs;
 use super::{Console, Exit, signals, values};
 use crate::Sink;
 use crate::export::Exporter;
 use crate::names::attr;
-use crate::replay::{Item, Skipped};
+use crate::replay::{Item, Purpose};
 use crate::timeline::Source;
 
 const DEFAULT_SERVICE: &str = "phasetrace";
@@ -37,20 +37,13 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         console.warning("OTEL_SDK_DISABLED is set, so nothing is exported");
     }
 
-    let job = Arc::new(Job {
-        inputs,
-        sink,
-        exporter,
-        so_far: Mutex::default(),
-        signalled: AtomicBool::new(false),
-    });
+    let job = Arc::new(Job { inputs, sink, exporter, signalled: AtomicBool::new(false) });
     let stop = job.run(console)?;
-    let (sink, exporter, intake) = (&job.sink, &job.exporter, *job.so_far.lock());
-    sink.end_input();
+    let (sink, exporter, counts) = (&job.sink, &job.exporter, job.inputs.counts());
     let delivered = sink.drain(args.give_up_after);
     console.clear_progress();
     let stats = sink.stats();
-    console.anomalies(&stats);
+    console.anomalies(stats.anomalies());
     if let unsampled @ 1.. = stats.spans_ended.saturating_sub(exporter.delivery().ended) {
         console.warning(format_args!(
             "sampling left out {unsampled} of {} spans, as a `traceparent` or OTEL_TRACES_* asks",
@@ -69,9 +62,9 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         return Err(Exit::failure(undelivered));
     }
     cut_short?;
-    intake.found_something()?;
+    counts.found_something()?;
     console.remark(format_args!("Exported {} spans.", exporter.delivery().delivered));
-    intake.was_strict_enough()
+    counts.was_strict_enough()
 }
 
 /// Why reading stopped.
@@ -86,7 +79,6 @@ struct Job {
     inputs: Inputs,
     sink: Sink,
     exporter: Exporter,
-    so_far: Mutex<Intake>,
     signalled: AtomicBool,
 }
 
@@ -113,39 +105,30 @@ impl Job {
     }
 
     fn read(&self, console: &Console) -> Stop {
-        match self.inputs.read(console, self) {
+        let record = |items: Vec<Item>| {
+            for item in items {
+                if self.signalled.load(Ordering::Relaxed) || self.gave_up() {
+                    return ControlFlow::Break(());
+                }
+                if let Item::Event(event) = item {
+                    self.sink.record(event);
+                }
+            }
+            ControlFlow::Continue(())
+        };
+        match self.inputs.read(console, Purpose::Export, record) {
             Err(exit) => Stop::Failure(exit),
-            Ok(_) if self.signalled.load(Ordering::Relaxed) => Stop::Signal,
-            Ok(_) if self.gave_up() => {
+            Ok(()) if self.signalled.load(Ordering::Relaxed) => Stop::Signal,
+            Ok(()) if self.gave_up() => {
                 Stop::Failure(Exit::failure("gave up before the end of the input"))
             }
-            Ok(_) => Stop::End,
+            Ok(()) => Stop::End,
         }
     }
 
     /// Files are read on to their end even so, for the count of what is lost to be whole.
     fn gave_up(&self) -> bool {
         !self.inputs.are_files() && self.exporter.has_given_up()
-    }
-}
-
-impl Taker for Job {
-    fn take(&self, item: Item) -> Result<(), Skipped> {
-        match item {
-            Item::Event(event) => self.sink.record(event),
-            Item::Spans { line, .. } => {
-                return Err(Skipped::new(
-                    line,
-                    "OTLP/JSON is for `show` and `report`; `export` reads events",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    fn goes_on(&self, so_far: Intake) -> bool {
-        *self.so_far.lock() = so_far;
-        !self.signalled.load(Ordering::Relaxed) && !self.gave_up()
     }
 }
 

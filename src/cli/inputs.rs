@@ -6,24 +6,25 @@ use std::io::{self, IsTerminal, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use same_file::Handle;
 
 use super::args::InputArgs;
 use super::{Console, Exit};
-use crate::event::Reading;
-use crate::replay::{Audience, Feed, Item, Skipped, read_items, replay};
+use crate::anomaly::happened;
+use crate::replay::{Item, Purpose, Replayed, Skipped, read_items, replay};
 
 /// Less than this is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 8 << 20;
 
 pub(super) struct Inputs {
-    inputs: Vec<Input>,
+    inputs: Vec<InputFile>,
     /// Their total size, if all are regular files.
     bytes: Option<u64>,
-    strict: bool,
+    counts: Mutex<ReadCounts>,
 }
 
-struct Input {
+struct InputFile {
     /// `None` for standard input.
     path: Option<PathBuf>,
     /// Known for a regular file.
@@ -32,7 +33,7 @@ struct Input {
 
 /// How reading went.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Intake {
+pub(super) struct ReadCounts {
     events: u64,
     /// Of OTLP/JSON.
     documents: u64,
@@ -41,50 +42,16 @@ pub(super) struct Intake {
     strict: bool,
 }
 
-/// What a command does with its input.
-pub(super) trait Taker {
-    fn take(&self, item: Item) -> Result<(), Skipped>;
-
-    /// Whether to read on, after this much.
-    fn goes_on(&self, _so_far: Intake) -> bool {
-        true
-    }
-
-    fn reading(&self) -> Reading {
-        Reading::default()
-    }
-
-    fn wrap(&self, input: impl Read) -> impl Read {
-        input
-    }
-}
-
-struct Replaying<'a>(&'a Feed, Reading);
-
-impl Taker for Replaying<'_> {
-    fn take(&self, item: Item) -> Result<(), Skipped> {
-        self.0.add(item);
-        Ok(())
-    }
-
-    fn reading(&self) -> Reading {
-        self.1
-    }
-
-    fn wrap(&self, input: impl Read) -> impl Read {
-        self.0.ahead_of(input)
-    }
-}
-
 impl Inputs {
     /// Checks that each file is there, before anything is sent or overwritten.
     pub(super) fn check(args: &InputArgs) -> Result<Self, Exit> {
         let standard_input = [PathBuf::from("-")];
         let paths = if args.files.is_empty() { &standard_input[..] } else { &args.files };
         let inputs: Vec<_> =
-            paths.iter().map(|path| Input::check(path)).collect::<Result<_, _>>()?;
+            paths.iter().map(|path| InputFile::check(path)).collect::<Result<_, _>>()?;
         let bytes = inputs.iter().map(|input| input.bytes).sum();
-        Ok(Self { inputs, bytes, strict: args.strict })
+        let counts = Mutex::new(ReadCounts { strict: args.strict, ..ReadCounts::default() });
+        Ok(Self { inputs, bytes, counts })
     }
 
     /// Whether all of it is in files, which end, rather than in pipes, which may not.
@@ -105,60 +72,73 @@ impl Inputs {
         })
     }
 
-    /// Gives each item to `taker` for as long as it goes on, and names what has to be skipped.
-    pub(super) fn read(&self, console: &Console, taker: &impl Taker) -> Result<Intake, Exit> {
+    /// How much has been read so far.
+    pub(super) fn counts(&self) -> ReadCounts {
+        *self.counts.lock()
+    }
+
+    /// Hands items to `take` until it has had enough, and names what has to be skipped.
+    pub(super) fn read(
+        &self,
+        console: &Console,
+        purpose: Purpose,
+        mut take: impl FnMut(Vec<Item>) -> ControlFlow<()>,
+    ) -> Result<(), Exit> {
         let bar = self.bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map(|bytes| {
             let bar = console.progress("reading {wide_bar} {bytes}/{total_bytes}, {eta} left");
             bar.set_length(bytes);
             bar
         });
-        let mut intake = Intake { strict: self.strict, ..Intake::default() };
+        let mut flow = ControlFlow::Continue(());
         for input in &self.inputs {
-            if !taker.goes_on(intake) {
-                break;
-            }
             let mut reader = input.open(console).map_err(|error| Exit::io(input, &error))?;
             if let Some(bar) = &bar {
                 reader = Box::new(bar.wrap_read(reader));
             }
-            let read = read_items(taker.wrap(reader), taker.reading(), |item| {
-                let is_event = matches!(item, Ok(Item::Event(_)));
-                match item.and_then(|item| taker.take(item)) {
-                    Ok(()) if is_event => intake.events += 1,
-                    Ok(()) => intake.documents += 1,
-                    Err(skipped) => {
-                        intake.skipped += 1;
-                        intake.lost_end |= skipped.is_lost_end;
-                        console.line(format_args!("{input}:{skipped}"));
-                    }
-                }
-                if taker.goes_on(intake) {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
+            let read = read_items(reader, purpose, |items, skipped| {
+                self.counts.lock().add(&items, skipped.as_ref());
+                skipped.inspect(|skipped| console.line(format_args!("{input}:{skipped}")));
+                flow = take(items);
+                flow
             });
             read.map_err(|error| Exit::io(input, &error))?;
+            if flow.is_break() {
+                break;
+            }
         }
-        Ok(intake)
+        Ok(())
     }
 
     /// Reads all of it as spans, pairing any events.
-    pub(super) fn replay<A: Audience>(
+    pub(super) fn replay(
         &self,
         console: &Console,
-        audience: &mut A,
-    ) -> Result<Intake, Exit> {
-        let replayed = replay(audience, |feed| self.read(console, &Replaying(feed, A::READING)));
-        let (intake, stats) = replayed.map_err(Exit::failure)?;
-        let intake = intake?;
-        console.anomalies(&stats);
-        intake.found_something()?;
-        Ok(intake)
+        purpose: Purpose,
+        on_span: impl FnMut(Replayed) + Send,
+    ) -> Result<ReadCounts, Exit> {
+        let read = |feed: &dyn Fn(Vec<Item>)| {
+            self.read(console, purpose, |items| {
+                feed(items);
+                ControlFlow::Continue(())
+            })
+        };
+        let (read, anomalies) = replay(read, on_span).map_err(Exit::failure)?;
+        read?;
+        console.anomalies(happened(anomalies));
+        self.counts().found_something()?;
+        Ok(self.counts())
     }
 }
 
-impl Intake {
+impl ReadCounts {
+    fn add(&mut self, items: &[Item], skipped: Option<&Skipped>) {
+        let events = items.iter().filter(|item| matches!(item, Item::Event(_))).count();
+        self.events += events as u64;
+        self.documents += (items.len() - events) as u64;
+        self.skipped += u64::from(skipped.is_some());
+        self.lost_end |= skipped.is_some_and(|skipped| skipped.is_lost_end);
+    }
+
     pub(super) fn found_something(self) -> Result<(), Exit> {
         if self.events + self.documents == 0 && self.skipped > 0 {
             return Err(Exit::failure("the input holds no event"));
@@ -181,7 +161,7 @@ impl Intake {
     }
 }
 
-impl Input {
+impl InputFile {
     fn check(path: &Path) -> Result<Self, Exit> {
         let size = |metadata: fs::Metadata| metadata.is_file().then_some(metadata.len());
         if path == "-" {
@@ -206,7 +186,7 @@ impl Input {
     }
 }
 
-impl fmt::Display for Input {
+impl fmt::Display for InputFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.path {
             Some(path) => path.display().fmt(f),

@@ -1,14 +1,15 @@
 //! `phasetrace report`.
 
 use super::args::{Format, ReportArgs};
-use super::inputs::{Inputs, Intake};
+use super::inputs::{Inputs, ReadCounts};
 use super::{Console, Exit};
 use crate::input::Cause;
+use crate::replay::Purpose;
 use crate::report::{Fetched, Filter, Tally};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
     let mut tally = Tally::new(args.tool.iter().fold(args.source.filter()?, Filter::tool));
-    let intake = match args.source.backend()? {
+    let counts = match args.source.backend()? {
         Some(backend) => {
             let bar = console.progress("fetching {wide_bar} {pos}/{len} requests, {msg} spans");
             let show = |progress: Fetched| {
@@ -17,15 +18,16 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
                 bar.set_message(progress.spans.to_string());
             };
             tally.read(&backend, show).map_err(Exit::failure)?;
-            Intake::default()
+            ReadCounts::default()
         }
-        None => Inputs::check(&args.source.input)?.replay(console, &mut tally)?,
+        None => Inputs::check(&args.source.input)?
+            .replay(console, Purpose::Count, |span| tally.add_replayed(span))?,
     };
 
-    if intake.lost_end {
+    if counts.lost_end {
         tally.mark_partial(Cause::CutArchive);
     }
-    if intake.is_mixed() {
+    if counts.is_mixed() {
         console.warning("the input has events and OTLP/JSON: a run that is in both counts twice");
     }
 
@@ -41,5 +43,5 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
             console.warning(format_args!("the report may be partial: {reason}"));
         }
     }
-    intake.was_strict_enough()
+    counts.was_strict_enough()
 }

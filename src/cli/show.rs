@@ -3,18 +3,16 @@
 use std::time::Duration;
 
 use foldhash::HashSet;
-use opentelemetry::TraceId;
 
 use super::args::ShowArgs;
-use super::inputs::{Inputs, Intake};
+use super::inputs::{Inputs, ReadCounts};
 use super::{Console, Exit};
-use crate::event::Reading;
-use crate::replay::Audience;
-use crate::report::{Filter, Span, Waterfall};
+use crate::replay::{Purpose, Replayed};
+use crate::report::Waterfall;
 
 pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
     let filter = args.source.filter()?;
-    let (spans, intake) = match (args.source.backend()?, &args.run) {
+    let (spans, counts) = match (args.source.backend()?, &args.run) {
         (Some(_), None) => return Err(Exit::usage("--run is needed with --jaeger or --tempo")),
         (Some(backend), Some(run_id)) => {
             console
@@ -24,13 +22,22 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
             for reason in found.partial {
                 console.warning(format_args!("the run may be partial: {reason}"));
             }
-            (found.spans, Intake::default())
+            (found.spans, ReadCounts::default())
         }
         (None, _) => {
-            let mut traces = Traces { filter, spans: Vec::new(), selected: HashSet::default() };
-            let intake = Inputs::check(&args.source.input)?.replay(console, &mut traces)?;
-            traces.spans.retain(|span| traces.selected.contains(&span.trace_id()));
-            (traces.spans, intake)
+            // One span that the filter selects brings in all of its trace.
+            let (mut spans, mut selected) = (Vec::new(), HashSet::default());
+            let counts =
+                Inputs::check(&args.source.input)?.replay(console, Purpose::Draw, |span| {
+                    let span = match span {
+                        Replayed::Paired(span) => filter.adopt(span),
+                        Replayed::Stored(span) => span,
+                    };
+                    selected.extend(filter.matches(&span).then(|| span.trace_id()));
+                    spans.push(span);
+                })?;
+            spans.retain(|span| selected.contains(&span.trace_id()));
+            (spans, counts)
         }
     };
 
@@ -45,27 +52,5 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
         None if waterfall.is_empty() => console.remark("There is no run to show."),
         _ => console.print(|out| write!(out, "{}", waterfall.styled(console.is_styled())))?,
     }
-    intake.was_strict_enough()
-}
-
-/// Whole traces: one span that the filter selects brings in all of its trace.
-struct Traces {
-    filter: Filter,
-    spans: Vec<Span>,
-    selected: HashSet<TraceId>,
-}
-
-impl Audience for Traces {
-    const READING: Reading = Reading { assumed_kind: None, skip_phase_metadata: false };
-
-    fn paired(&mut self, span: Span) {
-        self.stored(self.filter.adopt(span));
-    }
-
-    fn stored(&mut self, span: Span) {
-        if self.filter.matches(&span) {
-            self.selected.insert(span.trace_id());
-        }
-        self.spans.push(span);
-    }
+    counts.was_strict_enough()
 }

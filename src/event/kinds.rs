@@ -7,6 +7,18 @@ use serde_json::Value;
 
 use super::{Outcome, Status, write};
 
+/// Declares builder methods. Each sets the field that its parameter is named after.
+macro_rules! setters {
+    ($($method:ident($field:ident: $type:ty) = $value:expr,)*) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+        #[must_use]
+        pub fn $method(mut self, $field: $type) -> Self {
+            self.$field = $value;
+            self
+        }
+    )*};
+}
+
 /// A transition of one phase of a call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename = "progress")]
@@ -55,11 +67,8 @@ impl Progress {
         }
     }
 
-    /// Sets [`metadata`](Self::metadata).
-    #[must_use]
-    pub fn with_metadata(mut self, metadata: Value) -> Self {
-        self.metadata = metadata;
-        self
+    setters! {
+        with_metadata(metadata: Value) = metadata,
     }
 }
 
@@ -115,46 +124,13 @@ impl ToolError {
         }
     }
 
-    /// Sets [`tool_args`](Self::tool_args).
-    #[must_use]
-    pub fn with_tool_args(mut self, tool_args: Value) -> Self {
-        self.tool_args = tool_args;
-        self
-    }
-
-    /// Sets [`metadata`](Self::metadata).
-    #[must_use]
-    pub fn with_metadata(mut self, metadata: Value) -> Self {
-        self.metadata = metadata;
-        self
-    }
-
-    /// Sets [`run_id`](Self::run_id).
-    #[must_use]
-    pub fn with_run_id(mut self, run_id: impl Into<String>) -> Self {
-        self.run_id = Some(run_id.into());
-        self
-    }
-
-    /// Sets [`tool_use_id`](Self::tool_use_id).
-    #[must_use]
-    pub fn with_tool_use_id(mut self, tool_use_id: impl Into<String>) -> Self {
-        self.tool_use_id = Some(tool_use_id.into());
-        self
-    }
-
-    /// Sets [`error_type`](Self::error_type).
-    #[must_use]
-    pub fn with_error_type(mut self, error_type: impl Into<String>) -> Self {
-        self.error_type = Some(error_type.into());
-        self
-    }
-
-    /// Sets [`duration`](Self::duration).
-    #[must_use]
-    pub fn with_duration(mut self, duration: Duration) -> Self {
-        self.duration = Some(duration);
-        self
+    setters! {
+        with_tool_args(tool_args: Value) = tool_args,
+        with_metadata(metadata: Value) = metadata,
+        with_run_id(run_id: impl Into<String>) = Some(run_id.into()),
+        with_tool_use_id(tool_use_id: impl Into<String>) = Some(tool_use_id.into()),
+        with_error_type(error_type: impl Into<String>) = Some(error_type.into()),
+        with_duration(duration: Duration) = Some(duration),
     }
 }
 
@@ -193,11 +169,8 @@ impl ToolStart {
         }
     }
 
-    /// Sets [`tool_args`](Self::tool_args).
-    #[must_use]
-    pub fn with_tool_args(mut self, tool_args: Value) -> Self {
-        self.tool_args = tool_args;
-        self
+    setters! {
+        with_tool_args(tool_args: Value) = tool_args,
     }
 }
 
@@ -241,25 +214,10 @@ impl ToolEnd {
         }
     }
 
-    /// Sets [`tool_name`](Self::tool_name).
-    #[must_use]
-    pub fn with_tool_name(mut self, tool_name: impl Into<String>) -> Self {
-        self.tool_name = Some(tool_name.into());
-        self
-    }
-
-    /// Sets [`duration`](Self::duration).
-    #[must_use]
-    pub fn with_duration(mut self, duration: Duration) -> Self {
-        self.duration = Some(duration);
-        self
-    }
-
-    /// Sets [`outcome`](Self::outcome).
-    #[must_use]
-    pub fn with_outcome(mut self, outcome: Outcome) -> Self {
-        self.outcome = Some(outcome);
-        self
+    setters! {
+        with_tool_name(tool_name: impl Into<String>) = Some(tool_name.into()),
+        with_duration(duration: Duration) = Some(duration),
+        with_outcome(outcome: Outcome) = Some(outcome),
     }
 }
 
@@ -296,25 +254,10 @@ impl RunStart {
         }
     }
 
-    /// Sets [`agent`](Self::agent).
-    #[must_use]
-    pub fn with_agent(mut self, agent: impl Into<String>) -> Self {
-        self.agent = Some(agent.into());
-        self
-    }
-
-    /// Sets [`parent_run_id`](Self::parent_run_id).
-    #[must_use]
-    pub fn with_parent_run_id(mut self, parent_run_id: impl Into<String>) -> Self {
-        self.parent_run_id = Some(parent_run_id.into());
-        self
-    }
-
-    /// Sets [`traceparent`](Self::traceparent).
-    #[must_use]
-    pub fn with_traceparent(mut self, traceparent: impl Into<String>) -> Self {
-        self.traceparent = Some(traceparent.into());
-        self
+    setters! {
+        with_agent(agent: impl Into<String>) = Some(agent.into()),
+        with_parent_run_id(parent_run_id: impl Into<String>) = Some(parent_run_id.into()),
+        with_traceparent(traceparent: impl Into<String>) = Some(traceparent.into()),
     }
 }
 
@@ -351,24 +294,9 @@ impl RunEnd {
         }
     }
 
-    /// Sets [`outcome`](Self::outcome).
-    #[must_use]
-    pub fn with_outcome(mut self, outcome: Outcome) -> Self {
-        self.outcome = Some(outcome);
-        self
-    }
-
-    /// Sets [`error`](Self::error).
-    #[must_use]
-    pub fn with_error(mut self, error: impl Into<String>) -> Self {
-        self.error = Some(error.into());
-        self
-    }
-
-    /// Sets [`error_type`](Self::error_type).
-    #[must_use]
-    pub fn with_error_type(mut self, error_type: impl Into<String>) -> Self {
-        self.error_type = Some(error_type.into());
-        self
+    setters! {
+        with_outcome(outcome: Outcome) = Some(outcome),
+        with_error(error: impl Into<String>) = Some(error.into()),
+        with_error_type(error_type: impl Into<String>) = Some(error_type.into()),
     }
 }

@@ -12,10 +12,10 @@ use opentelemetry_sdk::trace::{Span, SpanData, SpanProcessor};
 
 use super::metrics::MetricExporter;
 use super::queue::Queue;
-use super::warning::Warning;
 use super::worker::is_exporting;
 use super::{ConfigError, Delivery, ExporterBuilder, Undelivered};
 use crate::names;
+use crate::warning::Warning;
 
 /// The SDK gives `force_flush` no timeout. This is the one it gives `shutdown`.
 const FORCE_FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -89,13 +89,11 @@ impl Exporter {
 
     /// Like [`close`](Self::close), but waits for as long as spans keep leaving the queue. Time
     /// that delivery has already spent stalled counts against `patience`.
-    #[cfg(feature = "cli")]
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
         self.inner.queue.drain(patience)
     }
 
     /// Whether a wait for room in the queue has run out of patience.
-    #[cfg(feature = "cli")]
     pub(crate) fn has_given_up(&self) -> bool {
         self.inner.queue.has_given_up()
     }

@@ -13,7 +13,7 @@ use prost::Message;
 use tokio::runtime::Handle;
 
 use super::transport::{Reply, Transport, Verdict};
-use super::warning::Warning;
+use crate::warning::Warning;
 
 /// A receiver that takes no metrics may have been a collector that was still starting.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(10 * 60);

@@ -31,7 +31,6 @@ mod queue;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod transport;
-mod warning;
 mod worker;
 
 pub use builder::ExporterBuilder;

@@ -5,4 +5,4 @@ pub mod agy;
 #[cfg(feature = "entelix")]
 pub mod entelix;
 #[cfg(any(feature = "agy", feature = "entelix"))]
-mod misfit;
+mod serde_error;

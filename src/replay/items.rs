@@ -7,16 +7,24 @@ use std::ops::ControlFlow;
 use crate::Limits;
 use crate::event::{Event, Reading};
 use crate::input::{Cause, Documents, Piece};
-use crate::query::Span;
+use crate::spans::Span;
+
+const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
 
 pub(crate) enum Item {
     Event(Event),
     /// An OTLP/JSON document.
-    Spans {
-        #[cfg_attr(not(feature = "cli"), expect(dead_code))]
-        line: u64,
-        spans: Vec<Span>,
-    },
+    Spans(Vec<Span>),
+}
+
+/// What the input is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// It takes only events.
+    Export,
+    Draw,
+    /// It needs no metadata of phases.
+    Count,
 }
 
 /// A part of the input that could not be used. It displays as `line: cause`.
@@ -29,7 +37,7 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    pub(crate) fn new(line: u64, cause: impl fmt::Display) -> Self {
+    fn new(line: u64, cause: impl fmt::Display) -> Self {
         Self { line, cause: cause.to_string(), is_lost_end: false }
     }
 
@@ -45,34 +53,46 @@ impl fmt::Display for Skipped {
     }
 }
 
-/// Hands over each item as soon as it has arrived, until the input ends or `take` has had enough.
+/// Hands over the items that have arrived before it waits for more, until the input ends or `take`
+/// has had enough.
 pub(crate) fn read_items(
     input: impl Read,
-    reading: Reading,
-    mut take: impl FnMut(Result<Item, Skipped>) -> ControlFlow<()>,
+    purpose: Purpose,
+    mut take: impl FnMut(Vec<Item>, Option<Skipped>) -> ControlFlow<()>,
 ) -> io::Result<()> {
     let (mut documents, limits) = (Documents::new(input), Limits::default());
-    let parse = |line, json: &str| parse(line, json, reading, &limits);
-    loop {
-        let item = match documents.next_line_as(|line, json| parse(line, json).ok()) {
-            Some(item) => Ok(item),
-            None => match documents.next_piece()? {
-                Some(Piece { line, document: Ok(json) }) => parse(line, json),
-                Some(Piece { line, document: Err(cause) }) => Err(Skipped {
-                    is_lost_end: cause == Cause::CutArchive,
-                    ..Skipped::new(line, cause)
-                }),
-                None => return Ok(()),
-            },
-        };
-        if take(item).is_break() {
-            return Ok(());
+    let parse = |line, json: &str| parse(line, json, purpose, &limits);
+    while let Some(Piece { line, document }) = documents.next_piece()? {
+        let first = document
+            .map_err(|cause| Skipped {
+                is_lost_end: cause == Cause::CutArchive,
+                ..Skipped::new(line, cause)
+            })
+            .and_then(|json| parse(line, json));
+        let mut items = Vec::new();
+        let skipped = first.map(|item| items.push(item)).err();
+        while let Some(item) = documents.next_line_as(|line, json| parse(line, json).ok()) {
+            items.push(item);
+        }
+        if take(items, skipped).is_break() {
+            break;
         }
     }
+    Ok(())
 }
 
-fn parse(line: u64, json: &str, reading: Reading, limits: &Limits) -> Result<Item, Skipped> {
-    match reading.event(json) {
+fn parse(line: u64, json: &str, purpose: Purpose, limits: &Limits) -> Result<Item, Skipped> {
+    let spans = || match purpose {
+        Purpose::Export => Err(Skipped::new(line, NOT_FOR_EXPORT)),
+        _ => Span::from_otlp_json(json).map(Item::Spans).map_err(|error| Skipped::new(line, error)),
+    };
+    // The usual form, which then needs parsing only once.
+    if json.starts_with(r#"{"resourceSpans":"#) {
+        return spans();
+    }
+    match (Reading { skip_phase_metadata: purpose == Purpose::Count, ..Reading::default() })
+        .event(json)
+    {
         // The sink would only count it. Here it can be named.
         Ok(Event::Progress(progress)) if progress.dispatch_elapsed > limits.marker => {
             let days = limits.marker.as_secs() / (24 * 60 * 60);
@@ -82,10 +102,7 @@ fn parse(line: u64, json: &str, reading: Reading, limits: &Limits) -> Result<Ite
             Err(Skipped::new(line, cause))
         }
         Ok(event) => Ok(Item::Event(event)),
-        Err(_) if Span::is_otlp_json(json) => match Span::from_otlp_json(json) {
-            Ok(spans) => Ok(Item::Spans { line, spans }),
-            Err(error) => Err(Skipped::new(line, error)),
-        },
+        Err(_) if Span::is_otlp_json(json) => spans(),
         Err(error) => Err(Skipped::new(line, error)),
     }
 }

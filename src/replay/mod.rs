@@ -1,70 +1,74 @@
-//! Reads saved or piped input, and pairs its events into spans for a report or a waterfall.
+//! Turns saved or piped input into spans, pairing its events by the same rules as a sink.
 
-mod feed;
 mod items;
+mod recorder;
 
 use std::io;
+use std::sync::mpsc::{self, Receiver};
 
-use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider, SpanLimits};
-
-pub(crate) use self::feed::Feed;
 pub use self::items::Skipped;
-pub(crate) use self::items::{Item, read_items};
-use crate::event::Reading;
-use crate::query::{Span, SpanBuffer};
-use crate::timeline::Source;
-use crate::{IdGenerator, Sink, Stats};
+pub(crate) use self::items::{Item, Purpose, read_items};
+use self::recorder::SpanRecorder;
+use crate::anomaly::Counts;
+use crate::clock::Clock;
+use crate::intake::{Intake, Policy};
+use crate::spans::Span;
+use crate::timeline::{Source, Timeline};
+use crate::{Limits, Scrubbing};
 
-/// Who a replay is for.
-pub(crate) trait Audience: Send {
-    /// How much of an event it needs.
-    const READING: Reading;
+/// Enough that neither thread waits for the other's hiccups.
+const BATCHES_AHEAD: usize = 4;
 
-    /// Takes a span made from events. Each comes once, and a call after its attempts.
-    fn paired(&mut self, span: Span);
-    /// Takes a span from OTLP/JSON. They come in any order, perhaps twice.
-    fn stored(&mut self, span: Span);
+/// A span, and what its origin promises about its order.
+pub(crate) enum Replayed {
+    /// Made from events. Each comes once, and a call after its attempts.
+    Paired(Span),
+    /// Read from OTLP/JSON. They come in any order, perhaps twice.
+    Stored(Span),
 }
 
-/// Runs what `read` feeds it through a real sink, so that events give exactly the spans that an
-/// export would. Pairing takes about as long as parsing, so it has a thread of its own.
+/// Turns the items that `read` passes to its argument into spans. Pairing takes about as long as
+/// parsing, so it has a thread of its own.
 pub(crate) fn replay<T>(
-    audience: &mut impl Audience,
-    read: impl FnOnce(&Feed) -> T,
-) -> io::Result<(T, Stats)> {
-    let ended = SpanBuffer::default();
-    // The `OTEL_*` variables are for exports: they must not thin out a report.
-    let provider = SdkTracerProvider::builder()
-        .with_sampler(Sampler::AlwaysOn)
-        .with_span_limits(SpanLimits::default())
-        .with_id_generator(IdGenerator::default())
-        .with_span_processor(ended.clone())
-        .build();
-    let sink = Sink::builder()
-        .tracer_provider(&provider)
-        .build_for(Source::Replay)
-        .map_err(io::Error::other)?;
+    read: impl FnOnce(&dyn Fn(Vec<Item>)) -> T,
+    on_span: impl FnMut(Replayed) + Send,
+) -> io::Result<(T, Counts)> {
+    let policy = Policy::new(Limits::default(), Scrubbing::default(), false);
+    let intake = Intake::new(policy.map_err(io::Error::other)?);
+    let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
+    let result = std::thread::scope(|scope| {
+        std::thread::Builder::new().spawn_scoped(scope, || pair(batches, &intake, on_span))?;
+        // If the other thread has panicked, joining it will tell. Dropping the sender ends it.
+        io::Result::Ok(read(&move |batch| drop(sender.send(batch))))
+    })?;
+    Ok((result, intake.anomalies.counts()))
+}
 
-    let (feed, batches) = Feed::new();
-    let pair = || {
-        for batch in batches {
-            for item in batch {
-                match item {
-                    Item::Event(event) => sink.record(event),
-                    Item::Spans { spans, .. } => {
-                        spans.into_iter().for_each(|span| audience.stored(span))
+fn pair(batches: Receiver<Vec<Item>>, intake: &Intake, mut on_span: impl FnMut(Replayed)) {
+    let (limits, clock) = (&intake.policy.limits, Clock::new());
+    let mut timeline = Timeline::new(SpanRecorder::new(limits), limits.clone(), Source::Replay);
+    for batch in batches.into_iter().map(Some).chain([None]) {
+        let steady = clock.steady();
+        while timeline.next_deadline().is_some_and(|deadline| deadline <= steady) {
+            timeline.advance(steady);
+        }
+        if batch.is_none() {
+            timeline.finish(None);
+        }
+        for item in batch.into_iter().flatten() {
+            match item {
+                Item::Event(event) => {
+                    if let Some(mut input) = intake.event(event, || None) {
+                        timeline.apply(&mut input, clock.now());
                     }
                 }
+                Item::Spans(spans) => {
+                    spans.into_iter().map(Replayed::Stored).for_each(&mut on_span)
+                }
             }
-            ended.drain(|span| audience.paired(span));
         }
-        sink.end_input();
-        ended.drain(|span| audience.paired(span));
-    };
-    let read = std::thread::scope(|scope| {
-        std::thread::Builder::new().spawn_scoped(scope, pair)?;
-        // Dropping the feed ends the thread.
-        io::Result::Ok(read(&{ feed }))
-    })?;
-    Ok((read, sink.stats()))
+        let recorder = timeline.recorder();
+        recorder.ended.drain(..).map(Replayed::Paired).for_each(&mut on_span);
+        recorder.anomalies.drain(..).for_each(|anomaly| intake.anomalies.note(anomaly));
+    }
 }

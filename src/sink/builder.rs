@@ -3,19 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use opentelemetry::InstrumentationScope;
 use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 
-use super::Sink;
-use super::engine::Engine;
-use super::intake::HostSpans;
-use super::pipeline::Pipeline;
-use super::timer::Timer;
-use crate::telemetry::{Metrics, Policy, Spans};
+use super::{Engine, HostSpans, Shared, Sink, stats};
+use crate::intake::{Intake, Policy};
+use crate::pipeline::{Pipeline, scope};
+use crate::telemetry::{Metrics, SdkRecorder};
 use crate::timeline::{Source, Timeline};
-use crate::{Limits, Scrubbing, names};
+use crate::{Limits, Scrubbing};
 
 /// Configures a [`Sink`].
 ///
@@ -27,7 +24,7 @@ pub struct Builder {
     tracer_provider: Option<SdkTracerProvider>,
     meter: Option<Meter>,
     #[cfg(feature = "otlp")]
-    own: super::otlp::Options,
+    own: crate::pipeline::own::Options,
     limits: Limits,
     scrubbing: Scrubbing,
     capture_arguments: bool,
@@ -37,10 +34,10 @@ pub struct Builder {
 /// Why a [`Sink`] could not be built.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct BuildError(#[from] pub(super) Obstacle);
+pub struct BuildError(#[from] SetupError);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Obstacle {
+enum SetupError {
     #[cfg(feature = "otlp")]
     #[error(transparent)]
     Config(#[from] crate::export::ConfigError),
@@ -147,43 +144,53 @@ impl Builder {
 
     pub(crate) fn build_for(mut self, source: Source) -> Result<Sink, BuildError> {
         let pipeline = self.pipeline()?;
-        let meter = pipeline.meter.as_ref();
-        let tracer = pipeline.traces.tracer_with_scope(scope());
-        let spans = Spans::new(tracer, &self.limits, meter.is_some());
-        let engine = Arc::new(Engine::new(
-            Timeline::new(spans, self.limits.clone(), source),
-            Policy::new(self.limits, self.scrubbing, self.capture_arguments)
-                .map_err(Obstacle::Pattern)?,
-            self.host_spans,
-            meter.map(Metrics::new),
-            pipeline.enabled,
-        ));
-        if let Some(meter) = meter {
-            Arc::clone(&engine.counters).observe_with(meter);
-        }
-        let timer = Timer::start(Arc::clone(&engine)).map_err(Obstacle::Thread)?;
-        Ok(Sink::assemble(engine, pipeline, timer))
+        self.assemble(pipeline, source)
+    }
+
+    pub(super) fn off() -> Sink {
+        let builder = Self::default().scrubbing(Scrubbing::off());
+        builder.assemble(Pipeline::Off, Source::Live).expect("it has no pattern and no thread")
+    }
+
+    fn assemble(self, pipeline: Pipeline, source: Source) -> Result<Sink, BuildError> {
+        let Self { limits, meter, host_spans, .. } = self;
+        let policy = Policy::new(limits.clone(), self.scrubbing, self.capture_arguments);
+        let intake = Intake::new(policy.map_err(SetupError::Pattern)?);
+        let start = || {
+            let tracer = pipeline.traces().tracer_with_scope(scope());
+            let recorder = SdkRecorder::new(tracer, &limits, meter.is_some());
+            let metrics = meter.map(|meter| {
+                stats::observe(Arc::clone(&intake.anomalies), &meter);
+                Metrics::new(&meter)
+            });
+            Engine::start(
+                Timeline::new(recorder, limits, source),
+                metrics,
+                Arc::clone(&intake.anomalies),
+            )
+        };
+        let engine = (!matches!(pipeline, Pipeline::Off)).then(start).transpose();
+        let engine = engine.map_err(SetupError::Thread)?;
+        let shared =
+            Shared { intake, host_spans, engine, pipeline, miswirings: Default::default() };
+        Ok(Sink { shared: Arc::new(shared) })
     }
 
     #[cfg(feature = "otlp")]
-    fn pipeline(&mut self) -> Result<Pipeline, Obstacle> {
+    fn pipeline(&mut self) -> Result<Pipeline, SetupError> {
         let options = std::mem::take(&mut self.own);
         match self.tracer_provider.take() {
-            Some(_) if options.is_set() => Err(Obstacle::TwoPipelines),
-            Some(provider) => Ok(Pipeline::on(provider, self.meter.take())),
-            None => Ok(options.start(&mut self.limits, self.meter.take())?),
+            Some(_) if options.is_set() => Err(SetupError::TwoPipelines),
+            Some(provider) => Ok(Pipeline::host(provider)),
+            None => Ok(options.start(&mut self.limits, &mut self.meter)?),
         }
     }
 
     #[cfg(not(feature = "otlp"))]
-    fn pipeline(&mut self) -> Result<Pipeline, Obstacle> {
-        let provider = self.tracer_provider.take().ok_or(Obstacle::NoPipeline)?;
-        Ok(Pipeline::on(provider, self.meter.take()))
+    fn pipeline(&mut self) -> Result<Pipeline, SetupError> {
+        let provider = self.tracer_provider.take().ok_or(SetupError::NoPipeline)?;
+        Ok(Pipeline::host(provider))
     }
-}
-
-pub(super) fn scope() -> InstrumentationScope {
-    InstrumentationScope::builder(names::SCOPE).with_version(env!("CARGO_PKG_VERSION")).build()
 }
 
 impl fmt::Debug for Builder {

@@ -5,21 +5,23 @@
 //! Everything else that is foreign, ending spans and warning, happens after that.
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant, SystemTime};
 
-use opentelemetry::Context;
-use opentelemetry::trace::{SpanContext, TraceContextExt};
 use parking_lot::ReentrantMutex;
 
-use super::clock::{Clock, unix_nanos};
-use super::intake::HostSpans;
 use super::stats::Counters;
-use crate::Anomaly;
-use crate::telemetry::{Metrics, Output, Policy, Spans};
-use crate::timeline::{CallName, Input, Timeline};
+use super::timer;
+use crate::anomaly::{Anomalies, Anomaly};
+use crate::clock::{Clock, unix_nanos};
+use crate::intake::Input;
+use crate::telemetry::{Metrics, Output, SdkRecorder};
+use crate::timeline::Timeline;
+
+pub(super) type SdkTimeline = Timeline<SdkRecorder>;
 
 /// How often foreign code may re-enter the sink from within itself. A processor that records an
 /// event for every span would otherwise never return.
@@ -32,12 +34,9 @@ thread_local! {
     static REENTRY: Cell<u8> = const { Cell::new(0) };
 }
 
-pub(crate) struct Engine {
-    pub(crate) policy: Policy,
-    pub(super) host_spans: HostSpans,
-    pub(super) counters: Arc<Counters>,
-    /// False if `OTEL_SDK_DISABLED` says so.
-    pub(super) enabled: bool,
+pub(super) struct Engine {
+    pub(super) counters: Counters,
+    anomalies: Arc<Anomalies>,
     metrics: Option<Metrics>,
     locked: ReentrantMutex<Locked>,
     /// Set under the lock.
@@ -45,68 +44,62 @@ pub(crate) struct Engine {
     /// Threads that have taken closed spans from the timeline and not yet ended them.
     exporting: AtomicUsize,
     clock: Clock,
+    stop_timer: mpsc::Sender<()>,
 }
 
 struct Locked {
-    timeline: RefCell<Timeline<Spans>>,
-    postponed: RefCell<Vec<Input<Spans>>>,
+    timeline: RefCell<SdkTimeline>,
+    postponed: RefCell<Vec<Input>>,
 }
 
 /// The timeline is in use further up this thread's stack.
 pub(super) struct Reentered;
 
 impl Engine {
-    pub(super) fn new(
-        timeline: Timeline<Spans>,
-        policy: Policy,
-        host_spans: HostSpans,
+    pub(super) fn start(
+        timeline: SdkTimeline,
         metrics: Option<Metrics>,
-        enabled: bool,
-    ) -> Self {
+        anomalies: Arc<Anomalies>,
+    ) -> io::Result<Arc<Self>> {
+        let longest_sleep = Duration::from_nanos(timeline.shortest_wait());
         let locked = Locked { timeline: RefCell::new(timeline), postponed: RefCell::default() };
-        Self {
-            policy,
-            host_spans,
-            counters: Arc::default(),
-            enabled,
+        let (stop_timer, stop) = mpsc::channel();
+        let engine = Arc::new(Self {
+            counters: Counters::default(),
+            anomalies,
             metrics,
             locked: ReentrantMutex::new(locked),
             finished: AtomicBool::new(false),
             exporting: AtomicUsize::new(0),
             clock: Clock::new(),
-        }
+            stop_timer,
+        });
+        timer::spawn(Arc::clone(&engine), longest_sleep, stop)?;
+        Ok(engine)
     }
 
-    /// The way in for every recording: no panic gets out of `work`, and no endless recursion.
-    pub(crate) fn contain(&self, work: impl FnOnce()) {
-        if !self.enabled {
-            return;
-        }
+    /// Lets no panic out of `work`, and allows it no endless recursion.
+    #[inline]
+    pub(super) fn contain<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         let depth = REENTRY.get();
         if depth >= MAX_REENTRY {
-            return self.note(Anomaly::Recursion);
+            self.anomalies.note(Anomaly::Recursion);
+            return None;
         }
         REENTRY.set(depth + 1);
         let outcome = catch_unwind(AssertUnwindSafe(work));
         REENTRY.set(depth);
-        if outcome.is_err() {
-            self.note(Anomaly::Panic);
-        }
-    }
-
-    /// Counts and warns. No lock of ours may be held.
-    pub(crate) fn note(&self, anomaly: Anomaly) {
-        self.counters.note(anomaly, Duration::from_nanos(self.clock.steady()));
+        outcome.map_err(|_| self.anomalies.note(Anomaly::Panic)).ok()
     }
 
     #[inline]
-    pub(super) fn submit(&self, mut input: Input<Spans>) {
+    pub(super) fn submit(&self, mut input: Input) {
         if let Err(Reentered) = self.apply(&mut input) {
             self.locked.lock().postponed.borrow_mut().push(input);
         }
     }
 
-    fn apply(&self, input: &mut Input<Spans>) -> Result<(), Reentered> {
+    fn apply(&self, input: &mut Input) -> Result<(), Reentered> {
         let now = self.clock.now();
         self.with_timeline(|timeline| {
             if self.is_finished() {
@@ -119,29 +112,9 @@ impl Engine {
     }
 
     /// Reads the timeline, unless it is in use further up this thread's stack.
-    pub(crate) fn inspect<T>(&self, read: impl FnOnce(&Timeline<Spans>) -> Option<T>) -> Option<T> {
+    pub(super) fn inspect<T>(&self, read: impl FnOnce(&SdkTimeline) -> Option<T>) -> Option<T> {
         let locked = self.locked.lock();
         read(&*locked.timeline.try_borrow().ok()?)
-    }
-
-    /// The current context, with one of our spans in it if there is such a span. So the host's
-    /// baggage stays, and a sink that is turned off detaches nothing.
-    pub(crate) fn context(
-        &self,
-        find: impl FnOnce(&Timeline<Spans>) -> Option<Context>,
-    ) -> Context {
-        let ids = self.inspect(find).map(|found| found.span().span_context().clone());
-        Context::map_current(|current| match ids.filter(SpanContext::is_valid) {
-            Some(ids) => current.with_remote_span_context(ids),
-            None => current.clone(),
-        })
-    }
-
-    pub(crate) fn phase_context(&self, call: &CallName, phase: &str) -> Context {
-        let phase = self.policy.name(phase.to_owned());
-        self.context(|timeline| {
-            timeline.phase_handle(call, &phase, None).or_else(|| timeline.call_handle(call))
-        })
     }
 
     /// Ends what has been quiet for too long, and says how soon more may be due.
@@ -161,6 +134,8 @@ impl Engine {
         self.with_timeline(|timeline| {
             timeline.finish(shutdown.map(unix_nanos));
             self.finished.store(true, Ordering::Relaxed);
+            // It fails only if the thread is gone already.
+            let _ = self.stop_timer.send(());
         })
     }
 
@@ -176,10 +151,7 @@ impl Engine {
         }
     }
 
-    fn with_timeline<T>(
-        &self,
-        work: impl FnOnce(&mut Timeline<Spans>) -> T,
-    ) -> Result<T, Reentered> {
+    fn with_timeline<T>(&self, work: impl FnOnce(&mut SdkTimeline) -> T) -> Result<T, Reentered> {
         let locked = self.locked.lock();
         let mut timeline = locked.timeline.try_borrow_mut().map_err(|_| Reentered)?;
         let result = work(&mut timeline);
@@ -206,11 +178,11 @@ impl Engine {
         for span in ended {
             // One by one, so that a processor's panic costs one span at most.
             if catch_unwind(AssertUnwindSafe(|| span.export(self.metrics.as_ref()))).is_err() {
-                self.note(Anomaly::Panic);
+                self.anomalies.note(Anomaly::Panic);
             }
         }
         for anomaly in anomalies {
-            self.note(anomaly);
+            self.anomalies.note(anomaly);
         }
     }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Sink;
 use crate::Anomaly;
 use crate::event::{Event, Reading};
+use crate::intake::{Input, Intake};
 
 /// Records an `OnToolErrorContext`, or anything else with the fields of a [`ToolError`](crate::event::ToolError).
 ///
@@ -23,14 +24,11 @@ pub struct ErrorHook {
     run_id: Option<String>,
 }
 
-impl Sink {
-    /// A hook for tool errors.
-    pub fn error_hook(&self) -> ErrorHook {
-        ErrorHook { sink: self.clone(), run_id: None }
-    }
-}
-
 impl ErrorHook {
+    pub(super) fn new(sink: &Sink) -> Self {
+        Self { sink: sink.clone(), run_id: None }
+    }
+
     /// Gives errors that name no run this one.
     #[must_use]
     pub fn for_run(mut self, run_id: impl Into<String>) -> Self {
@@ -40,24 +38,22 @@ impl ErrorHook {
 
     /// Records the context as a value, such as agy-bridge's struct or a `serde_json::Value`.
     pub fn record(&self, context: &impl Serialize) {
-        self.sink
-            .engine()
-            .contain(|| self.read(&serde_json::to_string(context).unwrap_or_default()));
+        self.sink.submit(|intake| {
+            self.read(&serde_json::to_string(context).unwrap_or_default(), intake)
+        });
     }
 
     /// Records the context from its JSON.
     pub fn record_json(&self, json: &str) {
-        self.sink.engine().contain(|| self.read(json));
+        self.sink.submit(|intake| self.read(json, intake));
     }
 
-    fn read(&self, json: &str) {
-        let engine = self.sink.engine();
-        match (Reading { assumed_kind: Some("tool_error"), ..Reading::default() }).event(json) {
-            Ok(Event::ToolError(mut error)) => {
-                error.run_id = error.run_id.or_else(|| self.run_id.clone());
-                engine.record(error.into());
-            }
-            _ => engine.note(Anomaly::InvalidEvent),
-        }
+    fn read(&self, json: &str, intake: &Intake) -> Option<Input> {
+        let reading = Reading { assumed_kind: Some("tool_error"), ..Reading::default() };
+        let Ok(Event::ToolError(mut error)) = reading.event(json) else {
+            return intake.reject(Anomaly::InvalidEvent);
+        };
+        error.run_id = error.run_id.or_else(|| self.run_id.clone());
+        Some(intake.tool_error(error, None))
     }
 }

@@ -1,20 +1,11 @@
 //! The handle that hosts record into.
 
-mod background;
+pub(crate) mod adapter;
 mod builder;
-mod clock;
-#[cfg(feature = "otlp")]
-mod companion;
-#[cfg(feature = "agy")]
-mod disabled;
 mod engine;
 mod error_hook;
-mod failure;
 mod guards;
-mod intake;
-#[cfg(feature = "otlp")]
-mod otlp;
-mod pipeline;
+mod host_spans;
 mod shutdown;
 mod stats;
 mod timer;
@@ -23,19 +14,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use opentelemetry::Context;
-use opentelemetry::trace::TracerProvider;
+use opentelemetry::trace::{TraceContextExt, TracerProvider};
 use opentelemetry_sdk::trace::SdkTracer;
 
 pub use self::builder::{BuildError, Builder};
-use self::engine::Engine;
+use self::engine::{Engine, SdkTimeline};
 pub use self::error_hook::ErrorHook;
-pub use self::failure::Failure;
 pub use self::guards::{CallGuard, PhaseGuard, Phases, RunGuard};
-use self::pipeline::Pipeline;
+use self::host_spans::HostSpans;
 pub use self::shutdown::{FlushError, ShutdownGuard};
 pub use self::stats::Stats;
-use self::timer::Timer;
-use crate::event::Event;
+use crate::event::{Event, RunStart, ToolStart};
+use crate::intake::{Input, Intake};
+use crate::pipeline::Pipeline;
+use crate::timeline::CallName;
+use crate::traceparent::span_in;
+use crate::warning::Warning;
 use crate::{Anomaly, names};
 
 /// Pairs events into spans.
@@ -44,7 +38,7 @@ use crate::{Anomaly, names};
 /// needs no async runtime and never panics: what it has to drop or repair, it counts in
 /// [`stats`](Self::stats).
 ///
-/// Hold a [`guard`](Self::guard) or call [`shutdown`](Self::shutdown) before the process exits.
+/// GuardId a [`guard`](Self::guard) or call [`shutdown`](Self::shutdown) before the process exits.
 /// Dropping the last clone does what the guard does.
 #[derive(Clone)]
 pub struct Sink {
@@ -52,11 +46,13 @@ pub struct Sink {
 }
 
 struct Shared {
-    engine: Arc<Engine>,
+    intake: Intake,
+    host_spans: HostSpans,
+    /// `None` if the sink is turned off.
+    engine: Option<Arc<Engine>>,
     pipeline: Pipeline,
-    timer: Timer,
-    #[cfg(feature = "entelix")]
-    advice: parking_lot::Mutex<Vec<&'static str>>,
+    /// One for each [`adapter::Miswiring`].
+    miswirings: [Warning; 2],
 }
 
 impl Sink {
@@ -77,8 +73,7 @@ impl Sink {
 
     /// Records an event.
     pub fn record(&self, event: impl Into<Event>) {
-        let engine = self.engine();
-        engine.contain(move || engine.record(event.into()));
+        self.submit(|intake| intake.event(event.into(), || self.shared.host_spans.of_run()));
     }
 
     /// Records an event from its JSON. One that cannot be read counts as
@@ -86,68 +81,86 @@ impl Sink {
     pub fn record_json(&self, json: &str) {
         match json.parse::<Event>() {
             Ok(event) => self.record(event),
-            Err(_) => self.engine().note(Anomaly::InvalidEvent),
+            Err(_) => self.intake().anomalies.note(Anomaly::InvalidEvent),
         }
+    }
+
+    /// A hook for tool errors.
+    pub fn error_hook(&self) -> ErrorHook {
+        ErrorHook::new(self)
+    }
+
+    /// Starts a run, from its id or from a [`RunStart`] that says more.
+    pub fn run(&self, start: impl Into<RunStart>) -> RunGuard {
+        RunGuard::start(self, start.into(), None)
+    }
+
+    /// Starts a call with an id or arguments, or outside any run.
+    pub fn call(&self, start: ToolStart) -> CallGuard {
+        let ToolStart { run_id, tool_use_id, tool_name, tool_args, timestamp } = start;
+        CallGuard::start(self, [run_id, tool_use_id, tool_name], &tool_args, None, timestamp)
     }
 
     /// The context of a call's span, to nest other spans under it. If the call is unknown, it is
     /// the current context. Outside a run, `run_id` is empty; without an id, pass the tool's name.
     pub fn call_context(&self, run_id: &str, tool_use_id: &str) -> Context {
-        let call = self.engine().call_name(run_id.into(), tool_use_id.into(), String::new());
-        self.engine().context(|timeline| timeline.call_handle(&call))
+        let call = self.intake().call_name(run_id.into(), tool_use_id.into(), String::new());
+        self.context(|timeline| timeline.call_handle(&call))
     }
 
     /// The context of a phase's open attempt, or else that of its call.
     pub fn phase_context(&self, run_id: &str, tool_use_id: &str, phase: &str) -> Context {
-        let call = self.engine().call_name(run_id.into(), tool_use_id.into(), String::new());
-        self.engine().phase_context(&call, phase)
+        let call = self.intake().call_name(run_id.into(), tool_use_id.into(), String::new());
+        self.context_in_call(&call, phase)
     }
 
     /// A tracer on the sink's provider, for the host's own spans: give it to
     /// `tracing_opentelemetry::layer().with_tracer(..)`.
     pub fn tracer(&self) -> SdkTracer {
-        self.shared.pipeline.traces.tracer(names::HOST_SCOPE)
+        self.shared.pipeline.traces().tracer(names::HOST_SCOPE)
     }
 
     /// The counts so far.
     pub fn stats(&self) -> Stats {
-        Stats {
-            #[cfg(feature = "otlp")]
-            delivery: self.shared.pipeline.own.as_ref().map(|own| own.exporter.delivery()),
-            ..self.engine().counters.snapshot()
-        }
+        Stats::of(&self.shared)
     }
 
-    fn assemble(engine: Arc<Engine>, pipeline: Pipeline, timer: Timer) -> Self {
-        let shared = Shared {
-            engine,
-            pipeline,
-            timer,
-            #[cfg(feature = "entelix")]
-            advice: parking_lot::Mutex::default(),
-        };
-        Self { shared: Arc::new(shared) }
+    fn intake(&self) -> &Intake {
+        &self.shared.intake
     }
 
-    pub(crate) fn engine(&self) -> &Engine {
-        &self.shared.engine
+    /// The way in for every recording.
+    #[inline]
+    fn submit(&self, prepare: impl FnOnce(&Intake) -> Option<Input>) {
+        self.contain(|engine| prepare(self.intake()).map(|input| engine.submit(input)));
     }
 
-    /// Whether both are clones of one sink.
-    #[cfg(feature = "entelix")]
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.shared, &other.shared)
+    /// Runs `work` unless the sink is off, and lets no panic out of it.
+    #[inline]
+    fn contain<T>(&self, work: impl FnOnce(&Engine) -> Option<T>) -> Option<T> {
+        let engine = self.shared.engine.as_deref()?;
+        engine.contain(|| work(engine))?
     }
 
-    /// Warns of a mistake in the wiring, the first time that it shows.
-    #[cfg(feature = "entelix")]
-    pub(crate) fn advise(&self, message: &'static str) {
-        let mut given = self.shared.advice.lock();
-        if !given.contains(&message) {
-            given.push(message);
-            drop(given);
-            self.engine().contain(|| tracing::warn!(target: "phasetrace", "{message}"));
-        }
+    fn inspect<T>(&self, read: impl FnOnce(&SdkTimeline) -> Option<T>) -> Option<T> {
+        self.shared.engine.as_ref()?.inspect(read)
+    }
+
+    /// The current context, with one of our spans in it if there is such a span. So the host's
+    /// baggage stays, and a sink that is turned off detaches nothing.
+    fn context(&self, find: impl FnOnce(&SdkTimeline) -> Option<Context>) -> Context {
+        let ours = self.inspect(find).as_ref().and_then(span_in);
+        Context::map_current(|current| match ours {
+            Some(ours) => current.with_remote_span_context(ours),
+            None => current.clone(),
+        })
+    }
+
+    fn context_in_call(&self, call: &CallName, phase: &str) -> Context {
+        let phase = self.intake().policy.name(phase.to_owned());
+        self.context(|timeline| {
+            timeline.phase_handle(call, &phase, None).or_else(|| timeline.call_handle(call))
+        })
     }
 }
 

@@ -7,41 +7,24 @@ use std::time::{Duration, SystemTime};
 use futures_channel::oneshot;
 use tracing::subscriber::NoSubscriber;
 
-use super::background::in_background;
-use super::clock::countdown;
 use super::engine::Reentered;
 use super::{Shared, Sink};
+use crate::clock::countdown;
+use crate::pipeline::{FlushFailure, in_background};
 
 const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// What the last metrics get once a replay has run out of patience.
-#[cfg(feature = "cli")]
-const LAST_CHANCE: Duration = Duration::from_millis(500);
 
 /// A flush or a shutdown could not deliver every span.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct FlushError(#[from] Shortfall);
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Shortfall {
-    #[cfg(feature = "otlp")]
-    #[error(transparent)]
-    Undelivered(crate::export::Undelivered),
-    #[error("a span processor could not flush: {0}")]
-    Processor(String),
-    #[error("the flush did not finish in time")]
-    NoAnswer,
-    #[error("a sink cannot be shut down from inside its own sampler or processor")]
-    Reentered,
-}
+pub struct FlushError(#[from] FlushFailure);
 
 impl FlushError {
     /// How many spans were not delivered. On a host's own provider the sink cannot know.
     pub fn undelivered(&self) -> Option<u64> {
         match &self.0 {
             #[cfg(feature = "otlp")]
-            Shortfall::Undelivered(undelivered) => Some(undelivered.spans()),
+            FlushFailure::Undelivered(undelivered) => Some(undelivered.spans()),
             _ => None,
         }
     }
@@ -90,42 +73,38 @@ impl Sink {
     ) -> Result<(), FlushError> {
         let (sink, (answer, answered)) = (self.clone(), oneshot::channel());
         in_background(move || answer.send(work(&sink)));
-        answered.await.map_err(|_| Shortfall::NoAnswer)?
+        answered.await.map_err(|_| FlushFailure::NoAnswer)?
     }
 
-    /// Ends every open span as the end of input does, at its last activity.
-    #[cfg(feature = "report")]
-    pub(crate) fn end_input(&self) {
-        self.shared.timer.stop();
-        if self.shared.engine.finish(None).is_ok() {
-            self.shared.engine.await_exports(GUARD_TIMEOUT);
-        }
-    }
-
-    /// Closes a replay's pipeline, waiting for as long as delivery makes progress.
+    /// Ends a replay: each open span at its last activity, as the end of input does. It waits for
+    /// as long as delivery makes progress.
     #[cfg(feature = "cli")]
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), crate::export::Undelivered> {
-        self.shared.pipeline.own.as_ref().map_or(Ok(()), |own| {
-            let wait = if own.exporter.has_given_up() { LAST_CHANCE } else { GUARD_TIMEOUT };
-            own.close_metrics(patience.min(wait));
-            own.exporter.drain(patience)
-        })
+        let _ = self.shared.finish(None, GUARD_TIMEOUT);
+        self.shared.pipeline.own().map_or(Ok(()), |own| own.drain(patience))
     }
 }
 
 impl Shared {
-    fn shut_down(&self, timeout: Duration) -> Result<(), Shortfall> {
+    fn shut_down(&self, timeout: Duration) -> Result<(), FlushFailure> {
         let left = countdown(timeout);
-        self.engine.finish(Some(SystemTime::now())).map_err(|Reentered| Shortfall::Reentered)?;
-        self.timer.stop();
-        self.engine.await_exports(left());
+        self.finish(Some(SystemTime::now()), timeout)?;
         self.pipeline.close(left())
+    }
+
+    /// Ends every open span, and waits for the pipeline to have them.
+    fn finish(&self, at: Option<SystemTime>, timeout: Duration) -> Result<(), FlushFailure> {
+        if let Some(engine) = &self.engine {
+            engine.finish(at).map_err(|Reentered| FlushFailure::Reentered)?;
+            engine.await_exports(timeout);
+        }
+        Ok(())
     }
 
     /// For when there is no caller to return an error to. Whoever shut the sink down before has
     /// had their answer.
     fn shut_down_and_report(&self, timeout: Duration) {
-        if self.engine.is_finished() {
+        if self.engine.as_ref().is_none_or(|engine| engine.is_finished()) {
             return;
         }
         let _ = catch_unwind(AssertUnwindSafe(|| match self.shut_down(timeout) {

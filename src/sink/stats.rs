@@ -1,22 +1,16 @@
-//! Counts what the sink has done, and warns of what it had to drop or repair.
+//! Counts what the sink has done.
 
 use std::fmt;
-use std::panic::catch_unwind;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::Meter;
 
-use crate::Anomaly;
+use super::Shared;
+use crate::anomaly::{Anomalies, Anomaly, Counts, happened};
 use crate::names::{attr, metric};
-
-/// Each kind of anomaly is warned of at most once in this many seconds.
-const WARNING_PERIOD: u64 = 60;
-
-const KINDS: usize = Anomaly::ALL.len();
 
 /// What a [`Sink`](crate::Sink) has done so far.
 #[derive(Clone, PartialEq, Eq)]
@@ -31,10 +25,23 @@ pub struct Stats {
     /// What became of the sampled spans. It is `None` on a host's own provider.
     #[cfg(feature = "otlp")]
     pub delivery: Option<crate::export::Delivery>,
-    pub(super) anomalies: [u64; KINDS],
+    anomalies: Counts,
 }
 
 impl Stats {
+    pub(super) fn of(sink: &Shared) -> Self {
+        let none = Counters::default();
+        let counters = sink.engine.as_ref().map_or(&none, |engine| &engine.counters);
+        Self {
+            events: counters.events.load(Relaxed),
+            spans_ended: counters.spans_ended.load(Relaxed),
+            spans_open: counters.spans_open.load(Relaxed),
+            #[cfg(feature = "otlp")]
+            delivery: sink.pipeline.own().map(|own| own.exporter.delivery()),
+            anomalies: sink.intake.anomalies.counts(),
+        }
+    }
+
     /// How often this has happened.
     pub fn count(&self, anomaly: Anomaly) -> u64 {
         self.anomalies[anomaly as usize]
@@ -42,7 +49,7 @@ impl Stats {
 
     /// Every anomaly that has happened, with its count.
     pub fn anomalies(&self) -> impl Iterator<Item = (Anomaly, u64)> + use<> {
-        Anomaly::ALL.iter().copied().zip(self.anomalies).filter(|&(_, count)| count > 0)
+        happened(self.anomalies)
     }
 }
 
@@ -61,21 +68,12 @@ impl fmt::Debug for Stats {
     }
 }
 
-/// Readable without the timeline's lock, so also from code that runs under it.
+/// Written only under the timeline's lock, and readable without it.
 #[derive(Default)]
 pub(super) struct Counters {
-    // These three are written only under that lock.
     events: AtomicU64,
     spans_ended: AtomicU64,
     spans_open: AtomicU64,
-    anomalies: [Tally; KINDS],
-}
-
-#[derive(Default)]
-struct Tally {
-    count: AtomicU64,
-    /// In seconds since the sink began.
-    silent_until: AtomicU64,
 }
 
 impl Counters {
@@ -87,46 +85,18 @@ impl Counters {
         self.spans_ended.store(self.spans_ended.load(Relaxed) + ended as u64, Relaxed);
         self.spans_open.store(open as u64, Relaxed);
     }
+}
 
-    pub(super) fn note(&self, anomaly: Anomaly, uptime: Duration) {
-        let tally = &self.anomalies[anomaly as usize];
-        let total = tally.count.fetch_add(1, Relaxed) + 1;
-        let now = uptime.as_secs();
-        let take_turn = |until| (until <= now).then_some(now + WARNING_PERIOD);
-        if tally.silent_until.fetch_update(Relaxed, Relaxed, take_turn).is_ok() {
-            let warned = catch_unwind(|| {
-                let cause = anomaly.as_str();
-                tracing::warn!(target: "phasetrace", cause, total, "{}", anomaly.meaning());
-            });
-            if warned.is_err() {
-                self.anomalies[Anomaly::Panic as usize].count.fetch_add(1, Relaxed);
+/// Exports the anomalies as a metric. Zeros too: an alert on an increase needs them.
+pub(super) fn observe(anomalies: Arc<Anomalies>, meter: &Meter) {
+    meter
+        .u64_observable_counter(metric::ANOMALIES)
+        .with_description("What the sink had to drop, cut or repair")
+        .with_unit("{anomaly}")
+        .with_callback(move |observer| {
+            for (anomaly, count) in Anomaly::ALL.iter().zip(anomalies.counts()) {
+                observer.observe(count, &[KeyValue::new(attr::CAUSE, anomaly.as_str())]);
             }
-        }
-    }
-
-    pub(super) fn snapshot(&self) -> Stats {
-        Stats {
-            events: self.events.load(Relaxed),
-            spans_ended: self.spans_ended.load(Relaxed),
-            spans_open: self.spans_open.load(Relaxed),
-            #[cfg(feature = "otlp")]
-            delivery: None,
-            anomalies: self.anomalies.each_ref().map(|tally| tally.count.load(Relaxed)),
-        }
-    }
-
-    /// Exports the anomalies as a metric. Zeros too: an alert on an increase needs them.
-    pub(super) fn observe_with(self: Arc<Self>, meter: &Meter) {
-        meter
-            .u64_observable_counter(metric::ANOMALIES)
-            .with_description("What the sink had to drop, cut or repair")
-            .with_unit("{anomaly}")
-            .with_callback(move |observer| {
-                for (anomaly, tally) in Anomaly::ALL.iter().zip(&self.anomalies) {
-                    let cause = KeyValue::new(attr::CAUSE, anomaly.as_str());
-                    observer.observe(tally.count.load(Relaxed), &[cause]);
-                }
-            })
-            .build();
-    }
+        })
+        .build();
 }

@@ -2,10 +2,10 @@
 
 use opentelemetry::{KeyValue, StringValue};
 
-use super::bounded;
-use super::intern::Interned;
 use super::labels::{Label, Labels, titled};
 use super::metrics::{Kind, Series};
+use crate::ids;
+use crate::intake::Interned;
 use crate::names::{attr, operation};
 use crate::timeline::{CallIdentity, Name, RunIdentity, Subject};
 
@@ -117,7 +117,7 @@ impl Description {
 
     /// The beginning of a name, if it is too long.
     fn cut(&mut self, name: &str) -> Option<StringValue> {
-        let beginning = bounded::shortened(name, self.name_bytes)?;
+        let beginning = ids::shortened(name, self.name_bytes)?;
         self.truncated = true;
         Some(beginning.to_owned().into())
     }

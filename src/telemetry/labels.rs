@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::bounded;
-use super::intern::{Interned, intern};
+use crate::ids;
+use crate::intake::{Interned, intern};
 use crate::names::{OTHER_NAME, operation};
 use crate::timeline::Name;
 
@@ -11,18 +11,18 @@ use crate::timeline::Name;
 const MAX_ERROR_TYPES: usize = 64;
 
 /// How `N` names appear in a span's name and in metric labels.
-pub(super) struct Label<const N: usize> {
-    pub(super) span_name: Interned,
-    pub(super) names: [Interned; N],
+pub(crate) struct Label<const N: usize> {
+    pub(crate) span_name: Interned,
+    pub(crate) names: [Interned; N],
     /// Whether the names are as the host gave them, and so will do as attributes too.
-    pub(super) is_verbatim: bool,
+    pub(crate) is_verbatim: bool,
     /// Whether they are `_other`, for lack of room.
-    pub(super) is_other: bool,
+    pub(crate) is_other: bool,
 }
 
 impl<const N: usize> Label<N> {
     fn new(names: [&str; N], name_bytes: usize, span_name: impl Fn([&str; N]) -> String) -> Self {
-        let shown = names.map(|name| bounded::shortened(name, name_bytes).unwrap_or(name));
+        let shown = names.map(|name| ids::shortened(name, name_bytes).unwrap_or(name));
         let span_name = intern(&span_name(shown));
         Self { span_name, names: shown.map(intern), is_verbatim: shown == names, is_other: false }
     }
@@ -36,16 +36,16 @@ impl<const N: usize> Label<N> {
     }
 }
 
-pub(super) struct Labels {
-    pub(super) agents: Titles,
-    pub(super) tools: Titles,
-    pub(super) pairs: Pairs,
+pub(crate) struct Labels {
+    pub(crate) agents: Titles,
+    pub(crate) tools: Titles,
+    pub(crate) pairs: Pairs,
     error_types: HashSet<Name>,
     max_error_types: usize,
 }
 
 impl Labels {
-    pub(super) fn new(limit: usize, name_bytes: usize) -> Self {
+    pub(crate) fn new(limit: usize, name_bytes: usize) -> Self {
         let titles = |operation| Titles {
             operation,
             known: HashMap::default(),
@@ -69,7 +69,7 @@ impl Labels {
     }
 
     /// Whether an error type may be a label.
-    pub(super) fn admit_error_type(&mut self, name: &Name) -> bool {
+    pub(crate) fn admit_error_type(&mut self, name: &Name) -> bool {
         self.error_types.contains(name)
             || (self.error_types.len() < self.max_error_types
                 && self.error_types.insert(name.clone()))
@@ -77,7 +77,7 @@ impl Labels {
 }
 
 /// The labels of agents, or of tools.
-pub(super) struct Titles {
+pub(crate) struct Titles {
     operation: &'static str,
     known: HashMap<Box<str>, Label<1>>,
     other: Label<1>,
@@ -86,7 +86,7 @@ pub(super) struct Titles {
 }
 
 impl Titles {
-    pub(super) fn get(&mut self, name: &str) -> &Label<1> {
+    pub(crate) fn get(&mut self, name: &str) -> &Label<1> {
         if !self.known.contains_key(name) && (self.known.len() < self.limit || name.is_empty()) {
             let label = Label::new([name], self.name_bytes, |[name]| titled(self.operation, name));
             self.known.insert(name.into(), label);
@@ -96,7 +96,7 @@ impl Titles {
 }
 
 /// The labels of phases, by tool.
-pub(super) struct Pairs {
+pub(crate) struct Pairs {
     /// Indices into `labels`.
     by_tool: HashMap<Box<str>, HashMap<Box<str>, usize>>,
     labels: Vec<Label<2>>,
@@ -106,7 +106,7 @@ pub(super) struct Pairs {
 }
 
 impl Pairs {
-    pub(super) fn get(&mut self, tool: &str, phase: &str) -> &Label<2> {
+    pub(crate) fn get(&mut self, tool: &str, phase: &str) -> &Label<2> {
         let index = match self.by_tool.get(tool).and_then(|phases| phases.get(phase)) {
             Some(&index) => index,
             None if self.labels.len() >= self.limit => return &self.other,
@@ -123,7 +123,7 @@ impl Pairs {
     }
 }
 
-pub(super) fn titled(operation: &str, name: &str) -> String {
+pub(crate) fn titled(operation: &str, name: &str) -> String {
     if name.is_empty() { operation.to_owned() } else { format!("{operation} {name}") }
 }
 

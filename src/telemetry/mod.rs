@@ -1,25 +1,15 @@
-//! What the timeline's decisions look like in OpenTelemetry: ids, spans, attributes and metrics.
+//! What the timeline's decisions look like in OpenTelemetry: spans, attributes and metrics.
 
-mod bounded;
+mod contents;
 mod describe;
-mod detail;
-mod ids;
-mod intern;
-mod key_cache;
+mod id_generator;
 mod labels;
-mod metadata;
 mod metrics;
-mod policy;
-mod scrub;
+mod recorder;
 mod span;
-mod spans;
-mod traceparent;
 
-pub(crate) use self::detail::Detail;
-pub use self::ids::{IdGenerator, trace_id};
+pub(crate) use self::contents::{Budget, Contents};
+pub use self::id_generator::IdGenerator;
+pub(crate) use self::labels::{Labels, titled};
 pub(crate) use self::metrics::Metrics;
-pub(crate) use self::policy::Policy;
-pub use self::scrub::Scrubbing;
-pub(crate) use self::spans::{Output, Spans};
-pub(crate) use self::traceparent::parse_traceparent;
-pub use self::traceparent::traceparent;
+pub(crate) use self::recorder::{Output, SdkRecorder};

@@ -1,82 +1,31 @@
 //! One span, from its start in the SDK until it is handed back with all that it gathered.
-//!
-//! Metadata and events are held here until the end, since the SDK can neither replace an
-//! attribute nor drop an event.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use opentelemetry::KeyValue;
 use opentelemetry::trace::{Span as _, Status};
 use opentelemetry_sdk::trace::Span as SdkSpan;
-use smallvec::SmallVec;
 
-use super::detail::{Detail, Metadata, Texts};
+use super::Contents;
 use super::metrics::{Metrics, Series};
-use crate::Limits;
+use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
+use crate::intake::Texts;
 use crate::names::{attr, event};
-use crate::timeline::{Correlation, Name, Nanos};
-
-pub(super) fn system_time(time: Nanos) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_nanos(time)
-}
+use crate::timeline::{Correlation, Name};
 
 pub(crate) struct OpenSpan {
     pub(super) sdk: SdkSpan,
     pub(super) start: Nanos,
     pub(super) series: Option<Series>,
-    pub(super) detail: Detail,
-    pub(super) progress: SmallVec<[(Nanos, Metadata); 1]>,
+    pub(super) contents: Contents,
 }
 
 impl OpenSpan {
     #[inline]
     pub(super) fn new(sdk: SdkSpan, start: Nanos) -> Box<Self> {
-        Box::new(Self {
-            sdk,
-            start,
-            series: None,
-            detail: Detail::default(),
-            progress: SmallVec::new(),
-        })
+        Box::new(Self { sdk, start, series: None, contents: Contents::default() })
     }
-
-    /// Adds a `progress` event, and says whether that displaced another.
-    pub(super) fn add_progress(&mut self, at: Nanos, detail: &mut Detail, limit: usize) -> bool {
-        let full = self.progress.len() >= limit;
-        self.detail.truncated |= detail.truncated || full;
-        if !full || self.progress.pop().is_some() {
-            self.progress.push((at, std::mem::take(&mut detail.metadata)));
-        }
-        full
-    }
-
-    /// Drops metadata until the span is within its size: first that of its progress events, the
-    /// oldest first.
-    #[inline]
-    pub(super) fn fit(&mut self, metadata_bytes: usize) {
-        let progress = self.progress.iter().map(|(_, metadata)| metadata.bytes);
-        let mut bytes = self.detail.metadata.bytes + progress.sum::<usize>();
-        if bytes <= metadata_bytes {
-            return;
-        }
-        self.detail.truncated = true;
-        for (_, metadata) in &mut self.progress {
-            if bytes > metadata_bytes {
-                bytes -= std::mem::take(metadata).bytes;
-            }
-        }
-        self.detail.metadata.shrink_to(metadata_bytes);
-    }
-}
-
-/// What is left for metadata of a span's size, were all its names and texts at their limits.
-pub(super) fn metadata_bytes(limits: &Limits) -> usize {
-    let names = limits.name_bytes.saturating_add(64).saturating_mul(12);
-    let texts = limits.value_bytes.saturating_mul(3);
-    let events = limits.progress_events.saturating_mul(32);
-    let reserved = names.saturating_add(texts).saturating_add(events);
-    limits.span_bytes - reserved.min(limits.span_bytes / 2)
 }
 
 /// A span that the timeline has closed, and that has yet to end in the SDK.
@@ -94,7 +43,7 @@ impl Ended {
     /// Ends the span. This runs the host's processors, so no lock of ours may be held.
     pub(crate) fn export(mut self, metrics: Option<&Metrics>) {
         if let (Some(metrics), Some(series)) = (metrics, self.span.series.take()) {
-            let guessed = self.inferred || self.span.detail.unverified;
+            let guessed = self.inferred || self.span.contents.detail.unverified;
             let measured = !guessed && self.outcome != Outcome::Unfinished;
             let length = Duration::from_nanos(self.end - self.span.start);
             metrics.record(series, measured.then_some(length));
@@ -107,7 +56,7 @@ impl Ended {
 
     /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
     fn complete(&mut self) {
-        let OpenSpan { sdk, detail, progress, .. } = &mut *self.span;
+        let OpenSpan { sdk, contents: Contents { detail, progress }, .. } = &mut *self.span;
         let Texts { message, arguments } =
             detail.texts.take().map(|texts| *texts).unwrap_or_default();
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));

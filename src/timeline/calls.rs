@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::endings::Until;
-use super::phase_table::PhaseTable;
 use super::state::{Call, CallKey, Life, Place, RunKey};
 use super::{
     CallIdentity, CallName, Ending, Name, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
@@ -24,14 +23,14 @@ impl<R: Recorder> Timeline<R> {
         let time = self.runs[run].time_of(time);
         let just_started = self.runs[run].find_call(name.key(), None).filter(|&key| {
             let call = &self.calls[key];
-            let both_held = call.hold.is_some() && name.hold.is_some();
-            call.is_open() && call.last_marker.is_none() && call.is_of(&name.tool) && !both_held
+            let both_guarded = call.guard.is_some() && name.guard.is_some();
+            call.is_open() && call.last_marker.is_none() && call.is_of(&name.tool) && !both_guarded
         });
-        let key = match (just_started, name.hold) {
+        let key = match (just_started, name.guard) {
             // The host announced the call just before a guard took it up.
-            (Some(key), Some(hold)) => {
-                self.calls[key].hold = Some(hold);
-                self.runs[run].held.insert(hold, key);
+            (Some(key), Some(guard)) => {
+                self.calls[key].guard = Some(guard);
+                self.runs[run].guarded.insert(guard, key);
                 key
             }
             (Some(key), None) => {
@@ -78,7 +77,7 @@ impl<R: Recorder> Timeline<R> {
         length: Option<Nanos>,
         time: Nanos,
     ) -> CallKey {
-        match self.runs[run].find_call(name.key(), name.hold) {
+        match self.runs[run].find_call(name.key(), name.guard) {
             Some(key) if self.calls[key].is_of(&name.tool) => key,
             _ => self.open_call(run, name, time.saturating_sub(length.unwrap_or(0)), None),
         }
@@ -91,7 +90,7 @@ impl<R: Recorder> Timeline<R> {
             Some(key) => (self.calls[key].run, Some(key)),
             None => {
                 let run = self.run_for(&name.run, name.key());
-                (run, self.runs[run].find_call(name.key(), name.hold))
+                (run, self.runs[run].find_call(name.key(), name.guard))
             }
         };
         let dispatch = self.runs[run].time_of(time).saturating_sub(transition.marker);
@@ -99,14 +98,14 @@ impl<R: Recorder> Timeline<R> {
             Some(key) if !begins_anew(&self.calls[key], transition, dispatch) => key,
             _ => self.open_call(run, name, dispatch, None),
         };
-        self.recent = Some((key, name.hold));
+        self.recent = Some((key, name.guard));
         key
     }
 
     fn recent_call(&self, name: &CallName) -> Option<CallKey> {
-        let (key, hold) = self.recent?;
+        let (key, guard) = self.recent?;
         let call = self.calls.get(key)?;
-        (hold == name.hold && call.key() == name.key() && *call.identity.run == *name.run)
+        (guard == name.guard && call.key() == name.key() && *call.identity.run == *name.run)
             .then_some(key)
     }
 
@@ -120,9 +119,9 @@ impl<R: Recorder> Timeline<R> {
         // Its id, or its key, may now mean this call.
         self.recent = None;
         let earlier = self.runs[run_key].find_call(name.key(), None);
-        let mut twins = earlier.map(|key| self.calls[key].twins).unwrap_or_default();
+        let mut ties = earlier.map(|key| self.calls[key].ties).unwrap_or_default();
         // A guard ends its own call, and may still report to it.
-        if let Some(earlier) = earlier.filter(|&key| self.calls[key].hold.is_none()) {
+        if let Some(earlier) = earlier.filter(|&key| self.calls[key].guard.is_none()) {
             self.displace(earlier);
         }
         self.infer_run(run_key, anchor);
@@ -138,14 +137,14 @@ impl<R: Recorder> Timeline<R> {
             parent: run.handle.as_ref(),
             links: link.map_or(&[], std::slice::from_ref),
             start: anchor,
-            twin: twins.number(anchor),
+            tie_break: ties.number(anchor),
             late: run.has_ended(),
         });
         self.open_spans += 1;
         let key = self.calls.insert(Call {
             run: run_key,
             identity,
-            hold: name.hold,
+            guard: name.guard,
             handle: R::handle(&span),
             life: Life::Open(span),
             announced: false,
@@ -153,17 +152,17 @@ impl<R: Recorder> Timeline<R> {
             last_activity: anchor,
             last_marker: None,
             just_failed: false,
-            phases: PhaseTable::new(),
+            phases: Default::default(),
             open_attempts: 0,
             sub_runs: BTreeSet::new(),
             errors: Vec::new(),
-            twins,
-            amnesias: 0,
+            ties,
+            times_forgotten: 0,
             weight: 0,
         });
         let id = self.calls[key].identity.id.clone();
         run.named.insert(id.unwrap_or_else(|| Name::from(&*name.tool)), key);
-        run.held.extend(name.hold.map(|hold| (hold, key)));
+        run.guarded.extend(name.guard.map(|guard| (guard, key)));
         run.live.insert(key);
         run.has_had_calls = true;
         key
@@ -182,7 +181,7 @@ impl<R: Recorder> Timeline<R> {
 
 /// Whether a transition with `call`'s id belongs to a new call, dispatched at `dispatch`.
 fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: Nanos) -> bool {
-    if transition.call.hold.is_some() {
+    if transition.call.guard.is_some() {
         return false;
     }
     if *call.identity.tool != *transition.call.tool {
@@ -193,7 +192,7 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: N
     }
     let went_down = !call.announced && Some(transition.marker) < call.last_marker;
     let phase_went_down = went_down
-        && (call.phases.get(&transition.phase))
+        && (call.phases.get(&*transition.phase))
             .is_some_and(|phase| transition.marker < phase.last_marker);
     let end = match call.life {
         Life::Ended { at, .. } => Some(at),

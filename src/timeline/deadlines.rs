@@ -133,6 +133,12 @@ impl<R: Recorder> Timeline<R> {
         runs.deadlines().chain(calls.deadlines()).map(|(deadline, ..)| deadline).min()
     }
 
+    /// No event can set a deadline sooner than this after it comes.
+    pub(crate) fn shortest_wait(&self) -> Nanos {
+        let Deadlines { runs, calls, .. } = &self.deadlines;
+        runs.periods.into_iter().chain(calls.periods).min().unwrap_or(0)
+    }
+
     /// Ends or forgets one thing that has been quiet for too long, if there is any.
     pub(crate) fn advance(&mut self, steady: Nanos) {
         self.deadlines.tick(steady);

@@ -159,16 +159,16 @@ impl<R: Recorder> Timeline<R> {
         if run.named.get(call.key()) == Some(&key) {
             run.named.remove(call.key());
         }
-        if let Some(hold) = call.hold {
-            run.held.remove(&hold);
+        if let Some(guard) = call.guard {
+            run.guarded.remove(&guard);
         }
     }
 
     /// Drops a run that has nothing open, with its calls.
     pub(super) fn forget_run(&mut self, key: RunKey) {
         let run = &mut self.runs[key];
-        let (named, held) = (std::mem::take(&mut run.named), std::mem::take(&mut run.held));
-        let mut calls: Vec<_> = named.into_values().chain(held.into_values()).collect();
+        let (named, guarded) = (std::mem::take(&mut run.named), std::mem::take(&mut run.guarded));
+        let mut calls: Vec<_> = named.into_values().chain(guarded.into_values()).collect();
         // Keys are reused in the order they are freed, and spans that end together go by key.
         calls.sort_unstable();
         for call in calls {

@@ -29,14 +29,14 @@ impl<R: Recorder> Timeline<R> {
                 Some(self.call_ending(run, &error.call, error.length, time))
             }
             (Correlation::Id, _) => None,
-            (_, several) => self.only_suspect(several),
+            (_, several) => self.only_active(several),
         };
         match call {
             Some(call) => {
                 let call = self.unless_dispatched_again(call, error, time);
                 Some(self.fail_call(call, error, correlation, time, detail))
             }
-            None => self.record_stray(error, &candidates, time, detail),
+            None => self.record_unattached(error, &candidates, time, detail),
         }
     }
 
@@ -44,7 +44,7 @@ impl<R: Recorder> Timeline<R> {
     /// none where the ids name the call outright, known or not.
     fn candidates(&self, error: &ErrorReport, time: Time) -> (Vec<CallKey>, Correlation) {
         let name = &error.call;
-        let is_named = name.hold.is_some() || (error.run_known && self.known_call(name).is_some());
+        let is_named = name.guard.is_some() || (error.run_known && self.known_call(name).is_some());
         if error.id_known && is_named {
             return (Vec::new(), Correlation::Id);
         }
@@ -74,7 +74,7 @@ impl<R: Recorder> Timeline<R> {
         let fits = |&key: &CallKey| {
             let call = &self.calls[key];
             *call.identity.tool == *error.call.tool
-                && (error.call.hold.is_none() || error.call.hold == call.hold)
+                && (error.call.guard.is_none() || error.call.guard == call.guard)
                 && (!error.run_known || *call.identity.run == *error.call.run)
                 && self.is_under_way(call, time)
         };
@@ -92,12 +92,12 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// The one candidate that is in a phase or has just failed one, if there is just one.
-    fn only_suspect(&self, candidates: &[CallKey]) -> Option<CallKey> {
-        let mut suspects = candidates.iter().copied().filter(|&key| {
+    fn only_active(&self, candidates: &[CallKey]) -> Option<CallKey> {
+        let mut active = candidates.iter().copied().filter(|&key| {
             let call = &self.calls[key];
             call.open_attempts > 0 || call.just_failed
         });
-        suspects.next().filter(|_| suspects.next().is_none())
+        active.next().filter(|_| active.next().is_none())
     }
 
     /// A tool that keeps failing before its first phase reports nothing but errors. So one that
@@ -110,7 +110,7 @@ impl<R: Recorder> Timeline<R> {
         time: Time,
     ) -> CallKey {
         let call = &self.calls[key];
-        let (Life::Ended { at: end, .. }, None) = (&call.life, error.call.hold) else {
+        let (Life::Ended { at: end, .. }, None) = (&call.life, error.call.guard) else {
             return key;
         };
         let was_only_an_error =
@@ -154,7 +154,7 @@ impl<R: Recorder> Timeline<R> {
                 parent: Some(&call.handle),
                 links: &[],
                 start: time,
-                twin: self.runs[run].strays.number(time),
+                tie_break: self.runs[run].error_ties.number(time),
                 late: true,
             };
             record_instant(&mut self.recorder, opening, &ending, correlation, detail);
@@ -164,7 +164,7 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// Gives an error that fits several calls, or none, a call span of its own.
-    fn record_stray(
+    fn record_unattached(
         &mut self,
         error: &ErrorReport,
         candidates: &[CallKey],
@@ -186,9 +186,9 @@ impl<R: Recorder> Timeline<R> {
             self.note_activity(Place { run, call: None }, time);
         }
 
-        let twins = run.map_or(&mut self.strays, |run| &mut self.runs[run].strays);
+        let ties = run.map_or(&mut self.error_ties, |run| &mut self.runs[run].error_ties);
         // Counted down, so that it differs from a real call with the same name and start.
-        let twin = !twins.number(time);
+        let tie_break = !ties.number(time);
         let parent = run.map(|run| &self.runs[run]);
         let identity = CallIdentity {
             run: parent.map_or_else(Name::default, |run| run.id.clone()),
@@ -202,7 +202,7 @@ impl<R: Recorder> Timeline<R> {
             parent: parent.and_then(|run| run.handle.as_ref()),
             links: &links,
             start: time,
-            twin,
+            tie_break,
             late: parent.is_some_and(|run| run.has_ended()),
         };
         let ending = Ending::failed(error.error_type.clone());

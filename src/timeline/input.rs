@@ -3,18 +3,18 @@
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Name, Nanos, Recorder};
+use super::{Name, Nanos};
 use crate::event::Outcome;
 
-pub(crate) struct Input<R: Recorder> {
+pub(crate) struct Input<H, D> {
     pub(crate) timestamp: Option<Nanos>,
-    pub(crate) report: Report<R::Handle>,
+    pub(crate) change: Change<H>,
     /// Passed on to the recorder, unread.
-    pub(crate) detail: R::Detail,
+    pub(crate) detail: D,
 }
 
-/// What happened. `H` is a handle to a span of the host's.
-pub(crate) enum Report<H> {
+/// What happened. `H` is a span of the host's.
+pub(crate) enum Change<H> {
     RunStart(RunOpening<H>),
     RunEnd { run: String, ending: Ending, certainty: Certainty },
     CallStart { call: CallName, link: Option<H> },
@@ -25,9 +25,9 @@ pub(crate) enum Report<H> {
 
 /// The identity of a guard. What a guard reports pairs by this, exactly, whatever ids repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Hold(NonZeroU64);
+pub(crate) struct GuardId(NonZeroU64);
 
-impl Hold {
+impl GuardId {
     pub(crate) fn unique() -> Self {
         static ISSUED: AtomicU64 = AtomicU64::new(0);
         Self(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Ordering::Relaxed)))
@@ -40,7 +40,7 @@ pub(crate) struct CallName {
     pub(crate) run: String,
     pub(crate) id: String,
     pub(crate) tool: String,
-    pub(crate) hold: Option<Hold>,
+    pub(crate) guard: Option<GuardId>,
 }
 
 impl CallName {
@@ -55,7 +55,7 @@ pub(crate) struct RunOpening<H> {
     pub(crate) agent: Option<String>,
     pub(crate) parent_run: Option<String>,
     /// The call of the parent run that started this one, where the host can tell.
-    pub(crate) parent_call: Option<Hold>,
+    pub(crate) parent_call: Option<GuardId>,
     pub(crate) host: Option<Host<H>>,
 }
 
@@ -78,7 +78,7 @@ pub(crate) enum Host<H> {
 pub(crate) struct Transition {
     pub(crate) call: CallName,
     pub(crate) phase: String,
-    pub(crate) hold: Option<Hold>,
+    pub(crate) guard: Option<GuardId>,
     pub(crate) marker: Nanos,
     pub(crate) step: Step,
 }

@@ -1,10 +1,9 @@
 //! Questions about what the timeline holds. None changes it.
 
 use super::state::Call;
-use super::{CallName, Hold, Recorder, Time, Timeline, nanos};
+use super::{CallName, GuardId, Recorder, Time, Timeline, nanos};
 
 /// What is known of a run.
-#[cfg(feature = "entelix")]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RunFacts {
     pub(crate) is_open: bool,
@@ -30,14 +29,13 @@ impl<R: Recorder> Timeline<R> {
         &self,
         call: &CallName,
         phase: &str,
-        hold: Option<Hold>,
+        guard: Option<GuardId>,
     ) -> Option<R::Handle> {
         let open = &self.known_call(call)?.phases.get(phase)?.open;
-        let attempt = open.iter().rfind(|attempt| hold.is_none() || attempt.hold == hold)?;
+        let attempt = open.iter().rfind(|attempt| guard.is_none() || attempt.guard == guard)?;
         Some(R::handle(&attempt.span))
     }
 
-    #[cfg(feature = "entelix")]
     pub(crate) fn run_facts(&self, run: &str) -> Option<RunFacts> {
         let run = &self.runs[*self.runs_by_id.get(run)?];
         Some(RunFacts {
@@ -49,7 +47,6 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// Whether a call is open, if it is known.
-    #[cfg(feature = "entelix")]
     pub(crate) fn call_is_open(&self, call: &CallName) -> Option<bool> {
         self.known_call(call).map(Call::is_open)
     }
@@ -66,6 +63,6 @@ impl<R: Recorder> Timeline<R> {
 
     pub(super) fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
         let run = self.find_run(&call.run, call.key())?;
-        Some(&self.calls[self.runs[run].find_call(call.key(), call.hold)?])
+        Some(&self.calls[self.runs[run].find_call(call.key(), call.guard)?])
     }
 }

@@ -14,7 +14,6 @@ mod errors;
 mod input;
 mod inspect;
 mod lanes;
-mod phase_table;
 mod phases;
 mod recorder;
 mod runs;
@@ -23,42 +22,25 @@ mod state;
 mod tests;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use slab::Slab;
 
 use self::deadlines::Deadlines;
 pub(crate) use self::input::{
-    CallName, Certainty, Ending, ErrorReport, Hold, Host, Input, Report, RunOpening, Step,
+    CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Input, RunOpening, Step,
     Transition,
 };
-#[cfg(feature = "entelix")]
 pub(crate) use self::inspect::RunFacts;
 pub(crate) use self::recorder::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
 };
-use self::state::{Call, CallKey, Run, RunKey, Twins};
+use self::state::{Call, CallKey, Run, RunKey, TieBreaker};
 use crate::Limits;
-
-/// A length of time, or a time as the length since a clock's epoch.
-pub(crate) type Nanos = u64;
+use crate::clock::{Nanos, Now, nanos};
 
 /// A name or an id, shared between all the spans that carry it.
 pub(crate) type Name = Arc<str>;
-
-pub(crate) fn nanos(duration: Duration) -> Nanos {
-    duration.as_nanos().try_into().unwrap_or(Nanos::MAX)
-}
-
-/// The two clocks, as an event arrives.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Now {
-    /// Unix time: what an event without a timestamp takes.
-    pub(crate) wall: Nanos,
-    /// Monotonic time: what quiet is measured by.
-    pub(crate) steady: Nanos,
-}
 
 /// Where the events come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,9 +78,9 @@ pub(crate) struct Timeline<R: Recorder> {
     runless_by_call: HashMap<Name, RunKey>,
     /// The call of the last transition, and the guard that it was named by. The next is usually
     /// for the same call, which is then found without hashing.
-    recent: Option<(CallKey, Option<Hold>)>,
+    recent: Option<(CallKey, Option<GuardId>)>,
     /// Tells apart the errors that belong to no call and no run.
-    strays: Twins,
+    error_ties: TieBreaker,
     deadlines: Deadlines,
     open_spans: usize,
     /// The ended calls that are remembered, each counted with its phases.
@@ -114,7 +96,7 @@ impl<R: Recorder> Timeline<R> {
             runs_by_id: HashMap::default(),
             runless_by_call: HashMap::default(),
             recent: None,
-            strays: Twins::default(),
+            error_ties: TieBreaker::default(),
             deadlines: Deadlines::new(&limits, source),
             open_spans: 0,
             remembered_calls: 0,
@@ -122,22 +104,22 @@ impl<R: Recorder> Timeline<R> {
         }
     }
 
-    pub(crate) fn apply(&mut self, input: &mut Input<R>, now: Now) {
+    pub(crate) fn apply(&mut self, input: &mut Input<R::HostSpan, R::Detail>, now: Now) {
         let time = self.deadlines.observe(input.timestamp, now);
         let detail = &mut input.detail;
-        let run = match &input.report {
-            Report::RunStart(opening) => Some(self.start_run(opening, time)),
-            Report::RunEnd { run, ending, certainty } => {
+        let run = match &input.change {
+            Change::RunStart(opening) => Some(self.start_run(opening, time)),
+            Change::RunEnd { run, ending, certainty } => {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
             }
-            Report::CallStart { call, link } => {
-                Some(self.start_call(call, link.as_ref(), time, detail))
+            Change::CallStart { call, link } => {
+                Some(self.start_call(call, link.as_ref().map(R::adopt).as_ref(), time, detail))
             }
-            Report::CallEnd { call, ending, length } => {
+            Change::CallEnd { call, ending, length } => {
                 Some(self.report_call_end(call, ending, *length, time))
             }
-            Report::Progress(transition) => Some(self.progress(transition, time, detail)),
-            Report::Error(error) => self.report_error(error, time, detail),
+            Change::Progress(transition) => Some(self.progress(transition, time, detail)),
+            Change::Error(error) => self.report_error(error, time, detail),
         };
         self.follow_stream_clock();
         self.enforce_limits(run);

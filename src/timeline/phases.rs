@@ -1,5 +1,7 @@
 //! Phases: pairing transitions into attempts.
 
+use smallvec::SmallVec;
+
 use super::endings::Until;
 use super::state::{Attempt, Call, CallKey, Phase, PhaseEnd, Place, RunKey};
 use super::{
@@ -23,8 +25,8 @@ impl<R: Recorder> Timeline<R> {
         let call = &mut self.calls[key];
         let run = call.run;
         if call.phases.len() >= call.open_attempts + MAX_ENDED_PHASES {
-            call.phases.forget_ended();
-            call.amnesias = call.amnesias.wrapping_add(1);
+            call.phases.retain(|_, phase| !phase.open.is_empty());
+            call.times_forgotten = call.times_forgotten.wrapping_add(1);
             self.recorder.count(Anomaly::PhasesForgotten);
         }
 
@@ -51,7 +53,7 @@ impl<R: Recorder> Timeline<R> {
             return;
         }
         self.open_spans -= std::mem::take(&mut call.open_attempts);
-        for phase in call.phases.iter_mut() {
+        for phase in call.phases.values_mut() {
             for attempt in phase.open.drain(..) {
                 let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));
                 phase.last_end = Some(PhaseEnd { marker: end - call.anchor, reported: None });
@@ -71,7 +73,12 @@ fn pair<R: Recorder>(
     detail: &mut R::Detail,
 ) -> Result<(), Anomaly> {
     let late = !call.is_open();
-    let phase = call.phases.get_or_add(&transition.phase);
+    let phase = call.phases.entry(transition.phase.as_str().into()).or_insert_with(|| Phase {
+        attempts: 0,
+        last_marker: 0,
+        open: SmallVec::new(),
+        last_end: None,
+    });
     let mut pairing = Pairing {
         recorder,
         phase,
@@ -81,10 +88,10 @@ fn pair<R: Recorder>(
         parent: &call.handle,
         open_attempts: &mut call.open_attempts,
         anchor: call.anchor,
-        twin: call.amnesias,
+        tie_break: call.times_forgotten,
         late,
     };
-    match pairing.phase.open.iter().position(|attempt| attempt.hold == transition.hold) {
+    match pairing.phase.open.iter().position(|attempt| attempt.guard == transition.guard) {
         Some(index) => pairing.when_open(index)?,
         None => pairing.when_not_open()?,
     }
@@ -102,7 +109,7 @@ struct Pairing<'a, R: Recorder> {
     parent: &'a R::Handle,
     open_attempts: &'a mut usize,
     anchor: Nanos,
-    twin: u32,
+    tie_break: u32,
     late: bool,
 }
 
@@ -126,10 +133,10 @@ impl<R: Recorder> Pairing<'_, R> {
     fn when_not_open(&mut self) -> Result<(), Anomaly> {
         let marker = self.transition.marker;
         // A guard always reports its start, so its attempt can only have been ended by us.
-        let held = self.transition.hold.is_some();
+        let guarded = self.transition.guard.is_some();
         match (&self.transition.step, self.phase.last_end) {
             (Step::Started, _) => self.start(),
-            (Step::Running, last) if held || last.is_some_and(|end| marker <= end.marker) => {
+            (Step::Running, last) if guarded || last.is_some_and(|end| marker <= end.marker) => {
                 return Err(Anomaly::StaleProgress);
             }
             (Step::Running, _) => {
@@ -138,7 +145,7 @@ impl<R: Recorder> Pairing<'_, R> {
             }
             (Step::Ended(ending), last) => {
                 let this = Some(PhaseEnd { marker, reported: Some(ending.outcome) });
-                if held || last.is_some_and(|end| end.reported.is_none()) {
+                if guarded || last.is_some_and(|end| end.reported.is_none()) {
                     self.phase.last_end = this;
                     return Err(Anomaly::LateEnd);
                 }
@@ -159,14 +166,14 @@ impl<R: Recorder> Pairing<'_, R> {
 
     /// Opens the next attempt at this marker, and returns its index.
     fn open(&mut self, inferred: bool) -> usize {
-        let Transition { marker, hold, .. } = *self.transition;
+        let Transition { marker, guard, .. } = *self.transition;
         let attempt = self.phase.attempts.wrapping_add(1);
         let span = self.recorder.open(Opening {
-            subject: Subject::Phase { call: self.call, phase: &self.phase.name, attempt },
+            subject: Subject::Phase { call: self.call, phase: &self.transition.phase, attempt },
             parent: Some(self.parent),
             links: &[],
             start: self.anchor.saturating_add(marker),
-            twin: self.twin,
+            tie_break: self.tie_break,
             late: self.late,
         });
         *self.open_attempts += 1;
@@ -174,7 +181,7 @@ impl<R: Recorder> Pairing<'_, R> {
         if inferred {
             self.recorder.count(Anomaly::InferredStart);
         }
-        let attempt = Attempt { span, hold, start_marker: marker, last_marker: marker, inferred };
+        let attempt = Attempt { span, guard, start_marker: marker, last_marker: marker, inferred };
         self.phase.open.push(attempt);
         self.phase.open.len() - 1
     }

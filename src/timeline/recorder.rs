@@ -4,6 +4,7 @@ use compact_str::CompactString;
 
 use super::{Ending, Name, Nanos};
 use crate::Anomaly;
+use crate::event::Outcome;
 
 /// Turns the timeline's decisions into spans.
 pub(crate) trait Recorder {
@@ -11,11 +12,14 @@ pub(crate) trait Recorder {
     type Span;
     /// A reference to a span, good as a parent or a link even after the span has ended.
     type Handle: Clone;
+    /// A span of the host's, as an event names it.
+    type HostSpan;
     /// What an event carries besides its meaning: metadata, a message, arguments.
     type Detail;
 
     fn open(&mut self, opening: Opening<'_, Self::Handle>) -> Self::Span;
     fn handle(span: &Self::Span) -> Self::Handle;
+    fn adopt(span: &Self::HostSpan) -> Self::Handle;
     /// Names a run whose start was reported after its first call.
     fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, links: &[Self::Handle]);
     /// Takes the detail of an event that starts or ends the span.
@@ -32,7 +36,7 @@ pub(crate) struct Opening<'a, H> {
     pub(crate) links: &'a [H],
     pub(crate) start: Nanos,
     /// Differs between spans that share their subject, their parent and their start.
-    pub(crate) twin: u32,
+    pub(crate) tie_break: u32,
     /// Whether the parent had already ended.
     pub(crate) late: bool,
 }
@@ -84,6 +88,17 @@ pub(crate) struct Closing<'a> {
     pub(crate) inferred: bool,
     /// Set if a tool error ends the span.
     pub(crate) correlation: Option<Correlation>,
+}
+
+impl Closing<'_> {
+    /// What to count, if the span's end was not reported.
+    pub(crate) fn anomaly(&self) -> Option<Anomaly> {
+        match self.ending.outcome {
+            Outcome::Unfinished => Some(Anomaly::Unfinished),
+            Outcome::Superseded => Some(Anomaly::Superseded),
+            _ => None,
+        }
+    }
 }
 
 /// How an error found its call.

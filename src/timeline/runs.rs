@@ -63,7 +63,7 @@ impl<R: Recorder> Timeline<R> {
         }
     }
 
-    pub(super) fn start_run(&mut self, opening: &RunOpening<R::Handle>, time: Time) -> RunKey {
+    pub(super) fn start_run(&mut self, opening: &RunOpening<R::HostSpan>, time: Time) -> RunKey {
         let key = self.run_for(&opening.run, "");
         let parent = opening.parent_run.as_deref().and_then(|id| self.run_handle(id));
         let run = &mut self.runs[key];
@@ -75,7 +75,7 @@ impl<R: Recorder> Timeline<R> {
                 open.announced = true;
                 // A span cannot move once it has started, so it can only point to where it belongs.
                 let host =
-                    opening.host.iter().map(|(Host::Link(host) | Host::Join(host))| host.clone());
+                    opening.host.iter().map(|(Host::Link(host) | Host::Join(host))| R::adopt(host));
                 let links: Vec<_> = parent.into_iter().chain(host).collect();
                 self.recorder.introduce(&mut open.span, identity(&run.id, Some(opening)), &links);
                 self.recorder.count(Anomaly::LateStart);
@@ -126,7 +126,7 @@ impl<R: Recorder> Timeline<R> {
     fn lineage(
         &mut self,
         key: RunKey,
-        opening: &RunOpening<R::Handle>,
+        opening: &RunOpening<R::HostSpan>,
         time: Time,
     ) -> Lineage<R::Handle> {
         let mut lineage = Lineage::root();
@@ -146,9 +146,9 @@ impl<R: Recorder> Timeline<R> {
         }
         match &opening.host {
             Some(Host::Join(host)) if lineage.parent.is_none() => {
-                lineage.parent = Some(host.clone());
+                lineage.parent = Some(R::adopt(host));
             }
-            Some(Host::Join(host) | Host::Link(host)) => lineage.links.push(host.clone()),
+            Some(Host::Join(host) | Host::Link(host)) => lineage.links.push(R::adopt(host)),
             None => {}
         }
         lineage
@@ -158,11 +158,11 @@ impl<R: Recorder> Timeline<R> {
     fn nested_under(
         &self,
         parent: RunKey,
-        opening: &RunOpening<R::Handle>,
+        opening: &RunOpening<R::HostSpan>,
         time: Time,
     ) -> Lineage<R::Handle> {
         let run = &self.runs[parent];
-        let call = match opening.parent_call.and_then(|hold| run.held.get(&hold)) {
+        let call = match opening.parent_call.and_then(|guard| run.guarded.get(&guard)) {
             Some(&starter) => Some(starter).filter(|&call| self.calls[call].is_open()),
             None => {
                 let mut open = run
@@ -183,7 +183,7 @@ impl<R: Recorder> Timeline<R> {
     fn open_run(
         &mut self,
         key: RunKey,
-        opening: Option<&RunOpening<R::Handle>>,
+        opening: Option<&RunOpening<R::HostSpan>>,
         lineage: Lineage<R::Handle>,
         start: Nanos,
     ) {
@@ -198,7 +198,7 @@ impl<R: Recorder> Timeline<R> {
             parent: lineage.parent.as_ref(),
             links: &lineage.links,
             start,
-            twin: 0,
+            tie_break: 0,
             late: lineage.late,
         });
         self.open_spans += 1;

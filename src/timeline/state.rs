@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 
-use super::phase_table::PhaseTable;
-use super::{CallIdentity, Certainty, Hold, Name, Nanos, Recorder, Time};
+use super::{CallIdentity, Certainty, GuardId, Name, Nanos, Recorder, Time};
 use crate::event::Outcome;
 
 /// An index into the timeline's runs.
@@ -33,7 +34,7 @@ pub(super) struct Run<R: Recorder> {
     pub(super) sub_runs: BTreeSet<RunKey>,
     /// The latest call with each id.
     pub(super) named: HashMap<Name, CallKey>,
-    pub(super) held: HashMap<Hold, CallKey>,
+    pub(super) guarded: HashMap<GuardId, CallKey>,
     /// Its calls that have a span open: their own, or a late phase's.
     pub(super) live: BTreeSet<CallKey>,
     /// The latest time in any span under it.
@@ -42,7 +43,7 @@ pub(super) struct Run<R: Recorder> {
     latest: Nanos,
     has_timestamps: bool,
     /// Tells apart its errors that have spans of their own.
-    pub(super) strays: Twins,
+    pub(super) error_ties: TieBreaker,
 }
 
 pub(super) struct OpenRun<R: Recorder> {
@@ -73,12 +74,12 @@ impl<R: Recorder> Run<R> {
             depth: 0,
             sub_runs: BTreeSet::new(),
             named: HashMap::default(),
-            held: HashMap::default(),
+            guarded: HashMap::default(),
             live: BTreeSet::new(),
             last_activity: 0,
             latest: 0,
             has_timestamps: false,
-            strays: Twins::default(),
+            error_ties: TieBreaker::default(),
         }
     }
 
@@ -102,9 +103,9 @@ impl<R: Recorder> Run<R> {
         time
     }
 
-    pub(super) fn find_call(&self, key: &str, hold: Option<Hold>) -> Option<CallKey> {
-        match hold {
-            Some(hold) => self.held.get(&hold),
+    pub(super) fn find_call(&self, key: &str, guard: Option<GuardId>) -> Option<CallKey> {
+        match guard {
+            Some(guard) => self.guarded.get(&guard),
             None => self.named.get(key),
         }
         .copied()
@@ -119,7 +120,7 @@ impl<R: Recorder> Run<R> {
 pub(super) struct Call<R: Recorder> {
     pub(super) run: RunKey,
     pub(super) identity: CallIdentity,
-    pub(super) hold: Option<Hold>,
+    pub(super) guard: Option<GuardId>,
     pub(super) life: Life<R>,
     pub(super) handle: R::Handle,
     /// Whether it had a `tool_start`.
@@ -131,15 +132,16 @@ pub(super) struct Call<R: Recorder> {
     pub(super) last_marker: Option<Nanos>,
     /// Whether its latest event was a `failed`.
     pub(super) just_failed: bool,
-    pub(super) phases: PhaseTable<R>,
+    /// In the order in which they were first seen.
+    pub(super) phases: IndexMap<CompactString, Phase<R>, RandomState>,
     pub(super) open_attempts: usize,
     pub(super) sub_runs: BTreeSet<RunKey>,
     /// Digests of its latest error messages.
     pub(super) errors: Vec<u64>,
     /// Tells it apart from the earlier calls that had its id.
-    pub(super) twins: Twins,
+    pub(super) ties: TieBreaker,
     /// How often its ended phases have been forgotten.
-    pub(super) amnesias: u32,
+    pub(super) times_forgotten: u32,
     /// What it adds to the count of remembered things: 0 while it has a span open.
     pub(super) weight: usize,
 }
@@ -174,7 +176,6 @@ impl<R: Recorder> Call<R> {
 }
 
 pub(super) struct Phase<R: Recorder> {
-    pub(super) name: CompactString,
     pub(super) attempts: u32,
     pub(super) last_marker: Nanos,
     /// More than one only where each has its own guard.
@@ -184,7 +185,7 @@ pub(super) struct Phase<R: Recorder> {
 
 pub(super) struct Attempt<R: Recorder> {
     pub(super) span: R::Span,
-    pub(super) hold: Option<Hold>,
+    pub(super) guard: Option<GuardId>,
     pub(super) start_marker: Nanos,
     pub(super) last_marker: Nanos,
     pub(super) inferred: bool,
@@ -197,17 +198,17 @@ pub(super) struct PhaseEnd {
     pub(super) reported: Option<Outcome>,
 }
 
-/// Numbers spans that their identity and start might not tell apart.
+/// Numbers spans that have the same identity and start, so that their ids differ.
 ///
 /// A span that starts after all before it gets 0. So for events in order, ids do not depend on
 /// what is still remembered.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Twins {
+pub(super) struct TieBreaker {
     latest_start: Option<Nanos>,
     count: u32,
 }
 
-impl Twins {
+impl TieBreaker {
     pub(super) fn number(&mut self, start: Nanos) -> u32 {
         if self.latest_start < Some(start) {
             self.latest_start = Some(start);

@@ -88,3 +88,27 @@ fn a_partial_answer_says_so_and_a_failed_one_prints_nothing() {
     assert_eq!((ran.status, &*ran.out), (Some(1), ""));
     assert!(ran.err.contains("503"), "{}", ran.err);
 }
+
+#[test]
+fn a_replay_makes_the_spans_that_an_export_would() {
+    let long = "x".repeat(300);
+    let script = format!(
+        "run_start agent={long}; tool_start c; c/a started@0; c/a started@5; c/a failed@9; c/b running@3
+        run_start run_id=s parent_run_id=r; d/{long} started@0 run_id=s; tool_error c; tool_error c error=again
+        e/a started@0; f/a started@0; tool_error; tool_error tool_name=nobody; run_end error=broken
+        g/a completed@1; t/a started@0 run_id=null; {long}/a started@0 run_id={long}
+        run_start run_id=j traceparent=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+    );
+    let stamped = |(mut event, second): (Value, u64)| {
+        event["timestamp"] = (1_790_000_000_000 + second * 10).into();
+        event["metadata"] = serde_json::json!({"n": [second, 2], "a": {"password": "p"}, "f": 1.5});
+        format!("{event}\n")
+    };
+    let events: String = crate::support::script::events(&script).zip(0..).map(stamped).collect();
+    let otlp = phasetrace(&["export", "--out", "-"]).feed(&events).ok();
+    for args in [&["show"][..], &["report", "--format", "json"]] {
+        let direct = phasetrace(args).feed(&events).ok();
+        assert_eq!(direct, phasetrace(args).feed(&otlp).ok());
+        assert!(direct.lines().count() > 40, "{direct}");
+    }
+}

@@ -1,17 +1,17 @@
 //! The receiver's URL.
 
-use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
 use super::env::Variable;
 use super::{ConfigError, Env, Protocol, Signal};
+use crate::http::take_basic_auth;
 
 /// Where one signal's requests go. Not `Debug`: the query and the credentials are secrets.
 pub(crate) struct Endpoint {
     /// Without its userinfo.
     pub(crate) url: Url,
-    /// The user and password that the URL came with.
-    pub(super) credentials: Option<(String, String)>,
+    /// The user and password that the URL came with, as a header's value.
+    pub(super) basic_auth: Option<String>,
 }
 
 impl Endpoint {
@@ -49,35 +49,11 @@ impl Endpoint {
             let path = format!("{base}/v1/{}", signal.in_variables().to_lowercase());
             url.set_path(&path);
         }
-        let credentials = take_credentials(&mut url);
-        Ok(Self { url, credentials })
+        let basic_auth = take_basic_auth(&mut url);
+        Ok(Self { url, basic_auth })
     }
 
     pub(super) fn is_encrypted(&self) -> bool {
         self.url.scheme() == "https"
     }
-
-    /// The URL as messages may show it.
-    pub(crate) fn public(&self) -> String {
-        let origin = self.url.origin().ascii_serialization();
-        match self.url.path() {
-            "/" => origin,
-            path => origin + path,
-        }
-    }
-
-    pub(crate) fn is_loopback(&self) -> bool {
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-    }
-}
-
-fn take_credentials(url: &mut Url) -> Option<(String, String)> {
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let user = decode(url.username());
-    let password = decode(url.password().unwrap_or_default());
-    // These fail only for a URL without a host, and an HTTP URL has one.
-    let _ = url.set_username("");
-    let _ = url.set_password(None);
-    (!user.is_empty() || !password.is_empty()).then_some((user, password))
 }

@@ -1,6 +1,5 @@
 //! The headers sent with every request. No error here shows any part of one.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 
@@ -15,8 +14,7 @@ pub(super) fn resolve(
     env: &Env,
 ) -> Result<HeaderMap, ConfigError> {
     let mut headers = HeaderMap::new();
-    if let Some((user, password)) = &endpoint.credentials {
-        let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
+    if let Some(basic) = &endpoint.basic_auth {
         insert(&mut headers, "authorization", basic.as_bytes())
             .map_err(|problem| ConfigError::new("endpoint", problem))?;
     }

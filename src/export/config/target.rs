@@ -68,23 +68,6 @@ impl Target {
         let tls = endpoint.is_encrypted().then(|| Tls::resolve(signal, env)).transpose()?;
         Ok(Some(Self { signal, protocol, endpoint, headers, gzip, timeout, tls }))
     }
-
-    /// Everything sent with a request that no message may repeat.
-    pub(crate) fn secrets(&self) -> Vec<String> {
-        let mut secrets = Vec::new();
-        for value in self.headers.values() {
-            let value = String::from_utf8_lossy(value.as_bytes());
-            // A receiver may quote the token of `Bearer <token>` by itself.
-            secrets.extend(value.split_once(' ').map(|(_, token)| token.to_owned()));
-            secrets.push(value.into_owned());
-        }
-        if let Some((user, password)) = &self.endpoint.credentials {
-            secrets.extend([user.clone(), password.clone()]);
-        }
-        secrets.extend(self.endpoint.url.query().map(str::to_owned));
-        secrets.extend(self.endpoint.url.query_pairs().map(|(_, value)| value.into_owned()));
-        secrets
-    }
 }
 
 /// Reads `OTEL_TRACES_EXPORTER` or `OTEL_METRICS_EXPORTER`, each a list of exporters.

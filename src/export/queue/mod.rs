@@ -29,7 +29,6 @@ pub(super) use ledger::Fate;
 use ledger::{Dropped, Ledger};
 
 /// How long a drain waits for the worker to let go of its file and connections.
-#[cfg(feature = "cli")]
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
@@ -167,7 +166,6 @@ impl Queue {
         }
     }
 
-    #[cfg(feature = "cli")]
     pub(super) fn has_given_up(&self) -> bool {
         self.state.lock().when_full == WhenFull::GaveUp
     }
@@ -189,7 +187,6 @@ impl Queue {
         self.finish(&mut state, deadline)
     }
 
-    #[cfg(feature = "cli")]
     pub(super) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
         let mut state = self.state.lock();
         self.advance(&mut state, Stage::Closing);

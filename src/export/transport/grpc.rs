@@ -12,9 +12,10 @@ use tonic::transport::{self, Certificate, Channel, ClientTlsConfig, Endpoint, Id
 use tonic::{Code, ConnectError, Request, Status};
 use tonic_types::StatusExt;
 
-use super::reply::{causes, complains_of_size};
-use super::{Reply, USER_AGENT, Verdict};
+use super::reply::complains_of_size;
+use super::{Reply, Verdict};
 use crate::export::config::{Signal, Target};
+use crate::http::{USER_AGENT, causes, shown};
 
 pub(super) struct Grpc {
     endpoint: Endpoint,
@@ -29,7 +30,7 @@ impl Grpc {
     /// The channel's tasks run on the runtime that is current.
     pub(super) fn new(target: &Target) -> Result<Self, transport::Error> {
         let mut endpoint =
-            Endpoint::from_shared(target.endpoint.public())?.user_agent(USER_AGENT)?;
+            Endpoint::from_shared(shown(&target.endpoint.url))?.user_agent(USER_AGENT)?;
         if let Some(tls) = &target.tls {
             let mut config = match &tls.roots {
                 Some(roots) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(roots)),

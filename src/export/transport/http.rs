@@ -6,16 +6,17 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use prost::Message;
-use reqwest::{Certificate, Client, Identity, Url, redirect};
+use reqwest::{Certificate, Client, Identity, Url};
 use serde_json::Value;
 
 use super::reply::complains_of_size;
-use super::{Reply, USER_AGENT, Verdict};
+use super::{Reply, Verdict};
 use crate::export::Protocol;
 use crate::export::config::Target;
+use crate::http::{client, retry_after};
 
 const LONGEST_RESPONSE: usize = 1024 * 1024;
 
@@ -38,17 +39,7 @@ impl Http {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
 
-        // The backend and the version are named because other crates' features change the defaults.
-        let mut client = Client::builder()
-            .tls_backend_rustls()
-            .http1_only()
-            .user_agent(USER_AGENT)
-            .default_headers(headers)
-            // Following one would carry the headers to wherever it points.
-            .redirect(redirect::Policy::none());
-        if target.endpoint.is_loopback() {
-            client = client.no_proxy();
-        }
+        let mut client = client(&target.endpoint.url).default_headers(headers);
         if let Some(tls) = &target.tls {
             if let Some(roots) = &tls.roots {
                 client = client.tls_certs_only(Certificate::from_pem_bundle(roots)?);
@@ -57,9 +48,6 @@ impl Http {
                 let pem = [&identity.key[..], b"\n", &identity.certificates].concat();
                 client = client.identity(Identity::from_pem(&pem)?);
             }
-        } else {
-            // Loading the system's roots fails on a machine that has none.
-            client = client.tls_certs_only([]);
         }
         Ok(Self {
             client: client.build()?,
@@ -106,7 +94,8 @@ fn gzip(body: &[u8]) -> std::io::Result<Vec<u8>> {
 }
 
 fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Reply {
-    let content_type = text(headers, CONTENT_TYPE).unwrap_or_default();
+    let content_type =
+        headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if status.is_success() {
         // A backend's web interface or a login page answers 200 to anything.
         let is_page = content_type.contains("html") && body.trim_ascii_start().starts_with(b"<");
@@ -125,8 +114,7 @@ fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Reply {
     let message = error_message(content_type, body);
     let verdict = match status.as_u16() {
         code @ (429 | 502..=504) => Verdict::Retry {
-            after: text(headers, RETRY_AFTER)
-                .and_then(|value| retry_after(value, SystemTime::now())),
+            after: retry_after(headers, SystemTime::now()),
             // A gateway may have passed the request on before it failed.
             in_doubt: matches!(code, 502 | 504),
         },
@@ -136,18 +124,6 @@ fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Reply {
         _ => Verdict::Refused,
     };
     Reply::with_status(verdict, format!("HTTP {status}"), &message)
-}
-
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
-}
-
-/// The header holds seconds or a date.
-fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    match value.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(now).ok(),
-    }
 }
 
 fn accepted_in_json(body: &[u8]) -> Reply {
@@ -188,16 +164,6 @@ mod tests {
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
         interpret(StatusCode::from_u16(status).unwrap(), &headers, body).verdict
-    }
-
-    #[test]
-    fn retry_after_takes_seconds_or_a_date() {
-        let now = httpdate::parse_http_date("Sun, 06 Nov 1994 08:49:30 GMT").unwrap();
-        let seven = Some(Duration::from_secs(7));
-        assert_eq!(retry_after("7", now), seven);
-        assert_eq!(retry_after("Sun, 06 Nov 1994 08:49:37 GMT", now), seven);
-        assert_eq!(retry_after("Sun, 06 Nov 1994 08:49:00 GMT", now), None);
-        assert_eq!(retry_after("soon", now), None);
     }
 
     #[test]

@@ -8,7 +8,6 @@ mod grpc;
 mod http;
 mod json;
 mod lines;
-mod redact;
 mod reply;
 
 use std::error::Error;
@@ -19,10 +18,8 @@ use tokio::runtime::Handle;
 
 use super::config::{Signal, Target};
 use super::{ConfigError, Protocol};
-use redact::Redactor;
+use crate::http::{Redactor, root_cause, shown};
 pub(super) use reply::{Reply, Verdict};
-
-const USER_AGENT: &str = concat!("phasetrace/", env!("CARGO_PKG_VERSION"));
 
 /// Enough to hide the latency of a receiver in another region.
 const NETWORK_LANES: usize = 8;
@@ -64,8 +61,8 @@ impl Transport {
             signal: target.signal,
             json: target.protocol == Protocol::HttpJson,
             request_limit,
-            destination: target.endpoint.public(),
-            redactor: Redactor::new(target.secrets()),
+            destination: shown(&target.endpoint.url),
+            redactor: Redactor::new(&target.endpoint.url, &target.headers),
         })
     }
 
@@ -110,7 +107,7 @@ impl Transport {
             (Ok(body), Wire::Grpc(grpc)) => grpc.send(body).await,
             (Ok(body), Wire::Lines(lines)) => lines.send(body).await,
         };
-        Reply::new(verdict, self.redactor.clean(detail))
+        Reply::new(verdict, self.redactor.excerpt(&detail))
     }
 
     fn body(&self, mut request: Bytes) -> Result<Bytes, Reply> {
@@ -130,7 +127,7 @@ impl Transport {
 
 /// A client cannot be built. The rest of a target is checked already, so TLS is the likely cause.
 fn unusable(target: &Target, error: &(dyn Error + 'static)) -> ConfigError {
-    let cause = reply::root_cause(error);
+    let cause = root_cause(error);
     match &target.tls {
         Some(tls) => ConfigError::new(tls.suspects(), format!("cannot set up TLS: {cause}")),
         None => ConfigError::new("endpoint", cause),

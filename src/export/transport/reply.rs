@@ -6,6 +6,8 @@ use std::time::Duration;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
 
+use crate::http::root_cause;
+
 #[derive(Debug)]
 pub(crate) struct Reply {
     pub(crate) verdict: Verdict,
@@ -71,18 +73,6 @@ impl Reply {
             Self::unanswered(format!("connection lost: {cause}"))
         }
     }
-}
-
-/// An error and all that lies behind it.
-pub(super) fn causes<'a>(
-    error: &'a (dyn Error + 'static),
-) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
-}
-
-/// The outer layers of a client's error say little more than "error".
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    causes(error).last().unwrap_or(error).to_string()
 }
 
 /// Recognises a refusal for size under a status that also means other things. The phrases are

@@ -13,7 +13,7 @@ use tokio::task::{self, JoinError, JoinSet};
 
 use super::queue::{Fate, Load, Next, Queue};
 use super::transport::{Reply, Transport, Verdict};
-use super::warning::Warning;
+use crate::warning::Warning;
 use backoff::Backoff;
 use batch::{Backlog, Batch};
 use packer::Packer;

@@ -9,8 +9,8 @@ use super::echoes::Echoes;
 use super::turn::{Origin, Turn};
 use crate::Sink;
 use crate::event::ToolError;
-use crate::hosts::misfit;
-use crate::timeline::Hold;
+use crate::hosts::serde_error;
+use crate::sink::adapter::Adapter;
 
 /// No lock is held while the sink is called, because the host's own code runs in there.
 pub(super) struct Agent {
@@ -76,18 +76,14 @@ impl Agent {
         }
         let turn = self.turn();
         let error =
-            ToolError::new(&context.tool_name, misfit::without_value(context.error.clone()))
+            ToolError::new(&context.tool_name, serde_error::without_value(context.error.clone()))
                 .with_run_id(turn.as_deref().map_or("", Turn::run_id))
                 .with_tool_args(context.tool_args.clone())
                 .with_metadata(context.metadata.clone());
         // The bridge keeps these two in one slot per agent, which any call may overwrite. Only the
         // hooks around each call could show that none did, and those are not safe to register.
-        let engine = self.sink.engine();
-        let unverified = !context.metadata.is_null()
-            || (engine.policy.capture_arguments && !context.tool_args.is_null());
         // An open call of this tool is a wrapped one, and reports its own failure.
-        let another_call = Some(Hold::unique());
-        engine.contain(|| engine.tool_error(error, another_call, unverified));
+        Adapter(&self.sink).unverified_error(error);
     }
 }
 

@@ -11,8 +11,9 @@ use super::agent::Agent;
 use super::arguments::Arguments;
 use super::turn::Turn;
 use crate::event::ToolStart;
-use crate::hosts::misfit;
-use crate::{Failure, Phases, Sink};
+use crate::hosts::serde_error;
+use crate::sink::adapter::Adapter;
+use crate::{Failure, Phases};
 
 tokio::task_local! {
     /// The innermost call that is being polled. A tool that calls others passes its own context
@@ -26,7 +27,7 @@ tokio::task_local! {
 /// nothing.
 pub fn phases(context: &ToolContext) -> Phases {
     static UNTRACED: LazyLock<Phases> =
-        LazyLock::new(|| Sink::disabled().call(ToolStart::new("", "", "")).phases());
+        LazyLock::new(|| Adapter::off().call(ToolStart::new("", "", "")).phases());
     current(context).unwrap_or_else(|| UNTRACED.clone())
 }
 
@@ -130,6 +131,6 @@ impl<T: RustTool> RustTool for TracedTool<T> {
 
 fn failure(error: &ToolError) -> Failure {
     let metadata = error.metadata().clone().into_iter().collect();
-    Failure::new(misfit::without_value(error.message.clone()))
+    Failure::new(serde_error::without_value(error.message.clone()))
         .with_metadata(Value::Object(metadata))
 }

@@ -7,29 +7,27 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use opentelemetry::Context;
 use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator};
 use parking_lot::Mutex;
 
 use crate::Sink;
+use crate::clock::nanos;
 use crate::event::{Outcome, RunEnd, RunStart};
-use crate::timeline::{Certainty, nanos};
+use crate::sink::adapter::{Adapter, Certainty, HostSpan};
 
 /// What a turn's run takes from whoever asks for the turn.
 pub(super) struct Origin {
     pub(super) run_id: String,
-    host_span: Option<Context>,
+    host_span: HostSpan,
 }
 
 impl Origin {
     /// A new run id, and the span that is current on this thread.
     pub(super) fn here(sink: &Sink) -> Self {
-        let (engine, mut host_span) = (sink.engine(), None);
-        engine.contain(|| host_span = engine.host_span());
         Self {
             // Random, because turn numbers repeat and a resumed conversation keeps its id.
             run_id: format!("turn-{}", RandomIdGenerator::default().new_trace_id()),
-            host_span,
+            host_span: Adapter(sink).host_span(),
         }
     }
 }
@@ -47,8 +45,8 @@ impl Turn {
     pub(super) fn start(sink: &Sink, agent: &str, origin: Origin) -> Self {
         let Origin { run_id, host_span } = origin;
         let start = RunStart::new(&run_id).with_agent(agent);
-        let (engine, started) = (sink.engine(), Instant::now());
-        engine.contain(|| engine.run_start(start, None, host_span));
+        let started = Instant::now();
+        Adapter(sink).start_run(start, None, host_span);
         Self { run_id, started, unanswered: AtomicUsize::new(0), error: Mutex::default() }
     }
 
@@ -88,7 +86,6 @@ impl Turn {
             Some(error) => end.with_error(error),
             None => end.with_outcome(unless_failed),
         };
-        let engine = sink.engine();
-        engine.contain(|| engine.run_end(end, Certainty::Timed(nanos(length))));
+        Adapter(sink).end_run(end, Certainty::Timed(nanos(length)));
     }
 }

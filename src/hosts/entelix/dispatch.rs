@@ -10,7 +10,8 @@ use entelix_core::{
 };
 use opentelemetry::Context;
 
-use crate::timeline::Hold;
+use crate::event::Progress;
+use crate::sink::adapter::Adapter;
 use crate::{Phases, Sink};
 
 tokio::task_local! {
@@ -25,9 +26,7 @@ tokio::task_local! {
 ///
 /// Outside [`Sink::tool_layer`] it is the current context.
 pub fn phase_context(ctx: &ExecutionContext, phase: &str) -> Context {
-    phases(ctx).map_or_else(Context::current, |call| {
-        call.sink().engine().phase_context(call.call_name(), phase)
-    })
+    phases(ctx).map_or_else(Context::current, |call| Adapter::of(&call).phase_context(&call, phase))
 }
 
 /// Starts the current call's phases as guards, which are timed to below a millisecond.
@@ -52,7 +51,7 @@ impl Dispatch {
     /// Whether another layer of the same sink, further out, already traces this dispatch.
     pub(super) fn is_traced(invocation: &ToolInvocation, sink: &Sink) -> bool {
         invocation.ctx.extension::<Arc<Self>>().is_some_and(|outer| {
-            Arc::ptr_eq(&outer.tool, &invocation.metadata) && outer.call.sink().is(sink)
+            Arc::ptr_eq(&outer.tool, &invocation.metadata) && Adapter::of(&outer.call).is(sink)
         })
     }
 
@@ -64,7 +63,7 @@ impl Dispatch {
             .or_else(|_| CurrentToolInvocation::new(&tool.name, &tool.name));
         let progress_id = clock.as_ref().map(|clock| clock.tool_use_id().to_owned());
         let dispatch = Arc::new(Self {
-            next: host_sink(&ctx, call.sink()),
+            next: host_sink(&ctx, Adapter::of(&call).0),
             call,
             tool: Arc::clone(tool),
             progress_id: progress_id.unwrap_or_default(),
@@ -88,7 +87,7 @@ fn host_sink(ctx: &ExecutionContext, ours: &Sink) -> Option<Arc<ToolProgressSink
     let current = ctx.tool_progress_sink()?;
     let outer = ctx.extension::<Arc<Dispatch>>().filter(|outer| {
         std::ptr::addr_eq(Arc::as_ptr(&**outer), Arc::as_ptr(current.inner()))
-            && outer.call.sink().is(ours)
+            && Adapter::of(&outer.call).is(ours)
     });
     outer.map_or(Some(current), |outer| outer.next.clone())
 }
@@ -96,14 +95,15 @@ fn host_sink(ctx: &ExecutionContext, ours: &Sink) -> Option<Arc<ToolProgressSink
 #[async_trait]
 impl ToolProgressSink for Dispatch {
     async fn record_progress(&self, progress: ToolProgress) {
-        let sink = self.call.sink();
+        let sink = Adapter::of(&self.call).0;
         let forward = self.next.as_ref().map(|next| (next, progress.clone()));
         if !is_forwarding(sink) {
             // A sub-agent's tools inherit this sink when their registry lacks our layer.
-            let is_ours =
-                progress.tool_use_id == self.progress_id && progress.tool_name == self.tool.name;
-            let held = is_ours.then(|| self.call.call_name());
-            sink.engine().contain(|| sink.engine().progress(progress.into(), held));
+            if progress.tool_use_id == self.progress_id && progress.tool_name == self.tool.name {
+                Adapter(sink).progress(progress.into(), &self.call);
+            } else {
+                sink.record(Progress::from(progress));
+            }
         }
         if let Some((next, progress)) = forward {
             FORWARDING.scope(sink.clone(), next.inner().record_progress(progress)).await;
@@ -112,13 +112,10 @@ impl ToolProgressSink for Dispatch {
 }
 
 pub(super) fn is_forwarding(sink: &Sink) -> bool {
-    FORWARDING.try_with(|from| from.is(sink)).unwrap_or(false)
+    FORWARDING.try_with(|from| Adapter(from).is(sink)).unwrap_or(false)
 }
 
 /// The call that the running code is inside of.
-pub(super) fn current_call(sink: &Sink) -> Option<Hold> {
-    let hold = |dispatch: &Arc<Dispatch>| {
-        dispatch.call.call_name().hold.filter(|_| dispatch.call.sink().is(sink))
-    };
-    DISPATCH.try_with(hold).ok()?
+pub(super) fn current_call() -> Option<Phases> {
+    DISPATCH.try_with(|dispatch| dispatch.call.clone()).ok()
 }

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value, json};
 
 use crate::event::Outcome;
-use crate::hosts::misfit;
+use crate::hosts::serde_error;
 
 /// How a call ended, when it returned an error.
 pub(super) enum CallEnding {
@@ -66,7 +66,7 @@ pub(super) fn without_quoted_argument(mut message: String) -> String {
     if let Some(argument) = quoted_argument(&message) {
         message.replace_range(argument, "the value");
     }
-    misfit::without_value(message)
+    serde_error::without_value(message)
 }
 
 fn quoted_argument(message: &str) -> Option<Range<usize>> {

@@ -10,9 +10,12 @@ use entelix_core::{InterruptionKind, ToolProgress, ToolProgressSink, ToolProgres
 use serde_json::Value;
 
 use super::ending::{CallEnding, stopped, without_quoted_argument};
-use super::{dispatch, run_facts, watch};
+use super::{dispatch, watch};
 use crate::Sink;
-use crate::event::{Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, ToolStart};
+use crate::event::{
+    Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, ToolStart,
+};
+use crate::sink::adapter::{Adapter, Miswiring};
 
 const MISSING_LAYER: &str = "an agent used tools, but no call reached phasetrace: \
     add `.layer(sink.tool_layer())` to its ToolRegistry";
@@ -45,23 +48,24 @@ impl ToolProgressSink for Sink {
 impl<S: Clone + Send + Sync + 'static> AgentEventSink<S> for Sink {
     /// Never fails: an error here would abort the host's run.
     async fn send(&self, event: AgentEvent<S>) -> entelix_core::Result<()> {
-        self.engine().contain(|| record(self, event));
+        Adapter(self).contain(|| record(self, event));
         Ok(())
     }
 }
 
 fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
-    let engine = sink.engine();
+    let adapter = Adapter(sink);
     match event {
         AgentEvent::Started { run_id, parent_run_id, agent, .. } => {
             watch::run_started(sink, &run_id);
             let start = RunStart { parent_run_id, ..RunStart::new(run_id).with_agent(agent) };
-            engine.run_start(start, dispatch::current_call(sink), engine.host_span());
+            adapter.start_run(start, dispatch::current_call().as_ref(), adapter.host_span());
         }
         AgentEvent::Complete { run_id, state, .. } => {
-            if run_facts(sink, &run_id).is_some_and(|run| !run.has_had_calls) && used_tools(&state)
+            if adapter.run_facts(&run_id).is_some_and(|run| !run.has_had_calls)
+                && used_tools(&state)
             {
-                sink.advise(MISSING_LAYER);
+                adapter.advise(Miswiring::NoCalls, MISSING_LAYER);
             }
             end_run(sink, RunEnd::new(run_id));
         }
@@ -77,8 +81,8 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
                 && let Value::String(tool) = &payload["tool"]
             {
                 let call = ToolStart::new(&run_id, tool_use_id, tool);
-                if is_open(sink, &call).is_none() {
-                    record_unstarted(sink, call, Outcome::Interrupted);
+                if adapter.call_is_open(&call).is_none() {
+                    sink.call(call).end(Outcome::Interrupted);
                 }
             }
             end_run(sink, RunEnd::new(run_id).with_outcome(Outcome::Interrupted));
@@ -86,18 +90,17 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
         AgentEvent::ToolCallDenied { run_id, tool_use_id, tool, .. } => {
             // A call that is open is about to end with the denial as its error.
             let call = ToolStart::new(run_id, tool_use_id, tool);
-            if is_open(sink, &call) != Some(true) {
-                record_unstarted(sink, call, Outcome::Denied);
+            if adapter.call_is_open(&call) != Some(true) {
+                sink.call(call).end(Outcome::Denied);
             }
         }
         // The next three come only from entelix's own `ToolEventLayer`.
         AgentEvent::ToolStart { run_id, tool_use_id, tool, input, .. } => {
-            let call = engine.call_name(run_id, tool_use_id, tool);
-            engine.tool_start(call, &input, engine.host_span(), None);
+            adapter.start_call([run_id, tool_use_id, tool], &input);
         }
         AgentEvent::ToolComplete { run_id, tool_use_id, tool, duration_ms, .. } => {
             let end = ToolEnd::new(run_id, tool_use_id).with_tool_name(tool);
-            engine.record(end.with_duration(Duration::from_millis(duration_ms)).into());
+            sink.record(end.with_duration(Duration::from_millis(duration_ms)));
         }
         AgentEvent::ToolError {
             run_id,
@@ -110,10 +113,10 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
             ..
         } => {
             let duration = Duration::from_millis(duration_ms);
-            engine.record(match CallEnding::of(&tool, error, &envelope, kind) {
+            sink.record(match CallEnding::of(&tool, error, &envelope, kind) {
                 CallEnding::Stopped(outcome) => {
                     let end = ToolEnd::new(run_id, tool_use_id).with_tool_name(tool);
-                    end.with_duration(duration).with_outcome(outcome).into()
+                    Event::from(end.with_duration(duration).with_outcome(outcome))
                 }
                 CallEnding::Failed { message, error_type, metadata } => {
                     ToolError::new(tool, message)
@@ -132,21 +135,7 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
 
 fn end_run(sink: &Sink, end: RunEnd) {
     watch::run_ended(sink, &end.run_id);
-    sink.engine().record(end.into());
-}
-
-fn is_open(sink: &Sink, call: &ToolStart) -> Option<bool> {
-    let call = sink.engine().call_name(
-        call.run_id.clone(),
-        call.tool_use_id.clone(),
-        call.tool_name.clone(),
-    );
-    sink.engine().inspect(|timeline| timeline.call_is_open(&call))
-}
-
-/// Records a call that never got to run.
-fn record_unstarted(sink: &Sink, call: ToolStart, outcome: Outcome) {
-    sink.call(call).end(outcome);
+    sink.record(end);
 }
 
 /// Whether a tool has answered since the user last spoke. Only a ReAct agent's state can tell.

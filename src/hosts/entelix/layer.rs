@@ -11,8 +11,8 @@ use tower::{Layer, Service};
 
 use super::dispatch::Dispatch;
 use super::ending::CallEnding;
-use super::{run_facts, watch};
-use crate::timeline::Certainty;
+use super::watch;
+use crate::sink::adapter::{Adapter, Certainty, Miswiring};
 use crate::{Failure, Sink};
 
 const MISSING_SINK: &str = "a tool ran in a run whose start never reached phasetrace: \
@@ -86,12 +86,10 @@ where
     let mut run =
         AbandonedRun { sink: &sink, id: &run_id, armed: !watch::is_watching(&sink, &run_id) };
 
-    let mut link = None;
-    sink.engine().contain(|| link = sink.engine().host_span());
     let names = [run_id.clone(), invocation.tool_use_id.clone(), tool.clone()];
-    let call = sink.hold_call(names, &invocation.input, link, None);
-    if run_facts(&sink, &run_id).is_some_and(|run| run.is_unannounced) {
-        sink.advise(MISSING_SINK);
+    let call = Adapter(&sink).guard_call(names, &invocation.input);
+    if Adapter(&sink).run_facts(&run_id).is_some_and(|run| run.is_unannounced) {
+        Adapter(&sink).advise(Miswiring::NoRunStart, MISSING_SINK);
     }
 
     let dispatch = Dispatch::attach(&mut invocation, call.phases());
@@ -121,7 +119,9 @@ struct AbandonedRun<'a> {
 impl Drop for AbandonedRun<'_> {
     fn drop(&mut self) {
         if self.armed
-            && run_facts(self.sink, self.id).is_some_and(|run| run.is_open && !run.has_open_calls)
+            && Adapter(self.sink)
+                .run_facts(self.id)
+                .is_some_and(|run| run.is_open && !run.has_open_calls)
         {
             watch::abandon(self.sink, self.id, std::thread::panicking(), Certainty::Presumed);
         }

@@ -8,9 +8,8 @@ use std::task::{Context, Poll};
 use futures_core::Stream;
 use parking_lot::Mutex;
 
-use super::run_facts;
 use crate::event::{Outcome, RunEnd};
-use crate::timeline::Certainty;
+use crate::sink::adapter::{Adapter, Certainty};
 use crate::{Failure, Sink};
 
 tokio::task_local! {
@@ -91,7 +90,7 @@ impl Drop for Watcher {
         let OpenRuns { sink, ids } = &*self.runs;
         let ids = std::mem::take(&mut *ids.lock());
         for id in ids.iter().rev() {
-            if run_facts(sink, id).is_some_and(|run| run.is_open) {
+            if Adapter(sink).run_facts(id).is_some_and(|run| run.is_open) {
                 abandon(sink, id, self.polling, Certainty::Reported);
             }
         }
@@ -103,7 +102,7 @@ pub(super) fn abandon(sink: &Sink, run_id: &str, panicked: bool, certainty: Cert
     let end = RunEnd::new(run_id);
     let end =
         if panicked { Failure::panic().ending(end) } else { end.with_outcome(Outcome::Cancelled) };
-    sink.engine().contain(|| sink.engine().run_end(end, certainty));
+    Adapter(sink).end_run(end, certainty);
 }
 
 pub(super) fn run_started(sink: &Sink, run_id: &str) {
@@ -119,5 +118,7 @@ pub(super) fn is_watching(sink: &Sink, run_id: &str) -> bool {
 }
 
 fn with_open_runs<T>(sink: &Sink, work: impl FnOnce(&mut Vec<String>) -> T) -> Option<T> {
-    WATCHING.try_with(|runs| runs.sink.is(sink).then(|| work(&mut runs.ids.lock()))).ok()?
+    WATCHING
+        .try_with(|runs| Adapter(sink).is(&runs.sink).then(|| work(&mut runs.ids.lock())))
+        .ok()?
 }

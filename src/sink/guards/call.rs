@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use opentelemetry::Context;
+use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 
-use super::{PhaseGuard, RunGuard, Verdict, guard_methods};
+use super::{GuardEnd, PhaseGuard, RunGuard, guard_methods};
 use crate::Sink;
-use crate::event::{RunStart, ToolStart};
-use crate::telemetry::Detail;
-use crate::timeline::{CallName, Hold, Report, nanos};
+use crate::clock::nanos;
+use crate::event::RunStart;
+use crate::intake::{Detail, input};
+use crate::timeline::{CallName, Change, GuardId};
 
 /// An open call. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
 ///
@@ -26,11 +28,11 @@ pub struct CallGuard {
 /// Starts the phases of one call. Unlike the call's guard it can be cloned into other tasks, and
 /// dropping it ends nothing.
 #[derive(Clone)]
-pub struct Phases(pub(super) Arc<HeldCall>);
+pub struct Phases(pub(in crate::sink) Arc<GuardedCall>);
 
-pub(super) struct HeldCall {
-    pub(super) sink: Sink,
-    pub(super) name: CallName,
+pub(in crate::sink) struct GuardedCall {
+    pub(in crate::sink) sink: Sink,
+    pub(in crate::sink) name: CallName,
     pub(super) started: Instant,
     /// From its arguments, which an error may quote.
     pub(super) secrets: Vec<String>,
@@ -38,32 +40,27 @@ pub(super) struct HeldCall {
     run_id: String,
 }
 
-impl Sink {
-    /// Starts a call with an id or arguments, or outside any run.
-    pub fn call(&self, start: ToolStart) -> CallGuard {
-        let ToolStart { run_id, tool_use_id, tool_name, tool_args, timestamp } = start;
-        self.hold_call([run_id, tool_use_id, tool_name], &tool_args, None, timestamp)
-    }
-
+impl CallGuard {
     /// Starts a call from its run id, its own id and its tool, linked to a span of the host's.
-    pub(crate) fn hold_call(
-        &self,
+    pub(in crate::sink) fn start(
+        sink: &Sink,
         [run_id, id, tool]: [String; 3],
         arguments: &Value,
-        link: Option<Context>,
+        link: Option<SpanContext>,
         timestamp: Option<SystemTime>,
-    ) -> CallGuard {
-        let engine = self.engine();
-        let name =
-            CallName { hold: Some(Hold::unique()), ..engine.call_name(run_id.clone(), id, tool) };
+    ) -> Self {
+        let guard = Some(GuardId::unique());
+        let name = CallName { guard, ..sink.intake().call_name(run_id.clone(), id, tool) };
         let (mut secrets, started) = (Vec::new(), Instant::now());
-        engine.contain(|| secrets = engine.tool_start(name.clone(), arguments, link, timestamp));
-        let call = HeldCall { sink: self.clone(), name, started, secrets, run_id };
-        CallGuard { phases: Phases(Arc::new(call)), ended: false }
+        sink.submit(|intake| {
+            let start;
+            (start, secrets) = intake.tool_start(name.clone(), arguments, link, timestamp);
+            Some(start)
+        });
+        let call = GuardedCall { sink: sink.clone(), name, started, secrets, run_id };
+        Self { phases: Phases(Arc::new(call)), ended: false }
     }
-}
 
-impl CallGuard {
     /// Starts the next attempt at a phase.
     pub fn phase(&self, name: impl Into<String>) -> PhaseGuard {
         self.phases.start(name)
@@ -77,7 +74,7 @@ impl CallGuard {
     /// Starts a sub-agent's run under this call.
     pub fn sub_run(&self, start: impl Into<RunStart>) -> RunGuard {
         let call = &self.phases.0;
-        RunGuard::start(&call.sink, start.into().with_parent_run_id(&call.run_id), call.name.hold)
+        RunGuard::start(&call.sink, start.into().with_parent_run_id(&call.run_id), call.name.guard)
     }
 
     /// The context of the call's span.
@@ -85,19 +82,21 @@ impl CallGuard {
         self.phases.context()
     }
 
-    fn report(&self, verdict: Verdict) {
+    fn report(&self, end: GuardEnd) {
         let call = &self.phases.0;
-        let (engine, name) = (call.sink.engine(), call.name.clone());
-        let length = Some(nanos(call.started.elapsed()));
-        engine.contain(|| match verdict {
-            Verdict::Outcome(outcome) => {
-                let end = Report::CallEnd { call: name, ending: outcome.into(), length };
-                engine.report(None, end, Detail::default());
-            }
-            Verdict::Failed(failure) => {
-                let (error, detail) = engine.error(name, failure, &call.secrets, length);
-                engine.report(None, Report::Error(error), detail);
-            }
+        let (name, length) = (call.name.clone(), Some(nanos(call.started.elapsed())));
+        call.sink.submit(|intake| {
+            let (change, detail) = match end {
+                GuardEnd::Outcome(outcome) => (
+                    Change::CallEnd { call: name, ending: outcome.into(), length },
+                    Detail::default(),
+                ),
+                GuardEnd::Failed(failure) => {
+                    let (error, detail) = intake.error(name, failure, &call.secrets, length);
+                    (Change::Error(error), detail)
+                }
+            };
+            Some(input(None, change, detail))
         });
     }
 }
@@ -112,17 +111,7 @@ impl Phases {
 
     /// The context of the call's span.
     pub fn context(&self) -> Context {
-        self.0.sink.engine().context(|timeline| timeline.call_handle(&self.0.name))
-    }
-
-    #[cfg(feature = "entelix")]
-    pub(crate) fn sink(&self) -> &Sink {
-        &self.0.sink
-    }
-
-    #[cfg(feature = "entelix")]
-    pub(crate) fn call_name(&self) -> &CallName {
-        &self.0.name
+        self.0.sink.context(|timeline| timeline.call_handle(&self.0.name))
     }
 }
 

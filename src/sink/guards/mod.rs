@@ -7,16 +7,16 @@ mod run;
 pub use self::call::{CallGuard, Phases};
 pub use self::phase::PhaseGuard;
 pub use self::run::RunGuard;
-use super::Failure;
+use crate::Failure;
 use crate::event::Outcome;
 
 /// How a guard ends.
-enum Verdict {
+enum GuardEnd {
     Outcome(Outcome),
     Failed(Failure),
 }
 
-impl Verdict {
+impl GuardEnd {
     fn of<T>(result: Result<T, impl Into<Failure>>) -> Self {
         match result {
             Ok(_) => Self::Outcome(Outcome::Completed),
@@ -44,12 +44,12 @@ macro_rules! guard_methods {
 
             /// Ends the span as `failed`.
             pub fn fail(mut self, failure: impl Into<super::Failure>) {
-                self.end_once(super::Verdict::Failed(failure.into()));
+                self.end_once(super::GuardEnd::Failed(failure.into()));
             }
 
             /// Ends the span with any outcome.
             pub fn end(mut self, outcome: $crate::event::Outcome) {
-                self.end_once(super::Verdict::Outcome(outcome));
+                self.end_once(super::GuardEnd::Outcome(outcome));
             }
 
             /// Makes the span current on this thread while the result lives, so that `tracing`
@@ -68,7 +68,7 @@ macro_rules! guard_methods {
                     let _entered = self.enter();
                     work(&self)
                 };
-                self.end_once(super::Verdict::of(result.as_ref()));
+                self.end_once(super::GuardEnd::of(result.as_ref()));
                 result
             }
 
@@ -82,13 +82,13 @@ macro_rules! guard_methods {
             {
                 use opentelemetry::context::FutureExt;
                 let result = work(&self).with_context(self.context()).await;
-                self.end_once(super::Verdict::of(result.as_ref()));
+                self.end_once(super::GuardEnd::of(result.as_ref()));
                 result
             }
 
-            fn end_once(&mut self, verdict: super::Verdict) {
+            fn end_once(&mut self, end: super::GuardEnd) {
                 if !std::mem::replace(&mut self.ended, true) {
-                    self.report(verdict);
+                    self.report(end);
                 }
             }
         }
@@ -96,7 +96,7 @@ macro_rules! guard_methods {
         impl Drop for $guard {
             fn drop(&mut self) {
                 if !self.ended {
-                    self.end_once(super::Verdict::on_drop());
+                    self.end_once(super::GuardEnd::on_drop());
                 }
             }
         }

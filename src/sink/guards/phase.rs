@@ -7,30 +7,31 @@ use opentelemetry::Context;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::call::HeldCall;
-use super::{Verdict, guard_methods};
-use crate::telemetry::Detail;
-use crate::timeline::{Ending, Hold, Report, Step, Transition, nanos};
+use super::call::GuardedCall;
+use super::{GuardEnd, guard_methods};
+use crate::clock::nanos;
+use crate::intake::{Detail, input};
+use crate::timeline::{Change, Ending, GuardId, Step, Transition};
 
 /// An open attempt at a phase. Dropped without an ending, it is `cancelled`, or `failed` in a
 /// panic.
 #[must_use = "dropping the guard ends the phase"]
 pub struct PhaseGuard {
-    call: Arc<HeldCall>,
+    call: Arc<GuardedCall>,
     name: String,
-    hold: Option<Hold>,
+    guard: Option<GuardId>,
     /// Goes to the span when it ends.
     metadata: Mutex<Detail>,
     ended: bool,
 }
 
 impl PhaseGuard {
-    pub(super) fn start(call: Arc<HeldCall>, name: String) -> Self {
-        let name = call.sink.engine().policy.name(name);
+    pub(super) fn start(call: Arc<GuardedCall>, name: String) -> Self {
+        let name = call.sink.intake().policy.name(name);
         let guard = Self {
             call,
             name,
-            hold: Some(Hold::unique()),
+            guard: Some(GuardId::unique()),
             metadata: Mutex::default(),
             ended: false,
         };
@@ -40,32 +41,33 @@ impl PhaseGuard {
 
     /// Adds to the span's metadata. Where a key comes twice, the later value wins.
     pub fn set_metadata(&self, metadata: Value) {
-        let policy = &self.call.sink.engine().policy;
+        let policy = &self.call.sink.intake().policy;
         policy.add_metadata(&mut self.metadata.lock(), metadata, &self.call.secrets);
     }
 
     /// Adds a `progress` event with this metadata.
     pub fn progress(&self, metadata: Value) {
         self.transition(|detail| {
-            self.call.sink.engine().policy.add_metadata(detail, metadata, &self.call.secrets);
+            self.call.sink.intake().policy.add_metadata(detail, metadata, &self.call.secrets);
             Step::Running
         });
     }
 
     /// The context of the attempt's span.
     pub fn context(&self) -> Context {
-        let engine = self.call.sink.engine();
-        engine.context(|timeline| timeline.phase_handle(&self.call.name, &self.name, self.hold))
+        self.call
+            .sink
+            .context(|timeline| timeline.phase_handle(&self.call.name, &self.name, self.guard))
     }
 
-    fn report(&self, verdict: Verdict) {
+    fn report(&self, end: GuardEnd) {
         self.transition(|detail| {
             *detail = std::mem::take(&mut self.metadata.lock());
-            Step::Ended(match verdict {
-                Verdict::Outcome(outcome) => outcome.into(),
-                Verdict::Failed(failure) => {
-                    let engine = self.call.sink.engine();
-                    Ending::failed(engine.describe_failure(detail, failure, &self.call.secrets))
+            Step::Ended(match end {
+                GuardEnd::Outcome(outcome) => outcome.into(),
+                GuardEnd::Failed(failure) => {
+                    let intake = self.call.sink.intake();
+                    Ending::failed(intake.describe_failure(detail, failure, &self.call.secrets))
                 }
             })
         });
@@ -73,17 +75,16 @@ impl PhaseGuard {
 
     fn transition(&self, step: impl FnOnce(&mut Detail) -> Step) {
         let marker = nanos(self.call.started.elapsed());
-        let engine = self.call.sink.engine();
-        engine.contain(|| {
+        self.call.sink.submit(|_| {
             let mut detail = Detail::default();
             let transition = Transition {
                 call: self.call.name.clone(),
                 phase: self.name.clone(),
-                hold: self.hold,
+                guard: self.guard,
                 marker,
                 step: step(&mut detail),
             };
-            engine.report(None, Report::Progress(transition), detail);
+            Some(input(None, Change::Progress(transition), detail))
         });
     }
 }

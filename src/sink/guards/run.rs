@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use opentelemetry::Context;
 
-use super::{CallGuard, Verdict, guard_methods};
+use super::{CallGuard, GuardEnd, guard_methods};
 use crate::Sink;
+use crate::clock::nanos;
 use crate::event::{RunEnd, RunStart, ToolStart};
-use crate::timeline::{Certainty, Hold, nanos};
+use crate::timeline::{Certainty, GuardId};
 
 /// An open run. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
 #[derive(Debug)]
@@ -17,13 +18,6 @@ pub struct RunGuard {
     id: String,
     started: Instant,
     ended: bool,
-}
-
-impl Sink {
-    /// Starts a run, from its id or from a [`RunStart`] that says more.
-    pub fn run(&self, start: impl Into<RunStart>) -> RunGuard {
-        RunGuard::start(self, start.into(), None)
-    }
 }
 
 impl From<&str> for RunStart {
@@ -39,9 +33,13 @@ impl From<String> for RunStart {
 }
 
 impl RunGuard {
-    pub(super) fn start(sink: &Sink, start: RunStart, parent_call: Option<Hold>) -> Self {
-        let (engine, id, started) = (sink.engine(), start.run_id.clone(), Instant::now());
-        engine.contain(|| engine.run_start(start, parent_call, engine.host_span()));
+    pub(in crate::sink) fn start(
+        sink: &Sink,
+        start: RunStart,
+        parent_call: Option<GuardId>,
+    ) -> Self {
+        let (id, started) = (start.run_id.clone(), Instant::now());
+        sink.submit(|intake| intake.run_start(start, parent_call, sink.shared.host_spans.of_run()));
         Self { sink: sink.clone(), id, started, ended: false }
     }
 
@@ -57,20 +55,18 @@ impl RunGuard {
 
     /// The context of the run's span.
     pub fn context(&self) -> Context {
-        let engine = self.sink.engine();
-        let id = engine.policy.name(self.id.clone());
-        engine.context(|timeline| timeline.run_handle(&id))
+        let id = self.sink.intake().policy.name(self.id.clone());
+        self.sink.context(|timeline| timeline.run_handle(&id))
     }
 
-    fn report(&mut self, verdict: Verdict) {
+    fn report(&mut self, end: GuardEnd) {
         let length = nanos(self.started.elapsed());
-        let end = RunEnd::new(std::mem::take(&mut self.id));
-        let end = match verdict {
-            Verdict::Outcome(outcome) => end.with_outcome(outcome),
-            Verdict::Failed(failure) => failure.ending(end),
+        let run = RunEnd::new(std::mem::take(&mut self.id));
+        let end = match end {
+            GuardEnd::Outcome(outcome) => run.with_outcome(outcome),
+            GuardEnd::Failed(failure) => failure.ending(run),
         };
-        let engine = self.sink.engine();
-        engine.contain(|| engine.run_end(end, Certainty::Timed(length)));
+        self.sink.submit(|intake| intake.run_end(end, Certainty::Timed(length)));
     }
 }
 

@@ -34,6 +34,7 @@ struct Logged {
 impl Recorder for Log {
     type Span = Logged;
     type Handle = usize;
+    type HostSpan = usize;
     type Detail = ();
 
     fn open(&mut self, opening: Opening<'_, usize>) -> Logged {
@@ -71,6 +72,10 @@ impl Recorder for Log {
         span.id
     }
 
+    fn adopt(span: &usize) -> usize {
+        *span
+    }
+
     fn introduce(&mut self, _: &mut Self::Span, _: RunIdentity<'_>, _: &[usize]) {}
     fn describe(&mut self, _: &mut Self::Span, (): &mut ()) {}
     fn progress(&mut self, _: &mut Self::Span, _: Nanos, (): &mut ()) {}
@@ -91,15 +96,15 @@ impl World {
         Self::new(Limits::default(), Source::Live)
     }
 
-    fn feed(&mut self, timestamp: Option<Nanos>, report: Report<usize>) -> &mut Self {
+    fn feed(&mut self, timestamp: Option<Nanos>, change: Change<usize>) -> &mut Self {
         let now = Now { wall: EPOCH + self.steady, steady: self.steady };
         let timestamp = timestamp.map(|time| EPOCH + time);
-        self.timeline.apply(&mut Input { timestamp, report, detail: () }, now);
+        self.timeline.apply(&mut Input { timestamp, change, detail: () }, now);
         self
     }
 
-    fn send(&mut self, report: Report<usize>) -> &mut Self {
-        self.feed(None, report)
+    fn send(&mut self, change: Change<usize>) -> &mut Self {
+        self.feed(None, change)
     }
 
     /// A whole phase of 10 ms, from `marker`.
@@ -142,20 +147,20 @@ impl World {
 }
 
 fn call(run: &str, id: &str) -> CallName {
-    CallName { run: run.into(), id: id.into(), tool: "t".into(), hold: None }
+    CallName { run: run.into(), id: id.into(), tool: "t".into(), guard: None }
 }
 
-fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Report<usize> {
-    Report::Progress(Transition { call, phase: phase.into(), hold: None, marker, step })
+fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Change<usize> {
+    Change::Progress(Transition { call, phase: phase.into(), guard: None, marker, step })
 }
 
 fn completed() -> Step {
     Step::Ended(Outcome::Completed.into())
 }
 
-fn run_start(run: &str, parent: Option<&str>) -> Report<usize> {
+fn run_start(run: &str, parent: Option<&str>) -> Change<usize> {
     let parent_run = parent.map(str::to_owned);
-    Report::RunStart(RunOpening {
+    Change::RunStart(RunOpening {
         run: run.into(),
         agent: None,
         parent_run,
@@ -164,8 +169,8 @@ fn run_start(run: &str, parent: Option<&str>) -> Report<usize> {
     })
 }
 
-fn run_end(run: &str, outcome: Outcome, certainty: Certainty) -> Report<usize> {
-    Report::RunEnd { run: run.into(), ending: outcome.into(), certainty }
+fn run_end(run: &str, outcome: Outcome, certainty: Certainty) -> Change<usize> {
+    Change::RunEnd { run: run.into(), ending: outcome.into(), certainty }
 }
 
 const NOTHING: [&str; 0] = [];
@@ -198,7 +203,7 @@ fn what_is_under_way_waits_an_hour() {
 fn one_stuck_call_ends_while_its_run_goes_on() {
     let mut world = World::live();
     world.send(run_start("r", None)).send(step(call("r", "stuck"), "a", Step::Started, 0));
-    world.wait(50 * MINUTE).send(Report::CallStart { call: call("r", "next"), link: None });
+    world.wait(50 * MINUTE).send(Change::CallStart { call: call("r", "next"), link: None });
     assert_eq!(world.wait(10 * MINUTE).closed(), ["a unfinished 0ms", "stuck unfinished 0ms"]);
 }
 

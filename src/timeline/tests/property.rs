@@ -7,19 +7,19 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
-/// Any report about a few runs, calls and phases, or from the guards that have started.
-fn any_report(choices: [u8; 8], guards: &mut Vec<(CallName, Hold)>) -> Report<usize> {
-    let [kind, run, id, phase, number, outcome, held, other] = choices.map(usize::from);
+/// Any change about a few runs, calls and phases, or from the guards that have started.
+fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change<usize> {
+    let [kind, run, id, phase, number, outcome, guarded, other] = choices.map(usize::from);
     let runs = ["r", "s", "u", ""];
     let named_run = runs[run % 3];
     let tool = ["t", "t", "t", "v"][other % 4].into();
     let mut call = CallName { tool, ..call(runs[run % 4], ["c", "d", ""][id % 3]) };
-    let mut hold = None;
-    if kind % 12 == 2 && held % 2 == 0 {
-        call.hold = Some(Hold::unique());
-        guards.push((call.clone(), Hold::unique()));
-    } else if let Some((guarded, phase)) = guards.get(held % 16).filter(|_| kind % 12 != 2) {
-        (call, hold) = (guarded.clone(), Some(*phase).filter(|_| other % 2 == 0));
+    let mut guard = None;
+    if kind % 12 == 2 && guarded % 2 == 0 {
+        call.guard = Some(GuardId::unique());
+        guards.push((call.clone(), GuardId::unique()));
+    } else if let Some((guarded, phase)) = guards.get(guarded % 16).filter(|_| kind % 12 != 2) {
+        (call, guard) = (guarded.clone(), Some(*phase).filter(|_| other % 2 == 0));
     }
     let ending = [Outcome::Completed, Outcome::Failed, Outcome::Cancelled][outcome % 3];
     let length = (number % 2 == 0).then_some(number as Nanos * MS);
@@ -32,15 +32,15 @@ fn any_report(choices: [u8; 8], guards: &mut Vec<(CallName, Hold)>) -> Report<us
                 [Certainty::Reported, Certainty::Presumed][other % 2],
             );
         }
-        2 => return Report::CallStart { call, link: None },
+        2 => return Change::CallStart { call, link: None },
         3 => {
-            return Report::CallEnd { call, ending: ending.into(), length };
+            return Change::CallEnd { call, ending: ending.into(), length };
         }
         4 => {
             let (run_known, id_known) =
                 (phase % 2 == 0 || !call.run.is_empty(), !call.id.is_empty());
             let (error_type, message) = (Name::default(), outcome as u64 % 3);
-            return Report::Error(ErrorReport {
+            return Change::Error(ErrorReport {
                 call,
                 run_known,
                 id_known,
@@ -54,7 +54,7 @@ fn any_report(choices: [u8; 8], guards: &mut Vec<(CallName, Hold)>) -> Report<us
         _ => Step::Ended(ending.into()),
     };
     let marker = number as Nanos * MS;
-    Report::Progress(Transition { call, phase: ["a", "b"][phase % 2].into(), hold, marker, step })
+    Change::Progress(Transition { call, phase: ["a", "b"][phase % 2].into(), guard, marker, step })
 }
 
 impl World {
@@ -77,7 +77,7 @@ impl World {
         assert_eq!(self.timeline.remembered_calls, remembered);
         assert!(remembered <= limits.remembered);
         for (key, run) in runs {
-            let mut indexed = run.named.values().chain(run.held.values()).chain(&run.live);
+            let mut indexed = run.named.values().chain(run.guarded.values()).chain(&run.live);
             assert!(indexed.all(|&call| calls[call].run == key));
         }
         assert_eq!(self.timeline.next_deadline().is_some(), !runs.is_empty());
@@ -112,7 +112,7 @@ proptest! {
         let mut world = World::new(limits, if replay { Source::Replay } else { Source::Live });
         let mut guards = Vec::new();
         for (choices, minute, pause) in events {
-            world.feed(minute.map(|minute| minute * MINUTE), any_report(choices, &mut guards));
+            world.feed(minute.map(|minute| minute * MINUTE), any_change(choices, &mut guards));
             world.assert_consistent();
             world.wait(pause.saturating_sub(33).pow(2) * MINUTE);
         }

@@ -15,7 +15,7 @@ fn url(signal: Signal, variables: &[(&str, &str)]) -> String {
 fn empty_variables_leave_the_defaults() {
     let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", ""), ("OTEL_EXPORTER_OTLP_PROTOCOL", " ")];
     let target = resolve(Signal::Traces, &variables).unwrap();
-    assert_eq!(target.endpoint.public(), "http://localhost:4318/v1/traces");
+    assert_eq!(crate::http::shown(&target.endpoint.url), "http://localhost:4318/v1/traces");
     assert_eq!(
         (target.protocol, target.gzip, target.timeout),
         (Protocol::HttpProtobuf, false, DEFAULT_TIMEOUT)

@@ -1,0 +1,129 @@
+//! The figures of a finished report.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use opentelemetry::TraceId;
+
+use super::multiset::Multiset;
+
+/// Half-decades, so that one scale serves both a cache hit and a ten-minute build.
+const BUCKET_EDGES_MS: [u64; 11] = [1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000];
+
+/// Latency by tool and phase. Make one with a [`Tally`](super::Tally).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The slowest total first; ties go by tool, then phase.
+    pub phases: Vec<PhaseRow>,
+    /// The slowest total first; ties go by name.
+    pub tools: Vec<ToolRow>,
+    /// Why the figures may be short. Empty if nothing is known to be missing.
+    pub partial: Vec<String>,
+}
+
+/// The attempts at one phase of one tool.
+///
+/// An attempt is *measured* if it completed or failed, and its start was reported.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PhaseRow {
+    /// The tool's name.
+    pub tool: String,
+    /// The phase's name.
+    pub phase: String,
+    /// Measured attempts.
+    pub count: u64,
+    /// Failed attempts, measured or not.
+    pub failed: u64,
+    /// Attempts that are not measured.
+    pub unmeasured: u64,
+    /// The sum of the measured attempts.
+    pub total: Duration,
+    /// The part of [`ToolRow::total`] spent in measured attempts at this phase, from 0 to 1. `None`
+    /// if there are no such attempts, or the tool has no time.
+    pub share: Option<f64>,
+    /// `None` if no attempt is measured.
+    pub latency: Option<Latency>,
+}
+
+/// How long the measured attempts took. Percentiles are exact, by nearest rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Latency {
+    /// The median.
+    pub p50: Duration,
+    /// The 95th percentile.
+    pub p95: Duration,
+    /// The 99th percentile.
+    pub p99: Duration,
+    /// The slowest attempt.
+    pub max: Duration,
+    /// The trace of the slowest attempt; of several, the lowest id.
+    pub slowest_trace_id: TraceId,
+    /// The same buckets for every row, the fastest first.
+    pub histogram: Vec<Bucket>,
+}
+
+/// The attempts that took longer than the previous bucket allows, and no longer than this one does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bucket {
+    /// `None` for the last bucket, which has no bound.
+    pub up_to: Option<Duration>,
+    /// How many attempts.
+    pub count: u64,
+}
+
+/// The calls of one tool.
+///
+/// A call is *measured* if it completed or failed, and lies wholly in the report's window.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolRow {
+    /// The tool's name.
+    pub tool: String,
+    /// All calls, measured or not.
+    pub calls: u64,
+    /// Failed calls, measured or not.
+    pub failed: u64,
+    /// Calls that are not measured.
+    pub unmeasured: u64,
+    /// Measured calls that are known from progress alone. Such a call ends at its last activity, so
+    /// if there are any, `total` and `unaccounted` are lower bounds.
+    pub inferred: u64,
+    /// The sum of the measured calls.
+    pub total: Duration,
+    /// The part of `total` during which no phase was open.
+    pub unaccounted: Duration,
+    /// Tool errors by `error.type`, including those that came late or fitted several calls.
+    pub errors: BTreeMap<String, u64>,
+}
+
+impl ToolRow {
+    /// `time` as a part of the tool's total.
+    pub(crate) fn share_of(&self, time: Duration) -> Option<f64> {
+        (!self.total.is_zero()).then(|| time.div_duration_f64(self.total))
+    }
+}
+
+impl Latency {
+    pub(super) fn of(durations: &mut Multiset, slowest_trace_id: TraceId) -> Self {
+        let ranks = [50, 95, 99, 100].map(|percent| (durations.len() * percent).div_ceil(100));
+        let mut ranked = [Duration::ZERO; 4];
+        let edges = BUCKET_EDGES_MS.map(Duration::from_millis);
+        let bounds = edges.into_iter().map(Some).chain([None]);
+        let mut histogram: Vec<_> = bounds.map(|up_to| Bucket { up_to, count: 0 }).collect();
+
+        for (rank, duration) in (1..).zip(durations.ascending().map(Duration::from_nanos)) {
+            histogram[edges.partition_point(|edge| *edge < duration)].count += 1;
+            for (slot, wanted) in ranked.iter_mut().zip(ranks) {
+                if rank == wanted {
+                    *slot = duration;
+                }
+            }
+        }
+        let [p50, p95, p99, max] = ranked;
+        Self { p50, p95, p99, max, slowest_trace_id, histogram }
+    }
+}

@@ -1,0 +1,175 @@
+//! Reads spans back from Jaeger or Tempo.
+
+mod crawl;
+mod error;
+mod http;
+mod jaeger;
+mod search;
+mod tempo;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+pub use self::crawl::Fetched;
+use self::crawl::{Crawler, Request};
+pub use self::error::{BackendError, Partial};
+use self::http::Http;
+use self::jaeger::Jaeger;
+use self::search::{Api, Wanted};
+use self::tempo::Tempo;
+use crate::spans::{Filter, Span};
+
+/// As good as forever, yet safe to add to a clock.
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
+
+/// A Jaeger or Tempo to read spans from.
+///
+/// Reading blocks the calling thread. In async code, wrap it in `spawn_blocking`.
+///
+/// ```no_run
+/// use phasetrace::report::{Backend, Filter, Waterfall};
+///
+/// let tempo = Backend::tempo("http://localhost:3200")?.header("X-Scope-OrgID", "team-a")?;
+/// let run = tempo.run("run-7", &Filter::new())?;
+/// println!("{}", Waterfall::of_run(run.spans, "run-7"));
+/// # Ok::<(), phasetrace::report::BackendError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Backend {
+    api: &'static dyn Api,
+    http: Http,
+    search_limit: usize,
+}
+
+/// What a backend has of one run.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FoundRun {
+    /// Every span of the traces that the run is in. Empty if the run was not found.
+    pub spans: Vec<Span>,
+    /// Why there may be more.
+    pub partial: Vec<Partial>,
+}
+
+impl Backend {
+    /// Jaeger v2 at a base URL such as `http://localhost:16686`.
+    ///
+    /// A path in the URL is kept, and a user and password in it are sent as Basic authentication.
+    ///
+    /// # Errors
+    ///
+    /// If `url` is not an HTTP or HTTPS URL.
+    pub fn jaeger(url: &str) -> Result<Self, BackendError> {
+        // Its search returns whole traces, so its replies are the larger ones.
+        Self::new(&Jaeger, url, 200)
+    }
+
+    /// Tempo at a base URL such as `http://localhost:3200`, which is read as for [`Self::jaeger`].
+    ///
+    /// # Errors
+    ///
+    /// If `url` is not an HTTP or HTTPS URL.
+    pub fn tempo(url: &str) -> Result<Self, BackendError> {
+        Self::new(&Tempo, url, 1_000)
+    }
+
+    fn new(api: &'static dyn Api, url: &str, search_limit: usize) -> Result<Self, BackendError> {
+        Ok(Self { api, http: Http::new(url)?, search_limit })
+    }
+
+    /// Sends a header with every request, in place of any earlier one of that name.
+    ///
+    /// # Errors
+    ///
+    /// If HTTP does not allow the name or the value.
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self, BackendError> {
+        self.http.set_header(name, value)?;
+        Ok(self)
+    }
+
+    /// How long one try of one request may take. The default is 60 seconds.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.http.timeout = timeout.min(MAX_TIMEOUT);
+        self
+    }
+
+    /// How often to try a request again after a failure that may pass. The default is 3.
+    #[must_use]
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.http.retries = retries;
+        self
+    }
+
+    /// How many traces one search asks for. It changes the size and number of requests, not the
+    /// answer. The default is 200 for Jaeger and 1,000 for Tempo.
+    #[must_use]
+    pub fn search_limit(mut self, traces: usize) -> Self {
+        self.search_limit = traces.max(1);
+        self
+    }
+
+    /// Hands each of phasetrace's spans that `filter` selects to `on_span`, once and in no
+    /// particular order. Returns the reasons why some may be missing: none, if the answer is whole.
+    ///
+    /// # Errors
+    ///
+    /// If a request fails for good. The spans handed over until then are not the whole answer.
+    pub fn spans(
+        &self,
+        filter: &Filter,
+        mut on_span: impl FnMut(Span),
+        on_progress: impl FnMut(Fetched),
+    ) -> Result<Vec<Partial>, BackendError> {
+        // Whole traces come back, with the spans of other times, tools and libraries.
+        let select = |span: Span| {
+            if span.outcome.is_some() && filter.matches(&span) {
+                on_span(span);
+            }
+        };
+        self.crawler(filter, None).crawl([Request::Plan], select, on_progress)
+    }
+
+    /// Fetches the trace of one run.
+    ///
+    /// That is one request if the run has its own trace. A run that joined another trace has to be
+    /// searched for, and `within` narrows that search.
+    ///
+    /// # Errors
+    ///
+    /// If a request fails for good.
+    pub fn run(&self, run_id: &str, within: &Filter) -> Result<FoundRun, BackendError> {
+        let crawler = self.crawler(within, Some(run_id));
+        let fetch = |requests: Vec<Request>| {
+            let mut spans = Vec::new();
+            let partial = crawler.crawl(requests, |span| spans.push(span), drop)?;
+            Ok::<_, BackendError>(FoundRun { spans, partial })
+        };
+        let own = fetch(vec![Request::Guess(crate::trace_id(run_id))])?;
+        if !own.spans.is_empty() {
+            return Ok(own);
+        }
+
+        // An older Jaeger returns every trace it has, so only ids are kept on this pass.
+        let mut joined = HashSet::new();
+        let note =
+            |span: Span| joined.extend((span.run_id() == Some(run_id)).then_some(span.trace_id));
+        let mut gaps = crawler.crawl([Request::Plan], note, drop)?;
+        if !joined.is_empty() {
+            // A trace is fetched whole, so the edges of the search no longer matter.
+            gaps.retain(|gap| !matches!(gap, Partial::Recent | Partial::Horizon(_)));
+        }
+        let mut found = fetch(joined.into_iter().map(Request::Found).collect())?;
+        gaps.retain(|gap| !found.partial.contains(gap));
+        found.partial.extend(gaps);
+        Ok(found)
+    }
+
+    fn crawler<'a>(&'a self, filter: &'a Filter, run_id: Option<&'a str>) -> Crawler<'a> {
+        Crawler {
+            api: self.api,
+            http: &self.http,
+            wanted: Wanted { filter, run_id, limit: self.search_limit },
+        }
+    }
+}

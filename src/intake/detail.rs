@@ -1,0 +1,115 @@
+//! What an event carries besides its meaning, scrubbed and cut to size.
+
+use opentelemetry::{Array, Key, KeyValue, Value};
+
+/// A generous guess at what one attribute takes on the wire besides its text.
+pub(crate) const ATTRIBUTE_OVERHEAD: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Detail {
+    pub(crate) metadata: Metadata,
+    /// Boxed, as the events that matter for speed have none.
+    pub(crate) texts: Option<Box<Texts>>,
+    /// Whether a limit cut any of it.
+    pub(crate) truncated: bool,
+    /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.
+    pub(crate) unverified: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Texts {
+    pub(crate) message: Option<String>,
+    pub(crate) arguments: Option<String>,
+}
+
+impl Detail {
+    pub(crate) fn texts(&mut self) -> &mut Texts {
+        self.texts.get_or_insert_default()
+    }
+
+    /// Moves in what a later event of the same span carries. Its metadata wins.
+    #[inline]
+    pub(crate) fn absorb(&mut self, later: &mut Self, max_keys: usize) {
+        self.truncated |= later.truncated;
+        self.truncated |= !self.metadata.merge(&mut later.metadata, max_keys);
+        if let Some(later) = later.texts.take() {
+            let texts = self.texts();
+            texts.message = later.message.or(texts.message.take());
+            // The arguments at the start are the call's own; an error may carry another call's.
+            texts.arguments = texts.arguments.take().or(later.arguments);
+        }
+    }
+}
+
+/// Attributes under `phasetrace.metadata`, no key twice.
+#[derive(Default)]
+pub(crate) struct Metadata {
+    pub(crate) attributes: Vec<KeyValue>,
+    /// At least their size on the wire.
+    pub(crate) bytes: usize,
+}
+
+impl Metadata {
+    /// Adds or replaces an attribute, and says whether there was room for it.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, attribute: KeyValue, max_keys: usize) -> bool {
+        self.remove(&attribute.key);
+        if self.attributes.len() >= max_keys {
+            return false;
+        }
+        self.bytes += size_of(&attribute);
+        self.attributes.push(attribute);
+        true
+    }
+
+    /// Moves in `later`, whose values win, and says whether there was room for all.
+    fn merge(&mut self, later: &mut Self, max_keys: usize) -> bool {
+        if self.attributes.is_empty() {
+            std::mem::swap(self, later);
+        }
+        let mut all_fit = true;
+        for attribute in later.attributes.drain(..) {
+            all_fit &= self.set(attribute, max_keys);
+        }
+        all_fit
+    }
+
+    /// The value under `key`, if it is a string or an integer.
+    pub(crate) fn text_of(&self, key: &str) -> Option<String> {
+        let value = &self.attributes.iter().find(|known| known.key.as_str() == key)?.value;
+        matches!(value, Value::String(_) | Value::I64(_)).then(|| value.to_string())
+    }
+
+    fn remove(&mut self, key: &Key) {
+        if let Some(position) = self.attributes.iter().position(|known| known.key == *key) {
+            self.bytes -= size_of(&self.attributes.remove(position));
+        }
+    }
+
+    /// Drops the largest attributes until the rest fit in `limit`.
+    pub(crate) fn shrink_to(&mut self, limit: usize) {
+        while self.bytes > limit {
+            let sizes = self.attributes.iter().map(size_of).enumerate();
+            let Some((largest, bytes)) = sizes.max_by_key(|&(_, bytes)| bytes) else {
+                return;
+            };
+            self.attributes.remove(largest);
+            self.bytes -= bytes;
+        }
+    }
+}
+
+#[inline(always)]
+fn size_of(attribute: &KeyValue) -> usize {
+    let value = match &attribute.value {
+        Value::String(text) => text.as_str().len(),
+        Value::Array(Array::String(items)) => {
+            items.iter().map(|item| item.as_str().len() + ATTRIBUTE_OVERHEAD).sum()
+        }
+        Value::Array(Array::Bool(items)) => items.len() * ATTRIBUTE_OVERHEAD,
+        Value::Array(Array::I64(items)) => items.len() * ATTRIBUTE_OVERHEAD,
+        Value::Array(Array::F64(items)) => items.len() * ATTRIBUTE_OVERHEAD,
+        _ => 8,
+    };
+    attribute.key.as_str().len() + value + ATTRIBUTE_OVERHEAD
+}

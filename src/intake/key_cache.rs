@@ -1,0 +1,29 @@
+//! Tools send the same few keys again and again. This saves building and judging each anew.
+
+use std::cell::Cell;
+
+use foldhash::HashMap;
+
+/// A thread that has seen more keys is being sent data as keys, which is not worth keeping.
+pub(super) const CAPACITY: usize = 512;
+
+pub(super) type KeyCache = HashMap<Box<str>, KnownKey>;
+
+#[derive(Clone)]
+pub(super) struct KnownKey {
+    pub(super) key: opentelemetry::Key,
+    pub(super) is_secret: bool,
+}
+
+/// Lends this thread's cache, which holds only what `policy` has judged.
+#[inline]
+pub(super) fn with(policy: u64, work: impl FnOnce(&mut KeyCache)) {
+    thread_local! {
+        static KEYS: Cell<Option<Box<(u64, KeyCache)>>> = const { Cell::new(None) };
+    }
+    // A thread that is exiting has no cache.
+    let kept = KEYS.try_with(Cell::take).ok().flatten().filter(|cache| cache.0 == policy);
+    let mut cache = kept.unwrap_or_else(|| Box::new((policy, KeyCache::default())));
+    work(&mut cache.1);
+    let _ = KEYS.try_with(|keys| keys.set(Some(cache)));
+}

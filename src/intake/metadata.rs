@@ -1,0 +1,176 @@
+//! Flattens JSON metadata into typed attributes.
+
+use opentelemetry::{Array, KeyValue, StringValue};
+use serde_json::{Map, Value};
+
+use super::intern::intern;
+use super::key_cache::{self, KeyCache, KnownKey};
+use super::{Detail, Policy};
+use crate::names::attr;
+use crate::scrub::{REDACTED, is_named_value};
+
+/// Keys have at most this many parts after the prefix. What is deeper becomes JSON text.
+const MAX_DEPTH: usize = 4;
+
+/// `known` are secrets that the metadata may quote.
+pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[String], detail: &mut Detail) {
+    key_cache::with(policy.id, |cache| Flattener { policy, known, cache, detail }.top(metadata));
+}
+
+struct Flattener<'a> {
+    policy: &'a Policy,
+    known: &'a [String],
+    cache: &'a mut KeyCache,
+    detail: &'a mut Detail,
+}
+
+impl Flattener<'_> {
+    fn top(&mut self, metadata: Value) {
+        match metadata {
+            Value::Object(fields) => {
+                // With room for what the span's other event brings.
+                let expected = (2 * fields.len()).min(self.policy.limits.metadata_keys);
+                self.detail.metadata.attributes.reserve_exact(expected);
+                self.object(None, fields, 1);
+            }
+            other => {
+                let value = self.value(other);
+                self.add(KeyValue::new(attr::METADATA, value));
+            }
+        }
+    }
+
+    fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
+        // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
+        let (mut named_values, mut names_secret) = (Vec::new(), false);
+        for (name, value) in fields {
+            if is_named_value(&name) {
+                named_values.push((name, value));
+                continue;
+            }
+            names_secret |= self.policy.scrubber.names_the_value_secret(&name, &value);
+            self.field(parent, &name, value, depth);
+        }
+        for (name, value) in named_values {
+            let value = if names_secret && !value.is_null() { REDACTED.into() } else { value };
+            self.field(parent, &name, value, depth);
+        }
+    }
+
+    #[inline(always)]
+    fn field(&mut self, parent: Option<&str>, name: &str, value: Value, depth: usize) {
+        if value.is_null() {
+            return;
+        }
+        if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
+            self.detail.truncated = true;
+            return;
+        }
+        let nested = parent.map(|parent| [parent, ".", name].concat());
+        let path = nested.as_deref().unwrap_or(name);
+        let KnownKey { key, is_secret } = match self.cache.get(path) {
+            Some(known) => known.clone(),
+            None => self.learn(path),
+        };
+        let value = match value {
+            _ if is_secret => REDACTED.into(),
+            // Under a key that is cut already, all keys would be the same one.
+            Value::Object(fields)
+                if depth < MAX_DEPTH
+                    && !fields.is_empty()
+                    && path.len() < self.policy.limits.name_bytes =>
+            {
+                return self.object(Some(path), fields, depth + 1);
+            }
+            value => self.value(value),
+        };
+        self.add(KeyValue::new(key, value));
+    }
+
+    #[cold]
+    fn learn(&mut self, path: &str) -> KnownKey {
+        let limit = self.policy.limits.name_bytes.saturating_sub(attr::METADATA.len() + 1).max(1);
+        let mut shown = path.to_owned();
+        let truncated = self.policy.scrubber.clean(&mut shown, &[], limit);
+        self.detail.truncated |= truncated;
+
+        let recurs = shown == path && self.cache.len() < key_cache::CAPACITY;
+        let key = format!("{}.{shown}", attr::METADATA);
+        let known = KnownKey {
+            key: if recurs { intern(&key).into() } else { key.into() },
+            is_secret: self.policy.scrubber.names_secret(path),
+        };
+        if recurs {
+            self.cache.insert(path.into(), known.clone());
+        }
+        known
+    }
+
+    #[inline(always)]
+    fn value(&mut self, value: Value) -> opentelemetry::Value {
+        match value {
+            Value::Bool(flag) => flag.into(),
+            Value::Number(number) => match (number.as_i64(), number.as_f64()) {
+                (Some(integer), _) => integer.into(),
+                (None, Some(float)) if number.is_f64() => float.into(),
+                _ => number.to_string().into(),
+            },
+            Value::String(text) => self.text(text).into(),
+            Value::Array(items) => self.array(items),
+            other => self.json_text(&other),
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, attribute: KeyValue) {
+        let max_keys = self.policy.limits.metadata_keys;
+        let before = self.detail.metadata.attributes.len();
+        self.detail.metadata.set(attribute, max_keys);
+        // There was no room, or it replaced a value: `a.b` is also `b` inside `a`.
+        self.detail.truncated |= self.detail.metadata.attributes.len() == before;
+    }
+
+    fn array(&mut self, mut items: Vec<Value>) -> opentelemetry::Value {
+        self.detail.truncated |= items.len() > self.policy.limits.array_items;
+        items.truncate(self.policy.limits.array_items);
+
+        let array = if items.iter().all(Value::is_string) {
+            self.policy.scrubber.redact_named_items(&mut items);
+            let texts = items.into_iter().filter_map(|item| match item {
+                Value::String(text) => Some(self.text(text)),
+                _ => None,
+            });
+            Array::String(texts.collect())
+        } else if let Some(flags) = items.iter().map(Value::as_bool).collect() {
+            Array::Bool(flags)
+        } else if let Some(integers) = items.iter().map(Value::as_i64).collect() {
+            Array::I64(integers)
+        } else if let Some(floats) = items.iter().map(exact_float).collect() {
+            Array::F64(floats)
+        } else if items.iter().all(|item| item.is_u64() || item.is_i64()) {
+            Array::String(items.iter().map(|integer| integer.to_string().into()).collect())
+        } else {
+            return self.json_text(&Value::Array(items));
+        };
+        opentelemetry::Value::Array(array)
+    }
+
+    fn text(&mut self, mut text: String) -> StringValue {
+        let limit = self.policy.limits.value_bytes;
+        self.detail.truncated |= self.policy.scrubber.clean(&mut text, self.known, limit);
+        text.into()
+    }
+
+    fn json_text(&mut self, value: &Value) -> opentelemetry::Value {
+        let (text, cut) =
+            self.policy.scrubber.json_text(value, self.known, self.policy.limits.value_bytes);
+        self.detail.truncated |= cut;
+        text.into()
+    }
+}
+
+/// A number as a float, unless that would round it. JSON writers print `1.0` as `1`.
+fn exact_float(value: &Value) -> Option<f64> {
+    let fits = |integer: i64| integer.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS;
+    value.as_f64().filter(|_| value.is_f64() || value.as_i64().is_some_and(fits))
+}

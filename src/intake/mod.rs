@@ -1,0 +1,234 @@
+//! Checks, scrubs and bounds an event. It has no access to the timeline, so none of this work can
+//! happen under the timeline's lock.
+
+mod detail;
+mod failure;
+mod intern;
+mod key_cache;
+mod metadata;
+mod policy;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use opentelemetry::trace::SpanContext;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+pub(crate) use self::detail::{Detail, Metadata, Texts};
+pub use self::failure::Failure;
+pub(crate) use self::intern::{Interned, intern};
+pub(crate) use self::policy::Policy;
+use crate::anomaly::{Anomalies, Anomaly};
+use crate::clock::{Nanos, nanos, unix_nanos};
+use crate::event::{Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError};
+use crate::timeline::{
+    self, CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Name, RunOpening, Step,
+    Transition,
+};
+use crate::traceparent::parse_traceparent;
+
+/// An event that is ready for the timeline.
+pub(crate) type Input = timeline::Input<SpanContext, Detail>;
+
+#[inline]
+pub(crate) fn input(at: Option<SystemTime>, change: Change<SpanContext>, detail: Detail) -> Input {
+    Input { timestamp: at.map(unix_nanos), change, detail }
+}
+
+/// Turns events into [`Input`]s. Where it gives none, it has counted the reason.
+pub(crate) struct Intake {
+    pub(crate) policy: Policy,
+    pub(crate) anomalies: Arc<Anomalies>,
+}
+
+impl Intake {
+    pub(crate) fn new(policy: Policy) -> Self {
+        Self { policy, anomalies: Arc::new(Anomalies::new()) }
+    }
+
+    /// `host` finds the span of the host's that a run starts in.
+    #[inline]
+    pub(crate) fn event(
+        &self,
+        event: Event,
+        host: impl FnOnce() -> Option<Host<SpanContext>>,
+    ) -> Option<Input> {
+        match event {
+            Event::Progress(progress) => self.progress(progress, None),
+            Event::ToolError(error) => Some(self.tool_error(error, None)),
+            Event::ToolStart(start) => {
+                let call = self.call_name(start.run_id, start.tool_use_id, start.tool_name);
+                Some(self.tool_start(call, &start.tool_args, None, start.timestamp).0)
+            }
+            Event::ToolEnd(end) => Some(self.tool_end(end)),
+            Event::RunStart(start) => self.run_start(start, None, host()),
+            Event::RunEnd(end) => self.run_end(end, Certainty::Reported),
+        }
+    }
+
+    /// `guarded` names its call in place of its own ids.
+    #[inline]
+    pub(crate) fn progress(&self, progress: Progress, guarded: Option<&CallName>) -> Option<Input> {
+        if progress.dispatch_elapsed > self.policy.limits.marker {
+            return self.reject(Anomaly::MarkerTooHigh);
+        }
+        let (mut detail, mut secrets) = (Detail::default(), Vec::new());
+        let step = match progress.status {
+            Status::Started => Step::Started,
+            Status::Running => Step::Running,
+            Status::Completed => Step::Ended(Outcome::Completed.into()),
+            Status::Failed => {
+                secrets = self.policy.secrets_for_error(&[]);
+                let error_type = self.policy.error_type(&mut detail, None, &progress.metadata);
+                Step::Ended(Ending::failed(error_type))
+            }
+            Status::Unknown => {
+                self.anomalies.note(Anomaly::UnknownStatus);
+                Step::Running
+            }
+        };
+        self.policy.add_metadata(&mut detail, progress.metadata, &secrets);
+        let transition = Transition {
+            call: guarded.cloned().unwrap_or_else(|| {
+                self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
+            }),
+            phase: self.policy.name(progress.phase),
+            guard: None,
+            marker: nanos(progress.dispatch_elapsed),
+            step,
+        };
+        Some(input(progress.timestamp, Change::Progress(transition), detail))
+    }
+
+    /// A fresh `guard` says that the error is about none of the calls that are open.
+    pub(crate) fn tool_error(&self, error: ToolError, guard: Option<GuardId>) -> Input {
+        let (run_known, id_known) = (error.run_id.is_some(), error.tool_use_id.is_some());
+        let (run, id) = (error.run_id.unwrap_or_default(), error.tool_use_id.unwrap_or_default());
+        let (report, mut detail) = self.error(
+            CallName { guard, ..self.call_name(run, id, error.tool_name) },
+            Failure {
+                message: error.error,
+                error_type: error.error_type,
+                metadata: error.metadata,
+            },
+            &self.policy.learn_secrets(&error.tool_args),
+            self.length(error.duration),
+        );
+        self.policy.add_arguments(&mut detail, &error.tool_args);
+        input(error.timestamp, Change::Error(ErrorReport { run_known, id_known, ..report }), detail)
+    }
+
+    /// The failure of a call that is known by its run and its id.
+    pub(crate) fn error(
+        &self,
+        call: CallName,
+        failure: Failure,
+        secrets: &[String],
+        length: Option<Nanos>,
+    ) -> (ErrorReport, Detail) {
+        let mut detail = Detail::default();
+        let message = xxh3_64(failure.message.as_bytes());
+        let error_type = self.describe_failure(&mut detail, failure, secrets);
+        (ErrorReport { call, run_known: true, id_known: true, error_type, message, length }, detail)
+    }
+
+    /// Puts a failure's message and metadata into `detail`, and returns its type.
+    pub(crate) fn describe_failure(
+        &self,
+        detail: &mut Detail,
+        failure: Failure,
+        secrets: &[String],
+    ) -> Name {
+        let error_type = self.policy.error_type(detail, failure.error_type, &failure.metadata);
+        let secrets = self.policy.secrets_for_error(secrets);
+        self.policy.add_message(detail, failure.message, &secrets);
+        self.policy.add_metadata(detail, failure.metadata, &secrets);
+        error_type
+    }
+
+    /// Also returns the secrets among its arguments.
+    pub(crate) fn tool_start(
+        &self,
+        call: CallName,
+        arguments: &Value,
+        link: Option<SpanContext>,
+        timestamp: Option<SystemTime>,
+    ) -> (Input, Vec<String>) {
+        let mut detail = Detail::default();
+        self.policy.add_arguments(&mut detail, arguments);
+        let start = input(timestamp, Change::CallStart { call, link }, detail);
+        (start, self.policy.learn_secrets(arguments))
+    }
+
+    fn tool_end(&self, end: ToolEnd) -> Input {
+        let change = Change::CallEnd {
+            call: self.call_name(end.run_id, end.tool_use_id, end.tool_name.unwrap_or_default()),
+            ending: end.outcome.unwrap_or(Outcome::Completed).into(),
+            length: self.length(end.duration),
+        };
+        input(end.timestamp, change, Detail::default())
+    }
+
+    pub(crate) fn run_start(
+        &self,
+        start: RunStart,
+        parent_call: Option<GuardId>,
+        host: Option<Host<SpanContext>>,
+    ) -> Option<Input> {
+        if start.run_id.is_empty() {
+            return self.reject(Anomaly::InvalidEvent);
+        }
+        let given = start.traceparent.filter(|header| !header.is_empty()).and_then(|header| {
+            parse_traceparent(header).or_else(|| self.reject(Anomaly::InvalidTraceparent))
+        });
+        let name = |name: String| (!name.is_empty()).then(|| self.policy.name(name));
+        let opening = RunOpening {
+            run: self.policy.name(start.run_id),
+            agent: start.agent.and_then(name),
+            parent_run: start.parent_run_id.and_then(name),
+            parent_call,
+            host: given.map(Host::Join).or(host),
+        };
+        Some(input(start.timestamp, Change::RunStart(opening), Detail::default()))
+    }
+
+    pub(crate) fn run_end(&self, end: RunEnd, certainty: Certainty) -> Option<Input> {
+        if end.run_id.is_empty() {
+            return self.reject(Anomaly::InvalidEvent);
+        }
+        let mut detail =
+            Detail { unverified: certainty == Certainty::Presumed, ..Detail::default() };
+        let implied = if end.error.is_some() { Outcome::Failed } else { Outcome::Completed };
+        let ending = match end.outcome.unwrap_or(implied) {
+            Outcome::Failed => {
+                let failure = Failure {
+                    error_type: end.error_type,
+                    ..Failure::new(end.error.unwrap_or_default())
+                };
+                Ending::failed(self.describe_failure(&mut detail, failure, &[]))
+            }
+            other => other.into(),
+        };
+        let run = self.policy.name(end.run_id);
+        Some(input(end.timestamp, Change::RunEnd { run, ending, certainty }, detail))
+    }
+
+    #[inline(always)]
+    pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
+        let [run, id, tool] = [self.policy.name(run), self.policy.name(id), self.policy.name(tool)];
+        CallName { run, id, tool, guard: None }
+    }
+
+    fn length(&self, duration: Option<Duration>) -> Option<Nanos> {
+        if duration? > self.policy.limits.marker {
+            return self.reject(Anomaly::DurationTooHigh);
+        }
+        duration.map(nanos)
+    }
+
+    pub(crate) fn reject<T>(&self, cause: Anomaly) -> Option<T> {
+        self.anomalies.note(cause);
+        None
+    }
+}

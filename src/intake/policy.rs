@@ -1,0 +1,121 @@
+//! What a sink lets out: its limits and its scrubbing, applied to the parts of an event.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{Detail, metadata};
+use crate::names::{OTHER_ERROR, attr};
+use crate::scrub::{Scrubber, Scrubbing};
+use crate::timeline::Name;
+use crate::{Limits, ids};
+
+/// The metadata key that names an error's type.
+const ERROR_KIND: &str = "error_kind";
+
+const MAX_RECENT_SECRETS: usize = 128;
+
+pub(crate) struct Policy {
+    pub(crate) limits: Limits,
+    pub(crate) scrubber: Scrubber,
+    /// Tells this policy's entries in a thread's cache from another sink's.
+    pub(crate) id: u64,
+    pub(crate) capture_arguments: bool,
+    /// The oldest first.
+    recent_secrets: Mutex<Vec<String>>,
+}
+
+impl Policy {
+    pub(crate) fn new(
+        limits: Limits,
+        scrubbing: Scrubbing,
+        capture_arguments: bool,
+    ) -> Result<Self, regex::Error> {
+        static POLICIES: AtomicU64 = AtomicU64::new(1);
+        Ok(Self {
+            limits,
+            scrubber: Scrubber::new(scrubbing)?,
+            id: POLICIES.fetch_add(1, Ordering::Relaxed),
+            capture_arguments,
+            recent_secrets: Mutex::default(),
+        })
+    }
+
+    /// A name or an id in bounded memory. It is not scrubbed: events pair by it.
+    #[inline]
+    pub(crate) fn name(&self, mut name: String) -> String {
+        if name.len() > self.limits.name_bytes {
+            ids::shorten_name(&mut name, self.limits.name_bytes);
+        }
+        name
+    }
+
+    /// Adds metadata, less the `secrets` that it may quote. Its values replace earlier ones.
+    pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value, secrets: &[String]) {
+        match (metadata, detail.metadata.attributes.is_empty()) {
+            (Value::Null, _) => {}
+            (metadata, true) => metadata::flatten(self, metadata, secrets, detail),
+            (metadata, false) => {
+                let mut later = Detail::default();
+                metadata::flatten(self, metadata, secrets, &mut later);
+                detail.absorb(&mut later, self.limits.metadata_keys);
+            }
+        }
+    }
+
+    pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value) {
+        if self.capture_arguments && !arguments.is_null() {
+            let (text, cut) = self.scrubber.json_text(arguments, &[], self.limits.value_bytes);
+            detail.truncated |= cut;
+            detail.texts().arguments = Some(text);
+        }
+    }
+
+    /// Adds an error's message, less the `secrets` that it may quote.
+    pub(crate) fn add_message(&self, detail: &mut Detail, mut message: String, secrets: &[String]) {
+        detail.truncated |= self.scrubber.clean(&mut message, secrets, self.limits.value_bytes);
+        detail.texts().message = Some(message);
+    }
+
+    /// The secrets in `arguments`. They are remembered, since the error that quotes one may come
+    /// without them, or from a run further up.
+    pub(crate) fn learn_secrets(&self, arguments: &Value) -> Vec<String> {
+        let secrets = self.scrubber.secrets_in(arguments);
+        if !secrets.is_empty() {
+            let mut recent = self.recent_secrets.lock();
+            recent.retain(|secret| !secrets.contains(secret));
+            recent.extend_from_slice(&secrets);
+            let excess = recent.len().saturating_sub(MAX_RECENT_SECRETS);
+            recent.drain(..excess);
+        }
+        secrets
+    }
+
+    /// What an error may quote: its call's `own` secrets, and those of recent calls.
+    pub(crate) fn secrets_for_error(&self, own: &[String]) -> Vec<String> {
+        [own, &self.recent_secrets.lock()].concat()
+    }
+
+    /// The value of `error.type`: the `given` one, else `metadata.error_kind`, else `_OTHER`.
+    pub(crate) fn error_type(
+        &self,
+        detail: &mut Detail,
+        given: Option<String>,
+        metadata: &Value,
+    ) -> Name {
+        let kind = || match metadata.get(ERROR_KIND) {
+            Some(Value::String(kind)) => Some(kind.clone()),
+            Some(Value::Number(code)) => Some(code.to_string()),
+            Some(_) => None,
+            // A guard may have been given it before it failed.
+            None => detail.metadata.text_of(&format!("{}.{ERROR_KIND}", attr::METADATA)),
+        };
+        let is_named = |name: &String| !name.is_empty();
+        let Some(mut name) = given.filter(is_named).or_else(kind).filter(is_named) else {
+            return OTHER_ERROR.into();
+        };
+        detail.truncated |= self.scrubber.clean(&mut name, &[], self.limits.name_bytes);
+        name.into()
+    }
+}

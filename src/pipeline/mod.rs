@@ -1,0 +1,80 @@
+//! Where a sink's spans go, and how to flush that by a deadline.
+
+mod background;
+#[cfg(feature = "otlp")]
+mod extra;
+#[cfg(feature = "otlp")]
+pub(crate) mod own;
+
+use std::time::Duration;
+
+use opentelemetry::InstrumentationScope;
+use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
+
+use self::background::Flusher;
+pub(crate) use self::background::in_background;
+use crate::names;
+
+pub(crate) enum Pipeline {
+    /// Nothing is recorded.
+    Off,
+    /// The host's provider, which we flush but never shut down.
+    Host(SdkTracerProvider, Flusher),
+    #[cfg(feature = "otlp")]
+    Own(own::Own),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FlushFailure {
+    #[cfg(feature = "otlp")]
+    #[error(transparent)]
+    Undelivered(crate::export::Undelivered),
+    #[error("a span processor could not flush: {0}")]
+    Processor(String),
+    #[error("the flush did not finish in time")]
+    NoAnswer,
+    #[error("a sink cannot be shut down from inside its own sampler or processor")]
+    Reentered,
+}
+
+impl Pipeline {
+    pub(crate) fn host(traces: SdkTracerProvider) -> Self {
+        Self::Host(traces.clone(), Flusher::new(move || traces.force_flush()))
+    }
+
+    pub(crate) fn traces(&self) -> SdkTracerProvider {
+        match self {
+            Self::Off => SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOff).build(),
+            Self::Host(traces, _) => traces.clone(),
+            #[cfg(feature = "otlp")]
+            Self::Own(own) => own.traces.clone(),
+        }
+    }
+
+    #[cfg(feature = "otlp")]
+    pub(crate) fn own(&self) -> Option<&own::Own> {
+        if let Self::Own(own) = self { Some(own) } else { None }
+    }
+
+    pub(crate) fn flush(&self, timeout: Duration) -> Result<(), FlushFailure> {
+        match self {
+            Self::Off => Ok(()),
+            Self::Host(_, flusher) => flusher.request().wait(timeout),
+            #[cfg(feature = "otlp")]
+            Self::Own(own) => own.flush(timeout),
+        }
+    }
+
+    pub(crate) fn close(&self, timeout: Duration) -> Result<(), FlushFailure> {
+        match self {
+            #[cfg(feature = "otlp")]
+            Self::Own(own) => own.close(timeout),
+            _ => self.flush(timeout),
+        }
+    }
+}
+
+/// The scope of our own spans and metrics.
+pub(crate) fn scope() -> InstrumentationScope {
+    InstrumentationScope::builder(names::SCOPE).with_version(env!("CARGO_PKG_VERSION")).build()
+}

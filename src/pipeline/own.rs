@@ -1,0 +1,168 @@
+//! The pipeline that a sink builds for itself: providers for traces and metrics, on our exporter.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry::{Key, KeyValue};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
+use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
+use opentelemetry_sdk::trace::{SdkTracerProvider, SpanProcessor};
+
+use super::background::{Flusher, in_background};
+use super::extra::{ExtraProcessor, SpansOnly};
+use super::{FlushFailure, Pipeline, scope};
+use crate::clock::countdown;
+use crate::export::{ConfigError, Exporter, Settings, Undelivered};
+use crate::names::{attr, metric};
+use crate::{IdGenerator, Limits};
+
+/// Series per distinct name: one for each outcome, and a few for error types. The SDK's own cap of
+/// 2,000 would merge series long before our limit on names does.
+const SERIES_PER_NAME: usize = 10;
+
+/// How long the last metrics may take at the end of a replay, and how long once it has given up.
+const METRICS_WAIT: Duration = Duration::from_secs(5);
+const METRICS_LAST_TRY: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) exporter: Option<Exporter>,
+    pub(crate) service_name: Option<String>,
+    pub(crate) processors: Vec<Box<dyn SpanProcessor>>,
+}
+
+pub(crate) struct Own {
+    pub(crate) exporter: Exporter,
+    pub(super) traces: SdkTracerProvider,
+    extras: Vec<ExtraProcessor>,
+    metrics: Option<(SdkMeterProvider, Flusher)>,
+}
+
+impl Options {
+    pub(crate) fn is_set(&self) -> bool {
+        self.exporter.is_some() || self.service_name.is_some() || !self.processors.is_empty()
+    }
+
+    /// Starts the pipeline, tightens `limits` as the variables ask, and sets `meter` if it is unset.
+    pub(crate) fn start(
+        self,
+        limits: &mut Limits,
+        meter: &mut Option<Meter>,
+    ) -> Result<Pipeline, ConfigError> {
+        let settings = Settings::from_env()?;
+        if settings.disabled {
+            return Ok(Pipeline::Off);
+        }
+        if let Some(limit) = settings.value_length_limit {
+            limits.value_bytes = limits.value_bytes.min(limit);
+            limits.name_bytes = limits.name_bytes.min(limit);
+        }
+
+        let exporter = self.exporter.map_or_else(Exporter::from_env, Ok)?;
+        let service = self.service_name.map(|name| KeyValue::new(attr::SERVICE, name));
+        let resource = Resource::builder().with_attributes(service).build();
+        let metrics = (exporter.metric_exporter())
+            .filter(|_| meter.is_none())
+            .map(|exporter| meter_provider(exporter, &resource, limits));
+        let extras: Vec<_> = self
+            .processors
+            .into_iter()
+            .map(|added| ExtraProcessor::new(added, &resource))
+            .collect();
+        let traces = SdkTracerProvider::builder()
+            .with_resource(resource)
+            .with_id_generator(IdGenerator::default())
+            .with_span_processor(exporter.clone());
+        let traces = (extras.iter())
+            .fold(traces, |traces, extra| {
+                traces.with_span_processor(SpansOnly(Arc::clone(&extra.processor)))
+            })
+            .build();
+        if let Some(meters) = &metrics {
+            *meter = Some(meters.meter_with_scope(scope()));
+        }
+        if let Some(meter) = meter {
+            observe_losses(exporter.clone(), meter);
+        }
+        let metrics =
+            metrics.map(|meters| (meters.clone(), Flusher::new(move || meters.force_flush())));
+        Ok(Pipeline::Own(Own { exporter, traces, extras, metrics }))
+    }
+}
+
+impl Own {
+    /// Only spans decide the result: metrics are cumulative, and their exporter warns by itself.
+    pub(super) fn flush(&self, timeout: Duration) -> Result<(), FlushFailure> {
+        let left = countdown(timeout);
+        let metrics = self.metrics.as_ref().map(|(_, flusher)| flusher.request());
+        let others: Vec<_> = self.extras.iter().map(|other| other.flusher.request()).collect();
+        let ours = self.exporter.flush(timeout).map_err(FlushFailure::Undelivered);
+        let all = others.into_iter().map(|other| other.wait(left())).fold(ours, Result::and);
+        let _ = metrics.map(|metrics| metrics.wait(left()));
+        all
+    }
+
+    pub(super) fn close(&self, timeout: Duration) -> Result<(), FlushFailure> {
+        let left = countdown(timeout);
+        let others: Vec<_> = self.extras.iter().map(|other| other.shut_down(timeout)).collect();
+        self.close_metrics(timeout);
+        let ours = self.exporter.close(left()).map_err(FlushFailure::Undelivered);
+        others.into_iter().map(|wait| wait(left())).fold(ours, Result::and)
+    }
+
+    /// Closes a replay's pipeline, waiting for as long as delivery makes progress.
+    pub(crate) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
+        let wait = if self.exporter.has_given_up() { METRICS_LAST_TRY } else { METRICS_WAIT };
+        self.close_metrics(patience.min(wait));
+        self.exporter.drain(patience)
+    }
+
+    /// Sends the last metrics, which closing the exporter would cut off. Spans get a head start,
+    /// so that the metrics can tell of those that were refused.
+    fn close_metrics(&self, timeout: Duration) {
+        if let Some((meters, _)) = &self.metrics {
+            let (meters, left) = (meters.clone(), countdown(timeout));
+            // Closing reports every loss of the exporter's life.
+            let _ = self.exporter.flush(timeout / 2);
+            let _ = in_background(move || meters.shutdown()).recv_timeout(left());
+        }
+    }
+}
+
+fn meter_provider(
+    exporter: impl PushMetricExporter,
+    resource: &Resource,
+    limits: &Limits,
+) -> SdkMeterProvider {
+    // Without an id of its own, each process would overwrite the others' series.
+    let instance = resource.get(&Key::from_static_str(attr::INSTANCE));
+    let instance = instance.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)).into());
+    let attributes = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    let resource = Resource::builder_empty()
+        .with_attributes(attributes)
+        .with_attribute(KeyValue::new(attr::INSTANCE, instance))
+        .build();
+    let series = limits.distinct_names.clamp(1, 100_000) * SERIES_PER_NAME;
+    SdkMeterProvider::builder()
+        .with_resource(resource)
+        .with_view(move |_: &Instrument| {
+            Stream::builder().with_cardinality_limit(series).build().ok()
+        })
+        .with_periodic_exporter(exporter)
+        .build()
+}
+
+fn observe_losses(exporter: Exporter, meter: &Meter) {
+    meter
+        .u64_observable_counter(metric::LOST)
+        .with_description("Spans that were not delivered")
+        .with_unit("{span}")
+        .with_callback(move |observer| {
+            for (cause, spans) in exporter.delivery().losses() {
+                observer.observe(spans, &[KeyValue::new(attr::CAUSE, cause)]);
+            }
+        })
+        .build();
+}

@@ -1,0 +1,147 @@
+//! The timeline's recorder for reports and waterfalls. It makes the spans that an export would,
+//! already in the form in which they are read back.
+
+use compact_str::CompactString;
+use opentelemetry::trace::SpanContext;
+use opentelemetry::{SpanId, TraceId};
+
+use crate::anomaly::Anomaly;
+use crate::clock::Nanos;
+use crate::event::Outcome;
+use crate::intake::Detail;
+use crate::names::{OTHER_ERROR, operation};
+use crate::spans::{Span, SpanError, SpanKey};
+use crate::telemetry::{Budget, Contents, Labels, titled};
+use crate::timeline::{Closing, Correlation, Opening, Recorder, RunIdentity, Subject};
+use crate::{Limits, ids};
+
+pub(super) struct SpanRecorder {
+    pub(super) ended: Vec<Span>,
+    pub(super) anomalies: Vec<Anomaly>,
+    labels: Labels,
+    budget: Budget,
+    name_bytes: usize,
+}
+
+impl SpanRecorder {
+    pub(super) fn new(limits: &Limits) -> Self {
+        Self {
+            ended: Vec::new(),
+            anomalies: Vec::new(),
+            labels: Labels::new(limits.distinct_names, limits.name_bytes),
+            budget: Budget::new(limits),
+            name_bytes: limits.name_bytes,
+        }
+    }
+
+    /// Fills in what the span stands for.
+    fn name(&mut self, (span, contents): &mut (Span, Contents), subject: Subject<'_>) {
+        let mut shown = |name: &str| {
+            let beginning = ids::shortened(name, self.name_bytes);
+            contents.detail.truncated |= beginning.is_some();
+            (!name.is_empty()).then(|| CompactString::from(beginning.unwrap_or(name)))
+        };
+        span.run_id = shown(subject.run_id());
+        if let Subject::Call(call) | Subject::LateError(call) | Subject::Phase { call, .. } =
+            subject
+        {
+            (span.tool, span.call_id) =
+                (shown(&call.tool), call.id.as_deref().and_then(&mut shown));
+        }
+        let is_other;
+        (span.name, is_other) = match subject {
+            Subject::Run(run) => {
+                // Reports need neither, but either may make the span `truncated`.
+                let _ = [run.agent, run.parent_id].map(|name| name.map(&mut shown));
+                let label = self.labels.agents.get(run.agent.unwrap_or_default());
+                (label.span_name.clone().into(), label.is_other)
+            }
+            Subject::Call(call) => {
+                let label = self.labels.tools.get(&call.tool);
+                (label.span_name.clone().into(), label.is_other)
+            }
+            Subject::LateError(call) => {
+                let label = self.labels.tools.get(&call.tool);
+                (titled(operation::LATE_ERROR, &label.names[0]).into(), label.is_other)
+            }
+            Subject::Phase { call, phase, attempt } => {
+                (span.phase, span.attempt) =
+                    (shown(phase).or(Some("".into())), Some(attempt.into()));
+                let label = self.labels.pairs.get(&call.tool, phase);
+                (label.span_name.clone().into(), label.is_other)
+            }
+        };
+        self.anomalies.extend(is_other.then_some(Anomaly::TooManyNames));
+    }
+}
+
+impl Recorder for SpanRecorder {
+    type Span = Box<(Span, Contents)>;
+    type Handle = SpanKey;
+    type HostSpan = SpanContext;
+    type Detail = Detail;
+
+    fn open(&mut self, opening: Opening<'_, SpanKey>) -> Self::Span {
+        let Opening { subject, parent, start, tie_break, late, .. } = opening;
+        let (trace, parent) = parent.copied().unwrap_or((TraceId::INVALID, SpanId::INVALID));
+        let id = ids::span_id(subject, parent, start, tie_break);
+        let trace = match parent {
+            SpanId::INVALID => ids::root_trace_id(subject.run_id(), self.name_bytes, id, start),
+            _ => trace,
+        };
+        let span = Span { late, ..Span::new((trace, id), parent, "", [start, start]) };
+        let mut open = Box::new((span, Contents::default()));
+        self.name(&mut open, subject);
+        self.anomalies.extend(late.then_some(Anomaly::LateSpan));
+        open
+    }
+
+    fn handle(span: &Self::Span) -> SpanKey {
+        span.0.key()
+    }
+
+    fn adopt(span: &SpanContext) -> SpanKey {
+        (span.trace_id(), span.span_id())
+    }
+
+    fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, _links: &[SpanKey]) {
+        self.name(span, Subject::Run(run));
+    }
+
+    fn describe(&mut self, span: &mut Self::Span, detail: &mut Detail) {
+        span.1.describe(detail, self.budget);
+    }
+
+    fn progress(&mut self, span: &mut Self::Span, at: Nanos, detail: &mut Detail) {
+        if span.1.add_progress(at, detail, self.budget) {
+            self.count(Anomaly::ProgressDropped);
+        }
+    }
+
+    fn close(&mut self, span: Self::Span, closing: Closing<'_>) {
+        let (mut span, Contents { detail, .. }) = *span;
+        self.anomalies.extend(closing.anomaly());
+        self.anomalies.extend(detail.truncated.then_some(Anomaly::Truncated));
+        span.end_at(closing.end);
+        span.outcome = Some(CompactString::const_new(closing.ending.outcome.as_str()));
+        (span.inferred, span.truncated) = (closing.inferred, detail.truncated);
+        span.ambiguous = closing.correlation == Some(Correlation::Ambiguous);
+        span.unmatched = closing.correlation == Some(Correlation::Unmatched);
+        if closing.ending.outcome == Outcome::Failed {
+            let mut error = SpanError {
+                error_type: Some(
+                    closing.ending.error_type.as_deref().unwrap_or(OTHER_ERROR).into(),
+                ),
+                message: detail.texts.and_then(|texts| texts.message).unwrap_or_default(),
+                ..SpanError::default()
+            };
+            detail.metadata.attributes.iter().for_each(|attribute| error.read(attribute));
+            span.failure = Some(Box::new(error));
+        }
+        self.ended.push(span);
+    }
+
+    fn count(&mut self, anomaly: Anomaly) {
+        self.anomalies.push(anomaly);
+    }
+}

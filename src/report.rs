@@ -1,0 +1,21 @@
+//! Which phase of which tool is slow, and what happened in one run.
+//!
+//! [`Span`]s come from the SDK, from OTLP/JSON, or from a [`Backend`]. A [`Tally`] adds them up into
+//! a [`Report`] with exact percentiles, and a [`Waterfall`] draws them.
+//!
+//! ```no_run
+//! use std::time::{Duration, SystemTime};
+//! use phasetrace::report::{Backend, Filter, Tally};
+//!
+//! let last_hour = Filter::new().since(SystemTime::now() - Duration::from_secs(3600));
+//! let mut tally = Tally::new(last_hour);
+//! tally.read(&Backend::jaeger("http://localhost:16686")?, |_progress| {})?;
+//! print!("{}", tally.finish().table());
+//! # Ok::<(), phasetrace::report::BackendError>(())
+//! ```
+
+pub use crate::analysis::{Bucket, Latency, PhaseRow, Report, Tally, ToolRow};
+pub use crate::backend::{Backend, BackendError, Fetched, FoundRun, Partial};
+pub use crate::render::{Table, Waterfall};
+pub use crate::replay::Skipped;
+pub use crate::spans::{Filter, OtlpJsonError, Span, SpanBuffer};

@@ -1,0 +1,29 @@
+//! Finds the span of the host's that a run or a call starts in.
+
+use opentelemetry::Context;
+use opentelemetry::trace::SpanContext;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+use crate::timeline::Host;
+use crate::traceparent::{parse_traceparent, span_in};
+
+#[derive(Default)]
+pub(super) struct HostSpans {
+    pub(super) join: bool,
+    pub(super) traceparent: Option<Box<dyn Fn() -> Option<String> + Send + Sync>>,
+}
+
+impl HostSpans {
+    /// The one that is current on this thread, if any.
+    pub(super) fn current(&self) -> Option<SpanContext> {
+        Context::map_current(span_in)
+            // A `tracing` layer may have been told not to activate contexts.
+            .or_else(|| span_in(&tracing::Span::current().context()))
+            .or_else(|| parse_traceparent(self.traceparent.as_ref()?()?))
+    }
+
+    /// How a run that starts here relates to it.
+    pub(super) fn of_run(&self) -> Option<Host<SpanContext>> {
+        self.current().map(if self.join { Host::Join } else { Host::Link })
+    }
+}

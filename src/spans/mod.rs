@@ -1,0 +1,12 @@
+//! Finished spans in one form, wherever they come from, and the filter that selects among them.
+
+mod buffer;
+mod filter;
+mod model;
+pub(crate) mod otlp;
+
+pub use self::buffer::SpanBuffer;
+pub use self::filter::Filter;
+pub use self::model::Span;
+pub(crate) use self::model::{Role, SpanError, SpanKey};
+pub use self::otlp::OtlpJsonError;

@@ -1,0 +1,270 @@
+//! The one form that a span takes on the read side, wherever it came from.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use opentelemetry::trace::Status;
+use opentelemetry::{KeyValue, SpanId, TraceId, Value};
+use opentelemetry_sdk::trace::SpanData;
+
+use crate::clock::{Nanos, unix_nanos};
+use crate::event::Outcome;
+use crate::names::{attr, event, operation};
+
+/// What makes a span unique.
+pub(crate) type SpanKey = (TraceId, SpanId);
+
+/// A finished span, reduced to what reports and waterfalls need.
+///
+/// Get one from the SDK's [`SpanData`] with `Span::from`, from [`Span::from_otlp_json`], or from a
+/// [`Backend`](crate::report::Backend).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub(crate) trace_id: TraceId,
+    pub(crate) id: SpanId,
+    pub(crate) parent_id: Option<SpanId>,
+    pub(crate) name: CompactString,
+    pub(crate) start: Nanos,
+    pub(crate) end: Nanos,
+    pub(crate) service: Option<CompactString>,
+    pub(crate) run_id: Option<CompactString>,
+    pub(crate) tool: Option<CompactString>,
+    pub(crate) call_id: Option<CompactString>,
+    pub(crate) phase: Option<CompactString>,
+    pub(crate) attempt: Option<u64>,
+    /// Present on every span of ours, and on no other. As text, since later versions may add some.
+    pub(crate) outcome: Option<CompactString>,
+    pub(crate) inferred: bool,
+    pub(crate) late: bool,
+    pub(crate) truncated: bool,
+    pub(crate) unverified: bool,
+    /// It stands for an error that fitted several calls.
+    pub(crate) ambiguous: bool,
+    /// It stands for an error that fitted no call.
+    pub(crate) unmatched: bool,
+    pub(crate) failure: Option<Box<SpanError>>,
+}
+
+/// What a span stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Run,
+    Call,
+    Attempt,
+    /// A tool error whose call has a span of its own.
+    Error,
+    /// Someone else's span, even if it follows the same conventions.
+    Foreign,
+}
+
+/// Why a span failed. Metadata is kept only here, so the common span copies none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SpanError {
+    pub(crate) error_type: Option<CompactString>,
+    pub(crate) message: String,
+    pub(crate) metadata: BTreeMap<String, String>,
+}
+
+/// An attribute, in the SDK's form or in OTLP/JSON's.
+pub(crate) trait Attribute {
+    fn key(&self) -> &str;
+    fn text(&self) -> Cow<'_, str>;
+}
+
+impl Span {
+    /// Sets `service.name`, which a [`SpanData`] does not carry.
+    #[must_use]
+    pub fn with_service(mut self, service: &str) -> Self {
+        self.service = Some(service.into());
+        self
+    }
+
+    /// The trace that the span is in.
+    pub fn trace_id(&self) -> TraceId {
+        self.trace_id
+    }
+
+    /// The span's own id.
+    pub fn span_id(&self) -> SpanId {
+        self.id
+    }
+
+    /// The span's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How long the span took.
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.nanos())
+    }
+
+    /// The run that the span belongs to, if it names one.
+    pub fn run_id(&self) -> Option<&str> {
+        self.run_id.as_deref()
+    }
+
+    pub(crate) fn key(&self) -> SpanKey {
+        (self.trace_id, self.id)
+    }
+
+    pub(crate) fn parent_key(&self) -> Option<SpanKey> {
+        Some((self.trace_id, self.parent_id?))
+    }
+
+    pub(crate) fn nanos(&self) -> Nanos {
+        self.end.saturating_sub(self.start)
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        match (&self.outcome, &self.tool, &self.phase) {
+            (None, ..) => Role::Foreign,
+            (_, _, Some(_)) => Role::Attempt,
+            _ if self.ambiguous || self.name.starts_with(operation::LATE_ERROR) => Role::Error,
+            (_, Some(_), None) => Role::Call,
+            (_, None, None) if self.name == operation::CALL => Role::Call,
+            (_, None, None) => Role::Run,
+        }
+    }
+
+    /// Whether the work ran to its own end, rather than being cut off.
+    pub(crate) fn ran_its_course(&self) -> bool {
+        // No span of ours runs backwards, but a damaged one must not pass for an instant one.
+        let sound = self.start <= self.end;
+        sound && self.outcome.is_some() && self.unusual_outcome().is_none()
+    }
+
+    /// Its outcome, unless that is `completed` or `failed`.
+    pub(crate) fn unusual_outcome(&self) -> Option<&str> {
+        let usual = [Outcome::Completed.as_str(), Outcome::Failed.as_str()];
+        self.outcome.as_deref().filter(|outcome| !usual.contains(outcome))
+    }
+
+    pub(crate) fn new(key: SpanKey, parent_id: SpanId, name: &str, times: [Nanos; 2]) -> Self {
+        let [start, end] = times;
+        let mut span = Self {
+            trace_id: key.0,
+            id: key.1,
+            parent_id: (parent_id != SpanId::INVALID).then_some(parent_id),
+            name: name.into(),
+            start,
+            end,
+            service: None,
+            run_id: None,
+            tool: None,
+            call_id: None,
+            phase: None,
+            attempt: None,
+            outcome: None,
+            inferred: false,
+            late: false,
+            truncated: false,
+            unverified: false,
+            ambiguous: false,
+            unmatched: false,
+            failure: None,
+        };
+        span.end_at(end);
+        span
+    }
+
+    pub(crate) fn end_at(&mut self, end: Nanos) {
+        // Jaeger stretches a span of no length to 1 ns as it stores it. Undoing that for every
+        // source keeps them in agreement, and no real work is that quick.
+        self.end = if end.checked_sub(self.start) == Some(1) { self.start } else { end };
+    }
+
+    /// Fills in the rest from the span's attributes, the message of an Error status, and the
+    /// attributes of its `exception` events.
+    pub(super) fn describe<'a, A: Attribute + 'a>(
+        &mut self,
+        attributes: &'a [A],
+        error_status: Option<&str>,
+        exceptions: impl Iterator<Item = &'a A>,
+    ) {
+        for attribute in attributes {
+            self.read(attribute);
+        }
+        let failed = match &self.outcome {
+            Some(outcome) => outcome == Outcome::Failed.as_str(),
+            None => error_status.is_some(),
+        };
+        if failed {
+            let mut failure = SpanError {
+                message: error_status.unwrap_or_default().to_owned(),
+                ..SpanError::default()
+            };
+            for attribute in attributes.iter().chain(exceptions) {
+                failure.read(attribute);
+            }
+            self.failure = Some(Box::new(failure));
+        }
+    }
+
+    fn read(&mut self, attribute: &impl Attribute) {
+        let text = || Some(CompactString::from(attribute.text()));
+        match attribute.key() {
+            attr::RUN_ID => self.run_id = text(),
+            attr::TOOL => self.tool = text(),
+            attr::CALL_ID => self.call_id = text(),
+            attr::PHASE => self.phase = text(),
+            attr::ATTEMPT => self.attempt = attribute.text().parse().ok(),
+            attr::INFERRED => self.inferred = attribute.text() == "true",
+            attr::LATE => self.late = attribute.text() == "true",
+            attr::TRUNCATED => self.truncated = attribute.text() == "true",
+            attr::UNVERIFIED => self.unverified = attribute.text() == "true",
+            attr::OUTCOME => self.outcome = text(),
+            attr::CORRELATION => {
+                self.ambiguous = attribute.text() == "ambiguous";
+                self.unmatched = attribute.text() == "unmatched";
+            }
+            _ => {}
+        }
+    }
+}
+
+impl SpanError {
+    pub(crate) fn read(&mut self, attribute: &impl Attribute) {
+        match attribute.key() {
+            attr::ERROR_TYPE => self.error_type = Some(attribute.text().into()),
+            attr::EXCEPTION_MESSAGE if self.message.is_empty() => {
+                self.message = attribute.text().into_owned();
+            }
+            key => {
+                if let Some(suffix) = key.strip_prefix(attr::METADATA) {
+                    let key = suffix.strip_prefix('.').unwrap_or("metadata");
+                    let value = attribute.text().into_owned();
+                    self.metadata.insert(key.to_owned(), value);
+                }
+            }
+        }
+    }
+}
+
+impl From<&SpanData> for Span {
+    fn from(data: &SpanData) -> Self {
+        let key = (data.span_context.trace_id(), data.span_context.span_id());
+        let times = [data.start_time, data.end_time].map(unix_nanos);
+        let error_status = match &data.status {
+            Status::Error { description } => Some(&**description),
+            Status::Ok | Status::Unset => None,
+        };
+        let exceptions = data.events.iter().filter(|e| e.name == event::EXCEPTION);
+        let exceptions = exceptions.flat_map(|exception| &exception.attributes);
+        let mut span = Self::new(key, data.parent_span_id, &data.name, times);
+        span.describe(&data.attributes, error_status, exceptions);
+        span
+    }
+}
+
+impl Attribute for KeyValue {
+    fn key(&self) -> &str {
+        self.key.as_str()
+    }
+
+    fn text(&self) -> Cow<'_, str> {
+        self.value.as_str()
+    }
+}
