@@ -179,9 +179,8 @@ impl Intake {
         if start.run_id.is_empty() {
             return self.reject(Anomaly::InvalidEvent);
         }
-        let given = start.traceparent.filter(|header| !header.is_empty()).and_then(|header| {
-            parse_traceparent(header).or_else(|| self.reject(Anomaly::InvalidTraceparent))
-        });
+        let given = start.traceparent.filter(|header| !header.is_empty());
+        let given = given.and_then(|header| self.traceparent(header));
         let name = |name: String| (!name.is_empty()).then(|| self.policy.name(name));
         let opening = RunOpening {
             run: self.policy.name(start.run_id),
@@ -218,6 +217,10 @@ impl Intake {
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
         let [run, id, tool] = [self.policy.name(run), self.policy.name(id), self.policy.name(tool)];
         CallName { run, id, tool, guard: None }
+    }
+
+    pub(crate) fn traceparent(&self, header: String) -> Option<SpanContext> {
+        parse_traceparent(header).or_else(|| self.reject(Anomaly::InvalidTraceparent))
     }
 
     fn length(&self, duration: Option<Duration>) -> Option<Nanos> {

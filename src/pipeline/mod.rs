@@ -33,6 +33,8 @@ pub(crate) enum FlushFailure {
     Processor(String),
     #[error("the flush did not finish in time")]
     NoAnswer,
+    #[error("the open spans could not be ended in time: a sampler or a processor may be stuck")]
+    SpansStillOpen,
     #[error("a sink cannot be shut down from inside its own sampler or processor")]
     Reentered,
 }

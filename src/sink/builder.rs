@@ -153,10 +153,11 @@ impl Builder {
     }
 
     fn assemble(self, pipeline: Pipeline, source: Source) -> Result<Sink, BuildError> {
-        let Self { limits, meter, host_spans, .. } = self;
+        let Self { limits, meter, mut host_spans, .. } = self;
         let policy = Policy::new(limits.clone(), self.scrubbing, self.capture_arguments);
         let intake = Intake::new(policy.map_err(SetupError::Pattern)?);
         let start = || {
+            host_spans.inherit(&intake);
             let tracer = pipeline.traces().tracer_with_scope(scope());
             let recorder = SdkRecorder::new(tracer, &limits, meter.is_some());
             let metrics = meter.map(|meter| {

@@ -9,14 +9,14 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::ReentrantMutex;
 
 use super::stats::Counters;
 use super::timer;
 use crate::anomaly::{Anomalies, Anomaly};
-use crate::clock::{Clock, unix_nanos};
+use crate::clock::{Clock, countdown, unix_nanos};
 use crate::intake::Input;
 use crate::telemetry::{Metrics, Output, SdkRecorder};
 use crate::timeline::Timeline;
@@ -32,6 +32,8 @@ const DEADLINES_PER_TURN: usize = 64;
 
 thread_local! {
     static REENTRY: Cell<u8> = const { Cell::new(0) };
+    /// This thread's share of an engine's `exporting`.
+    static EXPORTING: Cell<usize> = const { Cell::new(0) };
 }
 
 pub(super) struct Engine {
@@ -39,7 +41,6 @@ pub(super) struct Engine {
     anomalies: Arc<Anomalies>,
     metrics: Option<Metrics>,
     locked: ReentrantMutex<Locked>,
-    /// Set under the lock.
     finished: AtomicBool,
     /// Threads that have taken closed spans from the timeline and not yet ended them.
     exporting: AtomicUsize,
@@ -53,7 +54,7 @@ struct Locked {
 }
 
 /// The timeline is in use further up this thread's stack.
-pub(super) struct Reentered;
+struct Reentered;
 
 impl Engine {
     pub(super) fn start(
@@ -129,26 +130,34 @@ impl Engine {
         Some(Duration::from_nanos(next.ok()??.saturating_sub(now)))
     }
 
-    /// Ends everything, for good: at `shutdown`, or else as the end of input does.
-    pub(super) fn finish(&self, shutdown: Option<SystemTime>) -> Result<(), Reentered> {
-        self.with_timeline(|timeline| {
-            timeline.finish(shutdown.map(unix_nanos));
-            self.finished.store(true, Ordering::Relaxed);
-            // It fails only if the thread is gone already.
-            let _ = self.stop_timer.send(());
-        })
+    /// Whether the caller is a sampler or a processor's `on_start`.
+    pub(super) fn is_starting_a_span(&self) -> bool {
+        self.locked.is_owned_by_current_thread()
+    }
+
+    /// Takes no more events. Returns the rest of the work, which runs the host's processors and may
+    /// be done on another thread: it ends everything, at `shutdown` or else as the end of input
+    /// does, and waits up to `timeout` for the spans that other threads are ending.
+    pub(super) fn finish(
+        self: &Arc<Self>,
+        shutdown: Option<SystemTime>,
+        timeout: Duration,
+    ) -> impl FnOnce() + use<> {
+        self.finished.store(true, Ordering::Relaxed);
+        // It fails only if the thread is gone already.
+        let _ = self.stop_timer.send(());
+        // A processor's `on_end` must not wait for itself.
+        let (engine, own, left) = (Arc::clone(self), EXPORTING.get(), countdown(timeout));
+        move || {
+            let _ = engine.with_timeline(|timeline| timeline.finish(shutdown.map(unix_nanos)));
+            while engine.exporting.load(Ordering::Acquire) > own && !left().is_zero() {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+        }
     }
 
     pub(super) fn is_finished(&self) -> bool {
         self.finished.load(Ordering::Relaxed)
-    }
-
-    /// Waits for other threads to end the spans that they took before the finish.
-    pub(super) fn await_exports(&self, timeout: Duration) {
-        let start = Instant::now();
-        while self.exporting.load(Ordering::Acquire) > 0 && start.elapsed() < timeout {
-            std::thread::sleep(Duration::from_micros(200));
-        }
     }
 
     fn with_timeline<T>(&self, work: impl FnOnce(&mut SdkTimeline) -> T) -> Result<T, Reentered> {
@@ -166,7 +175,9 @@ impl Engine {
         self.exporting.fetch_add(1, Ordering::Relaxed);
         drop(timeline);
         drop(locked);
+        EXPORTING.set(EXPORTING.get() + 1);
         self.publish(output);
+        EXPORTING.set(EXPORTING.get() - 1);
         self.exporting.fetch_sub(1, Ordering::Release);
         for input in postponed {
             self.contain(|| self.submit(input));

@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use futures_channel::oneshot;
 use tracing::subscriber::NoSubscriber;
 
-use super::engine::Reentered;
 use super::{Shared, Sink};
 use crate::clock::countdown;
 use crate::pipeline::{FlushFailure, in_background};
@@ -80,25 +79,30 @@ impl Sink {
     /// as long as delivery makes progress.
     #[cfg(feature = "cli")]
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), crate::export::Undelivered> {
-        let _ = self.shared.finish(None, GUARD_TIMEOUT);
+        if let Some(engine) = &self.shared.engine {
+            engine.finish(None, GUARD_TIMEOUT)();
+        }
         self.shared.pipeline.own().map_or(Ok(()), |own| own.drain(patience))
     }
 }
 
 impl Shared {
     fn shut_down(&self, timeout: Duration) -> Result<(), FlushFailure> {
-        let left = countdown(timeout);
-        self.finish(Some(SystemTime::now()), timeout)?;
-        self.pipeline.close(left())
-    }
-
-    /// Ends every open span, and waits for the pipeline to have them.
-    fn finish(&self, at: Option<SystemTime>, timeout: Duration) -> Result<(), FlushFailure> {
-        if let Some(engine) = &self.engine {
-            engine.finish(at).map_err(|Reentered| FlushFailure::Reentered)?;
-            engine.await_exports(timeout);
+        let Some(engine) = &self.engine else { return Ok(()) };
+        if engine.is_starting_a_span() {
+            return Err(FlushFailure::Reentered);
         }
-        Ok(())
+        // A host's processor may hang, on this thread or on one that holds the lock.
+        let (left, finish) = (countdown(timeout), engine.finish(Some(SystemTime::now()), timeout));
+        let logs = tracing::dispatcher::get_default(Clone::clone);
+        let finishing = in_background(move || tracing::dispatcher::with_default(&logs, finish));
+        let finished = finishing.recv_timeout(timeout / 2).or_else(|_| {
+            // What has ended need not wait for it.
+            let _ = self.pipeline.flush(left() / 2);
+            finishing.recv_timeout(left())
+        });
+        let closed = self.pipeline.close(left());
+        finished.map_err(|_| FlushFailure::SpansStillOpen).and(closed)
     }
 
     /// For when there is no caller to return an error to. Whoever shut the sink down before has

@@ -161,3 +161,15 @@ fn a_call_whose_tool_has_no_name_is_counted() {
     let tool = &serde_json::from_str::<Value>(&report).unwrap()["tools"][0];
     assert_eq!((&tool["tool"], &tool["calls"]), (&"".into(), &1.into()));
 }
+
+#[test]
+fn the_variable_traceparent_stands_for_the_host_s_current_span() {
+    let export = |header: &str| {
+        let mut command = phasetrace(&["export", "--out", "-"]);
+        command.env("TRACEPARENT", header).feed(r#"{"type":"run_start","run_id":"r"}"#)
+    };
+    let linked = export("00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01").ok();
+    let run = &crate::support::Trace::from_otlp_json(&linked).spans[0];
+    assert_eq!((&run.parent_id, &run.links[..]), (&None, &["b7ad6b7169203331".to_owned()][..]));
+    assert!(export("nonsense").err.contains("invalid_traceparent"));
+}

@@ -11,7 +11,7 @@ use opentelemetry_sdk::trace::{SdkTracerProvider, Span, SpanData, SpanProcessor}
 use phasetrace::event::{RunStart, ToolEnd};
 use phasetrace::{Anomaly, Sink};
 
-use crate::support::{Logs, PATIENCE, Traced};
+use crate::support::{Logs, PATIENCE, Traced, eventually};
 
 type Callback = fn(&Sink, &str);
 
@@ -82,6 +82,42 @@ fn shutting_down_from_inside_a_start_is_refused() {
     let traced = meddled(shut_down, nothing, Duration::ZERO);
     assert_eq!(traced.play(TWO_PHASES).finish().spans.len(), 4);
     assert_eq!(traced.sink.stats().count(Anomaly::Panic), 0);
+}
+
+#[test]
+fn shutting_down_from_inside_an_end_does_not_wait_for_itself() {
+    // Waiting would use the timeout up, and leave none for the flush.
+    let shut_down =
+        |sink: &Sink, name: &str| assert!(name != "t/a" || sink.shutdown(PATIENCE).is_ok());
+    let traced = meddled(nothing, shut_down, Duration::from_millis(20));
+    assert_eq!(traced.play("c/a started@0; c/a completed@1").ended().spans.len(), 3);
+}
+
+#[test]
+fn a_stuck_processor_cannot_hold_up_shutdown() {
+    static STUCK: AtomicUsize = AtomicUsize::new(0);
+    let hang_on_b = |_: &Sink, name: &str| {
+        if name == "t/b" {
+            STUCK.fetch_add(1, Ordering::Relaxed);
+            std::thread::sleep(Duration::from_secs(3_600));
+        }
+    };
+    // In `on_start` it holds the lock. In `on_end` it hangs the shutdown's own work.
+    for (on_start, on_end) in [(hang_on_b as Callback, nothing as Callback), (nothing, hang_on_b)] {
+        let traced = Arc::new(meddled(on_start, on_end, Duration::ZERO));
+        let host = Arc::clone(&traced);
+        let stuck_before = STUCK.load(Ordering::Relaxed);
+        let host = std::thread::spawn(move || {
+            host.play("c/a started@0; c/a completed@1; c/b started@1");
+        });
+        eventually(|| {
+            (host.is_finished() || STUCK.load(Ordering::Relaxed) > stuck_before).then_some(())
+        });
+
+        let error = traced.sink.shutdown(Duration::from_millis(300)).unwrap_err();
+        assert!(error.to_string().contains("may be stuck"), "{error}");
+        assert_eq!(traced.ended().all("t/a").len(), 1);
+    }
 }
 
 #[test]

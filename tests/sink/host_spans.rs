@@ -94,7 +94,12 @@ fn a_context_gives_a_traceparent_and_keeps_the_host_s_baggage() {
     let traced = Traced::new();
     assert_eq!(traceparent(&traced.sink.call_context("r", "unknown")), None);
     let _baggage = Context::new().with_baggage([KeyValue::new("tenant", "a")]).attach();
-    let context = traced.sink.call(ToolStart::new("r", "c", "t")).context();
+    let guard = traced.sink.call(ToolStart::new("r", "c", "t"));
+    let context = guard.context();
+    assert_eq!(
+        [guard.traceparent(), guard.phases().traceparent()],
+        [traceparent(&context), traceparent(&context)]
+    );
 
     let trace = traced.finish();
     let call = trace.one("execute_tool t");

@@ -10,7 +10,7 @@ pub(crate) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/e
 
 pub(crate) fn clean(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    let prefixes = ["OTEL_", "PHASETRACE_", "CLICOLOR", "NO_COLOR"];
+    let prefixes = ["OTEL_", "PHASETRACE_", "CLICOLOR", "NO_COLOR", "TRACEPARENT"];
     for (name, _) in
         std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     {

@@ -113,6 +113,11 @@ impl Phases {
     pub fn context(&self) -> Context {
         self.0.sink.context(|timeline| timeline.call_handle(&self.0.name))
     }
+
+    /// The W3C `traceparent` of the call's span.
+    pub fn traceparent(&self) -> Option<String> {
+        crate::traceparent(&self.context())
+    }
 }
 
 impl fmt::Debug for Phases {

@@ -58,6 +58,12 @@ macro_rules! guard_methods {
                 self.context().attach()
             }
 
+            /// The span's W3C `traceparent`, for a subprocess, a request, or a host that uses
+            /// another version of OpenTelemetry.
+            pub fn traceparent(&self) -> Option<String> {
+                $crate::traceparent(&self.context())
+            }
+
             /// Runs `work` inside the span, and ends the span by its result. The error is anything
             /// that implements `Display`, or a [`Failure`](crate::Failure).
             pub fn scope<T, E>(mut self, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E>
