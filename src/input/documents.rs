@@ -1,4 +1,4 @@
-//! Walks from one top-level object to the next, and finds its footing again after a broken one.
+//! Walks from one top-level object to the next, and recovers after a broken one.
 
 use std::io::{self, ErrorKind, Read};
 use std::mem;
@@ -24,7 +24,7 @@ pub(crate) struct Documents<'r> {
     ended: bool,
     cut_archive: bool,
     line: Line,
-    /// The line of a `[` that has yet to prove itself an array rather than the start of `[INFO]`.
+    /// The line of a `[` that may begin an array, or only a text such as `[INFO]`.
     bracket: Option<u64>,
     /// The line on which the array that we are in began.
     array: Option<u64>,
@@ -158,7 +158,7 @@ impl<'r> Documents<'r> {
             match scanner.scan(&self.buffer[resume..self.unread.end]) {
                 Scan::Complete => break None,
                 Scan::Broken(cause) => break Some(cause),
-                Scan::Hungry => {}
+                Scan::NeedsMore => {}
             }
             if scanner.offset.bytes > self.limit {
                 dropped = scanner.offset.bytes;

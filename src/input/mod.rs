@@ -1,6 +1,6 @@
 //! Finds the JSON objects in a stream, however it was saved.
 //!
-//! Three layers, each ignorant of the next: [`decode`] undoes gzip, UTF-16 and foreign line ends,
+//! It has three layers: [`decode`] undoes gzip, UTF-16 and foreign line ends,
 //! [`scan`] finds where one object ends, and [`Documents`] decides what to do between objects and
 //! after a broken one.
 

@@ -17,7 +17,7 @@ pub(super) enum Scan {
     /// The next byte cannot be part of the object.
     Broken(Cause),
     /// The bytes ran out.
-    Hungry,
+    NeedsMore,
 }
 
 /// A place in the object, relative to its opening brace.
@@ -87,7 +87,7 @@ impl Scanner {
         let mut at = 0;
         let scan = loop {
             let Some(&byte) = bytes.get(at) else {
-                break Scan::Hungry;
+                break Scan::NeedsMore;
             };
             match (self.within, byte) {
                 (Within::String | Within::Escape, b'\n') => break Scan::Broken(Cause::Torn),

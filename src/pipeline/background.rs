@@ -24,7 +24,7 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
 }
 
 /// A flush that may hang. However often it is asked for, it takes one thread: the requests that
-/// come while it runs share its next turn.
+/// come while it runs share the next flush.
 pub(crate) struct Flusher(Arc<Shared>);
 
 struct Shared {

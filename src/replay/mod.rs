@@ -16,7 +16,7 @@ use crate::spans::Span;
 use crate::timeline::{Source, Timeline};
 use crate::{Limits, Scrubbing};
 
-/// Enough that neither thread waits for the other's hiccups.
+/// Enough that a short pause of one thread does not stall the other.
 const BATCHES_AHEAD: usize = 4;
 
 /// A span, and what its origin promises about its order.

@@ -19,8 +19,7 @@ pub(super) enum Syntax {
 /// What `Debug` puts around a value.
 const WRAPPERS: [&[u8]; 2] = [b"Some(", b"String("];
 
-/// The lines of YAML that hold a value, if `text` begins with nothing but the way to them. The key
-/// came after `before`.
+/// The indented lines of a YAML block value, if `text` begins with one. The key came after `before`.
 pub(super) fn of_block(before: &str, text: &str) -> Option<Range<usize>> {
     let body = text.trim_start_matches(['|', '>', '-', '+', '\r']).strip_prefix('\n')?;
     let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
@@ -63,7 +62,7 @@ pub(super) fn of_value(text: &[u8], syntax: Syntax) -> Range<usize> {
             if word == start { inside..end } else { start..text.len().min(end + escapes + 1) }
         }
         (Some(b'{' | b'[' | b'('), 0) => {
-            // What clings to the bracket may be more of a password.
+            // Text right after the closing bracket may be more of a password.
             let end = word + bracketed_len(&text[word..]);
             start..end + bare_len(&text[end..], syntax == Syntax::Json)
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::endings::Until;
-use super::state::{Call, CallKey, Life, Place, RunKey};
+use super::state::{Call, CallKey, CallState, Place, RunKey};
 use super::{
     CallIdentity, CallName, Ending, Name, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
     Transition,
@@ -41,7 +41,7 @@ impl<R: Recorder> Timeline<R> {
         };
         let call = &mut self.calls[key];
         call.announced = true;
-        if let Life::Open(span) = &mut call.life {
+        if let CallState::Open(span) = &mut call.state {
             self.recorder.describe(span, detail);
         }
         let anchor = call.anchor;
@@ -59,9 +59,9 @@ impl<R: Recorder> Timeline<R> {
         let run = self.run_for(&name.run, name.key());
         let time = self.runs[run].time_of(time);
         let key = self.call_ending(run, name, length, time);
-        match &mut self.calls[key].life {
-            Life::Open(_) => self.end_call_as_reported(key, ending, None, length, time),
-            Life::Ended { reported, .. } => {
+        match &mut self.calls[key].state {
+            CallState::Open(_) => self.end_call_as_reported(key, ending, None, length, time),
+            CallState::Ended { reported, .. } => {
                 let again = std::mem::replace(reported, true);
                 self.recorder.count(if again { Anomaly::Duplicate } else { Anomaly::LateEnd });
             }
@@ -146,7 +146,7 @@ impl<R: Recorder> Timeline<R> {
             identity,
             guard: name.guard,
             handle: R::handle(&span),
-            life: Life::Open(span),
+            state: CallState::Open(span),
             announced: false,
             anchor,
             last_activity: anchor,
@@ -194,9 +194,9 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: N
     let phase_went_down = went_down
         && (call.phases.get(&*transition.phase))
             .is_some_and(|phase| transition.marker < phase.last_marker);
-    let end = match call.life {
-        Life::Ended { at, .. } => Some(at),
-        Life::Open(_) => (went_down && call.looks_finished()).then_some(call.last_activity),
+    let end = match call.state {
+        CallState::Ended { at, .. } => Some(at),
+        CallState::Open(_) => (went_down && call.looks_finished()).then_some(call.last_activity),
     };
     phase_went_down || end.is_some_and(|end| dispatch >= end)
 }

@@ -217,7 +217,7 @@ impl<R: Recorder> Timeline<R> {
         let run_key = self.calls[key].run;
         let run = &self.runs[run_key];
         if run.open.is_none() && run.live.is_empty() {
-            self.file_run(run_key);
+            self.reschedule_run(run_key);
         }
     }
 
@@ -230,15 +230,15 @@ impl<R: Recorder> Timeline<R> {
         if let Some(key) = place.call {
             let call = &mut self.calls[key];
             call.last_activity = call.last_activity.max(at);
-            self.file_call(key);
+            self.reschedule_call(key);
         }
         self.runs[place.run].reach(at);
-        self.file_run(place.run);
+        self.reschedule_run(place.run);
     }
 
     /// Restarts a call's wait, in the lane that its state calls for.
     #[inline]
-    pub(super) fn file_call(&mut self, key: CallKey) {
+    pub(super) fn reschedule_call(&mut self, key: CallKey) {
         let call = &mut self.calls[key];
         let (lane, weight) = if call.looks_finished() {
             (call_lane::LOOKS_FINISHED, 0)
@@ -262,7 +262,7 @@ impl<R: Recorder> Timeline<R> {
 
     /// Restarts a run's wait, in the lanes that its state calls for.
     #[inline]
-    pub(super) fn file_run(&mut self, key: RunKey) {
+    pub(super) fn reschedule_run(&mut self, key: RunKey) {
         let run = &self.runs[key];
         let (lane, in_stream) = match &run.open {
             Some(open) if !open.announced => (run_lane::INFERRED, stream_lane::ACTIVE),

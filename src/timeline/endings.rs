@@ -1,6 +1,6 @@
-//! Everything ends: closing a call or a run with all that is open under it, then forgetting it.
+//! Closes a call or a run with all that is open under it, and later forgets it.
 
-use super::state::{CallKey, Life, Place, RunKey};
+use super::state::{CallKey, CallState, Place, RunKey};
 use super::{Closing, Correlation, Ending, Nanos, Recorder, Timeline};
 use crate::Anomaly;
 use crate::event::Outcome;
@@ -79,9 +79,9 @@ impl<R: Recorder> Timeline<R> {
             && self.sub_runs_of(above).remove(&key)
             && let Some(call) = above.call
         {
-            self.file_call(call);
+            self.reschedule_call(call);
         }
-        self.file_run(key);
+        self.reschedule_run(key);
     }
 
     fn end_sub_runs(&mut self, place: Place, ending: &Ending, until: Until) {
@@ -117,7 +117,7 @@ impl<R: Recorder> Timeline<R> {
         let end = end.max(call.last_activity);
         let run = call.run;
         self.end_call(key, ending, correlation, Until::Time(end));
-        self.calls[key].life = Life::Ended { at: end, reported: true };
+        self.calls[key].state = CallState::Ended { at: end, reported: true };
         self.note_activity(Place { run, call: None }, end);
     }
 
@@ -132,20 +132,20 @@ impl<R: Recorder> Timeline<R> {
         let place = Place { run: call.run, call: Some(key) };
         let end = until.resolve(call.last_activity);
         let (inherited, until) = (ending.inherited(), until.below(end));
-        // A tool error fails the phases that it struck.
+        // A tool error also fails the phases that are open.
         self.cut_attempts(key, if correlation.is_some() { ending } else { &inherited }, until);
         self.end_sub_runs(place, &inherited, until);
 
         let call = &mut self.calls[key];
         if call.is_open()
-            && let Life::Open(span) =
-                std::mem::replace(&mut call.life, Life::Ended { at: end, reported: false })
+            && let CallState::Open(span) =
+                std::mem::replace(&mut call.state, CallState::Ended { at: end, reported: false })
         {
             self.open_spans -= 1;
             let closing = Closing { end, ending, inferred: !call.announced, correlation };
             self.recorder.close(span, closing);
         }
-        self.file_call(key);
+        self.reschedule_call(key);
     }
 
     /// Drops a call that has nothing open.

@@ -1,6 +1,6 @@
 //! Errors: finding the call that each belongs to, without guessing.
 
-use super::state::{CallKey, Life, Place, RunKey};
+use super::state::{CallKey, CallState, Place, RunKey};
 use super::{
     CallIdentity, Closing, Correlation, Ending, ErrorReport, Name, Nanos, Opening, Recorder,
     Subject, Time, Timeline, nanos,
@@ -40,8 +40,8 @@ impl<R: Recorder> Timeline<R> {
         }
     }
 
-    /// The calls that an error may be about, and what they have in common with it. By id there are
-    /// none where the ids name the call outright, known or not.
+    /// The calls that an error may be about, and how they were found. An error that has both a run
+    /// and a call id needs no search, and gets an empty list.
     fn candidates(&self, error: &ErrorReport, time: Time) -> (Vec<CallKey>, Correlation) {
         let name = &error.call;
         let is_named = name.guard.is_some() || (error.run_known && self.known_call(name).is_some());
@@ -110,7 +110,7 @@ impl<R: Recorder> Timeline<R> {
         time: Time,
     ) -> CallKey {
         let call = &self.calls[key];
-        let (Life::Ended { at: end, .. }, None) = (&call.life, error.call.guard) else {
+        let (CallState::Ended { at: end, .. }, None) = (&call.state, error.call.guard) else {
             return key;
         };
         let was_only_an_error =
@@ -145,7 +145,7 @@ impl<R: Recorder> Timeline<R> {
         call.errors.push(error.message);
 
         let ending = Ending::failed(error.error_type.clone());
-        if let Life::Open(span) = &mut call.life {
+        if let CallState::Open(span) = &mut call.state {
             self.recorder.describe(span, detail);
             self.end_call_as_reported(key, &ending, Some(correlation), error.length, time);
         } else {

@@ -59,7 +59,7 @@ enum Time {
 }
 
 impl Time {
-    /// The time to use where nothing happened before `floor`, unless it is stamped so.
+    /// A timestamp as it is, or a time of arrival raised to `floor`.
     fn not_before(self, floor: Nanos) -> Nanos {
         match self {
             Self::Stamped(time) => time,

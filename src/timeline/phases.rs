@@ -11,7 +11,7 @@ use super::{
 use crate::Anomaly;
 use crate::event::Outcome;
 
-/// A call that invents phase names without end must not grow without end.
+/// Bounds a call whose phase names never repeat.
 const MAX_ENDED_PHASES: usize = 16_384;
 
 impl<R: Recorder> Timeline<R> {

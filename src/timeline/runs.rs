@@ -12,14 +12,14 @@ use crate::Anomaly;
 const MAX_DEPTH: usize = 64;
 
 /// Where a run's span goes.
-struct Lineage<H> {
+struct Placement<H> {
     above: Option<Place>,
     parent: Option<H>,
     links: Vec<H>,
     late: bool,
 }
 
-impl<H> Lineage<H> {
+impl<H> Placement<H> {
     fn root() -> Self {
         Self { above: None, parent: None, links: Vec::new(), late: false }
     }
@@ -40,24 +40,25 @@ impl<R: Recorder> Timeline<R> {
             return key;
         }
         let id = Name::from(run);
-        let (index, filed_as) = match run {
+        let (index, index_key) = match run {
             "" => (&mut self.runless_by_call, Name::from(call_key)),
             _ => (&mut self.runs_by_id, id.clone()),
         };
-        let key = self.runs.insert(Run::new(id, filed_as.clone()));
-        index.insert(filed_as, key);
+        let key = self.runs.insert(Run::new(id, index_key.clone()));
+        index.insert(index_key, key);
         key
     }
 
-    /// Gives a run that shows signs of life a span, if nobody has announced one: from `start`, or
-    /// from where it was wrongly presumed to have ended.
+    /// Opens a span for a run that has events but no `run_start`: from `start`, or from where it
+    /// was wrongly presumed to have ended.
     pub(super) fn infer_run(&mut self, key: RunKey, start: Nanos) {
         let run = &self.runs[key];
         if run.handle.is_none() && !run.id.is_empty() {
-            self.open_run(key, None, Lineage::root(), start);
+            self.open_run(key, None, Placement::root(), start);
         } else if run.end == Some(Certainty::Presumed) {
-            let lineage = Lineage { parent: run.handle.clone(), late: true, ..Lineage::root() };
-            self.open_run(key, None, lineage, run.last_activity);
+            let placement =
+                Placement { parent: run.handle.clone(), late: true, ..Placement::root() };
+            self.open_run(key, None, placement, run.last_activity);
             // Its host will report the true end, so it never merely looks finished.
             self.runs[key].open.iter_mut().for_each(|open| open.announced = true);
         }
@@ -81,10 +82,10 @@ impl<R: Recorder> Timeline<R> {
                 self.recorder.count(Anomaly::LateStart);
             }
             None => {
-                let lineage = self.lineage(key, opening, time);
-                let floor = lineage.above.map_or(0, |above| self.runs[above.run].latest());
+                let placement = self.placement(key, opening, time);
+                let floor = placement.above.map_or(0, |above| self.runs[above.run].latest());
                 at = time.not_before(own_time.max(floor));
-                self.open_run(key, Some(opening), lineage, at);
+                self.open_run(key, Some(opening), placement, at);
             }
         }
         self.note_activity(Place { run: key, call: None }, at);
@@ -123,17 +124,17 @@ impl<R: Recorder> Timeline<R> {
         key
     }
 
-    fn lineage(
+    fn placement(
         &mut self,
         key: RunKey,
         opening: &RunOpening<R::HostSpan>,
         time: Time,
-    ) -> Lineage<R::Handle> {
-        let mut lineage = Lineage::root();
+    ) -> Placement<R::Handle> {
+        let mut placement = Placement::root();
         let parent = opening.parent_run.as_deref().and_then(|id| self.runs_by_id.get(id)).copied();
         if let Some(earlier) = &self.runs[key].handle {
-            lineage.parent = Some(earlier.clone());
-            lineage.late = true;
+            placement.parent = Some(earlier.clone());
+            placement.late = true;
         } else if let Some(parent) = parent {
             let run = &self.runs[parent];
             if run.open.is_some() && run.depth < MAX_DEPTH {
@@ -142,16 +143,16 @@ impl<R: Recorder> Timeline<R> {
             if run.open.is_some() {
                 self.recorder.count(Anomaly::TooDeep);
             }
-            lineage.links.extend(run.handle.clone());
+            placement.links.extend(run.handle.clone());
         }
         match &opening.host {
-            Some(Host::Join(host)) if lineage.parent.is_none() => {
-                lineage.parent = Some(R::adopt(host));
+            Some(Host::Join(host)) if placement.parent.is_none() => {
+                placement.parent = Some(R::adopt(host));
             }
-            Some(Host::Join(host) | Host::Link(host)) => lineage.links.push(R::adopt(host)),
+            Some(Host::Join(host) | Host::Link(host)) => placement.links.push(R::adopt(host)),
             None => {}
         }
-        lineage
+        placement
     }
 
     /// Under the call that started it, or its only call under way, or else the parent itself.
@@ -160,7 +161,7 @@ impl<R: Recorder> Timeline<R> {
         parent: RunKey,
         opening: &RunOpening<R::HostSpan>,
         time: Time,
-    ) -> Lineage<R::Handle> {
+    ) -> Placement<R::Handle> {
         let run = &self.runs[parent];
         let call = match opening.parent_call.and_then(|guard| run.guarded.get(&guard)) {
             Some(&starter) => Some(starter).filter(|&call| self.calls[call].is_open()),
@@ -173,10 +174,10 @@ impl<R: Recorder> Timeline<R> {
                 open.next().filter(|_| open.next().is_none())
             }
         };
-        Lineage {
+        Placement {
             above: Some(Place { run: parent, call }),
             parent: call.map(|call| &self.calls[call].handle).or(run.handle.as_ref()).cloned(),
-            ..Lineage::root()
+            ..Placement::root()
         }
     }
 
@@ -184,29 +185,29 @@ impl<R: Recorder> Timeline<R> {
         &mut self,
         key: RunKey,
         opening: Option<&RunOpening<R::HostSpan>>,
-        lineage: Lineage<R::Handle>,
+        placement: Placement<R::Handle>,
         start: Nanos,
     ) {
         let mut depth = 0;
-        if let Some(above) = lineage.above {
+        if let Some(above) = placement.above {
             depth = self.runs[above.run].depth + 1;
             self.sub_runs_of(above).insert(key);
         }
         let run = &mut self.runs[key];
         let span = self.recorder.open(Opening {
             subject: Subject::Run(identity(&run.id, opening)),
-            parent: lineage.parent.as_ref(),
-            links: &lineage.links,
+            parent: placement.parent.as_ref(),
+            links: &placement.links,
             start,
             tie_break: 0,
-            late: lineage.late,
+            late: placement.late,
         });
         self.open_spans += 1;
         run.handle = Some(R::handle(&span));
         let announced = opening.is_some();
         run.open = Some(OpenRun { span, start, inferred: !announced, announced });
         run.end = None;
-        run.above = lineage.above;
+        run.above = placement.above;
         run.depth = depth;
         run.reach(start);
     }

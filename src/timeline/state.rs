@@ -19,7 +19,7 @@ pub(super) type CallKey = usize;
 pub(super) struct Run<R: Recorder> {
     /// Empty for a group of calls outside any run.
     pub(super) id: Name,
-    /// What it is filed under: its id, or for such a group the calls' id.
+    /// Its key in the index: its id, or for such a group the calls' id.
     pub(super) key: Name,
     pub(super) open: Option<OpenRun<R>>,
     /// Its latest span. A group of calls outside any run has none.
@@ -94,7 +94,7 @@ impl<R: Recorder> Run<R> {
 
     /// Gives one of this run's events its time.
     pub(super) fn time_of(&mut self, time: Time) -> Nanos {
-        // Times of arrival before the first timestamp may be years off, and must not pull on.
+        // In an old log, times of arrival are years later than the timestamps that follow them.
         if matches!(time, Time::Stamped(_)) && !std::mem::replace(&mut self.has_timestamps, true) {
             self.latest = 0;
         }
@@ -121,7 +121,7 @@ pub(super) struct Call<R: Recorder> {
     pub(super) run: RunKey,
     pub(super) identity: CallIdentity,
     pub(super) guard: Option<GuardId>,
-    pub(super) life: Life<R>,
+    pub(super) state: CallState<R>,
     pub(super) handle: R::Handle,
     /// Whether it had a `tool_start`.
     pub(super) announced: bool,
@@ -146,7 +146,7 @@ pub(super) struct Call<R: Recorder> {
     pub(super) weight: usize,
 }
 
-pub(super) enum Life<R: Recorder> {
+pub(super) enum CallState<R: Recorder> {
     Open(R::Span),
     Ended { at: Nanos, reported: bool },
 }
@@ -157,7 +157,7 @@ impl<R: Recorder> Call<R> {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        matches!(self.life, Life::Open(_))
+        matches!(self.state, CallState::Open(_))
     }
 
     /// Whether it is open only because progress alone never says that a call is over.

@@ -52,7 +52,7 @@ impl CallEnding {
     }
 }
 
-/// The outcome of an error that is only a signal. Its code alone tells; its kind is `internal`.
+/// The outcome of an error that reports a cancel or a pause. Only its code shows that.
 pub(super) fn stopped(envelope: &ErrorEnvelope) -> Option<Outcome> {
     match envelope.wire_code {
         "cancelled" => Some(Outcome::Cancelled),
