@@ -1,4 +1,4 @@
-//! Reads everything that a search should have returned, a few requests at a time.
+//! Makes the requests, a few at a time, and hands over the traces that they bring.
 
 use std::collections::{HashSet, VecDeque};
 use std::time::SystemTime;
@@ -7,16 +7,13 @@ use std::{panic, thread};
 use opentelemetry::TraceId;
 
 use super::http::Http;
-use super::search::{Api, Hits, Plan, Search, Trace, Wanted};
+use super::pager::Pager;
+use super::search::{Api, Hits, Plan, Query, Search, Trace};
 use super::{BackendError, Partial};
 use crate::clock::unix_nanos;
 use crate::spans::{Span, SpanKey};
 
 const CONCURRENCY: usize = 4;
-/// A search that cannot be narrowed asks for this many times more traces, up to `MAX_LIMIT`.
-const LIMIT_GROWTH: usize = 4;
-/// Within the defaults of both backends.
-const MAX_LIMIT: usize = 100_000;
 
 /// How far the reading of a backend has got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,55 +30,61 @@ pub struct Fetched {
 pub(super) enum Request {
     Plan,
     Search(Search),
-    /// A search again, with a limit that the backend may refuse.
-    Deeper(Search),
     /// A trace that a search found.
-    Found(TraceId),
+    Trace(TraceId),
     /// A trace that may not exist.
-    Guess(TraceId),
+    OptionalTrace(TraceId),
 }
 
 enum Answer {
     Plan(Plan),
-    Hits(Search, Hits),
+    Search(Search, Result<Hits, BackendError>),
     Trace(TraceId, Trace),
-    Short(Partial),
+    Partial(Partial),
 }
 
-/// One backend, and what is wanted of it.
+/// One backend, and what to read from it.
 #[derive(Clone, Copy)]
 pub(super) struct Crawler<'a> {
     pub(super) api: &'a dyn Api,
     pub(super) http: &'a Http,
-    pub(super) wanted: Wanted<'a>,
+    pub(super) query: Query<'a>,
 }
 
-#[derive(Default)]
-struct Frontier {
+struct State<'a> {
+    /// These go before further searches, which would only lengthen the queue.
     requests: VecDeque<Request>,
-    traces: HashSet<TraceId>,
-    spans: HashSet<SpanKey>,
+    pager: Pager<'a>,
+    requested_traces: HashSet<TraceId>,
+    seen_spans: HashSet<SpanKey>,
     partial: Vec<Partial>,
 }
 
 impl Crawler<'_> {
-    /// Makes `first` and every request that follows from it, and hands over each span once.
+    /// Makes `first` and every request that follows from it, and hands over each trace's spans
+    /// together. A trace comes again only with spans that are new: those that arrived meanwhile, or
+    /// that Elasticsearch left out for lying over an hour from the window of a search.
     ///
     /// Answers are taken in the order of their requests, on the caller's thread. So the callbacks
     /// need not be `Send`, and no more answers are held than there are requests in flight.
     pub(super) fn crawl(
         self,
         first: impl IntoIterator<Item = Request>,
-        mut on_span: impl FnMut(Span),
+        mut on_trace: impl FnMut(Vec<Span>),
         mut on_progress: impl FnMut(Fetched),
     ) -> Result<Vec<Partial>, BackendError> {
-        let mut frontier = Frontier::default();
-        frontier.requests.extend(first);
+        let mut state = State {
+            requests: first.into_iter().collect(),
+            pager: Pager::new(self.api),
+            requested_traces: HashSet::new(),
+            seen_spans: HashSet::new(),
+            partial: Vec::new(),
+        };
         thread::scope(|scope| {
             let mut in_flight = VecDeque::new();
             for done in 1.. {
                 while in_flight.len() < CONCURRENCY
-                    && let Some(request) = frontier.requests.pop_front()
+                    && let Some(request) = state.next_request()
                 {
                     in_flight.push_back(scope.spawn(move || self.ask(request)));
                 }
@@ -89,84 +92,73 @@ impl Crawler<'_> {
                     break;
                 };
                 let answer = oldest.join().unwrap_or_else(|bug| panic::resume_unwind(bug))?;
-                for span in frontier.advance(answer, self.api) {
-                    if frontier.spans.insert(span.key()) {
-                        on_span(span);
+                for mut trace in state.take(answer)? {
+                    trace.retain(|span| state.seen_spans.insert(span.key()));
+                    if !trace.is_empty() {
+                        on_trace(trace);
                     }
                 }
                 on_progress(Fetched {
                     done,
-                    total: done + in_flight.len() + frontier.requests.len(),
-                    spans: frontier.spans.len(),
+                    total: done + in_flight.len() + state.requests.len() + state.pager.remaining(),
+                    spans: state.seen_spans.len(),
                 });
             }
-            Ok(frontier.partial)
+            Ok(state.partial)
         })
     }
 
     fn ask(self, request: Request) -> Result<Answer, BackendError> {
-        let Self { api, http, wanted } = self;
+        let Self { api, http, query } = self;
         Ok(match request {
-            Request::Plan => Answer::Plan(api.plan(http, wanted, unix_nanos(SystemTime::now()))?),
+            Request::Plan => Answer::Plan(api.plan(http, query, unix_nanos(SystemTime::now()))?),
             Request::Search(search) => {
-                let hits = api.search(http, wanted, &search)?;
-                Answer::Hits(search, hits)
+                let hits = api.search(http, query, &search);
+                Answer::Search(search, hits)
             }
-            Request::Deeper(search) => match api.search(http, wanted, &search) {
-                // How Tempo and Jaeger, in that order, refuse a limit.
-                Err(BackendError::Refused { status: 400 | 500, .. }) => {
-                    Answer::Short(Partial::Crowded(search.start_time()))
+            Request::Trace(id) | Request::OptionalTrace(id) => match api.trace(http, id) {
+                Err(error) if error.is_too_large() => {
+                    Answer::Partial(Partial::TraceTooLarge(id.to_string()))
                 }
-                hits => Answer::Hits(search, hits?),
+                Ok(trace) if trace.spans.is_empty() && matches!(request, Request::Trace(_)) => {
+                    Answer::Partial(Partial::TraceMissing(id))
+                }
+                trace => Answer::Trace(id, trace?),
             },
-            Request::Found(id) => match api.trace(http, id)? {
-                trace if trace.spans.is_empty() => Answer::Short(Partial::TraceMissing(id)),
-                trace => Answer::Trace(id, trace),
-            },
-            Request::Guess(id) => Answer::Trace(id, api.trace(http, id)?),
         })
     }
 }
 
-impl Frontier {
-    /// Queues the requests that `answer` calls for, and returns its spans.
-    fn advance(&mut self, answer: Answer, api: &dyn Api) -> Vec<Span> {
-        match answer {
-            Answer::Plan(plan) => {
-                self.requests.extend(plan.searches.into_iter().map(Request::Search));
-                self.partial.extend(plan.partial);
-                Vec::new()
-            }
-            Answer::Hits(search, hits) => {
-                if hits.traces >= search.limit {
-                    let narrower = search.split(hits.starts, api.tick());
-                    self.search_again(search, narrower);
-                } else if hits.unfinished {
-                    self.partial.push(Partial::SearchUnfinished(search.start_time()));
-                }
-                let new = hits.to_fetch.into_iter().filter(|id| self.traces.insert(*id));
-                self.requests.extend(new.map(Request::Found));
-                hits.spans
-            }
-            Answer::Trace(id, trace) => {
-                self.partial.extend(trace.cut.then_some(Partial::TraceCut(id)));
-                trace.spans
-            }
-            Answer::Short(reason) => {
-                self.partial.push(reason);
-                Vec::new()
-            }
-        }
+impl State<'_> {
+    fn next_request(&mut self) -> Option<Request> {
+        self.requests.pop_front().or_else(|| self.pager.pop().map(Request::Search))
     }
 
-    fn search_again(&mut self, mut cut: Search, narrower: Vec<Search>) {
-        if !narrower.is_empty() {
-            self.requests.extend(narrower.into_iter().map(Request::Search));
-        } else if cut.limit < MAX_LIMIT {
-            cut.limit = (cut.limit * LIMIT_GROWTH).min(MAX_LIMIT);
-            self.requests.push_back(Request::Deeper(cut));
-        } else {
-            self.partial.push(Partial::Crowded(cut.start_time()));
+    /// Queues the requests that `answer` calls for, and returns its traces.
+    fn take(&mut self, answer: Answer) -> Result<Vec<Vec<Span>>, BackendError> {
+        let mut traces = Vec::new();
+        match answer {
+            Answer::Plan(plan) => {
+                self.pager.add(plan.searches);
+                self.partial.extend(plan.partial);
+            }
+            Answer::Search(search, Ok(hits)) => {
+                self.partial.extend(self.pager.answered(search, &hits));
+                for hit in hits.traces {
+                    if !hit.spans.is_empty() {
+                        traces.push(hit.spans);
+                    } else if self.requested_traces.insert(hit.id) {
+                        self.requests.push_back(Request::Trace(hit.id));
+                    }
+                }
+            }
+            Answer::Search(search, Err(error)) => self.pager.failed(search, error)?,
+            Answer::Trace(id, trace) => {
+                self.partial.extend(trace.cut.then_some(Partial::TraceCut(id)));
+                traces.push(trace.spans);
+            }
+            Answer::Partial(reason) => self.partial.push(reason),
         }
+        Ok(traces)
     }
 }

@@ -55,6 +55,24 @@ pub enum BackendError {
     },
 }
 
+/// A reply is held in memory whole.
+pub(super) const MAX_REPLY_BYTES: u64 = 512 << 20;
+pub(super) const REPLY_TOO_LARGE: &str = "it is over 512 MiB";
+
+impl BackendError {
+    /// Whether the reply was too large: for us, for the backend, or for gRPC between its parts.
+    pub(super) fn is_too_large(&self) -> bool {
+        let phrases = ["larger than max", "larger than the max", "exceeds max size"];
+        match self {
+            Self::Refused { status, message, .. } => {
+                *status == 413 || phrases.iter().any(|phrase| message.contains(phrase))
+            }
+            Self::Unreadable { reason, .. } => reason == REPLY_TOO_LARGE,
+            _ => false,
+        }
+    }
+}
+
 /// A reason why spans may be missing from an answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -71,6 +89,8 @@ pub enum Partial {
     TraceCut(TraceId),
     /// A search found this trace, but the backend then did not have it.
     TraceMissing(TraceId),
+    /// The trace with this id, in hexadecimal, is too large to be returned.
+    TraceTooLarge(String),
 }
 
 impl fmt::Display for Partial {
@@ -87,6 +107,7 @@ impl fmt::Display for Partial {
             }
             Self::TraceCut(id) => write!(f, "only part of trace {id} was returned"),
             Self::TraceMissing(id) => write!(f, "trace {id} was found but could not be fetched"),
+            Self::TraceTooLarge(id) => write!(f, "trace {id} is too large to be returned"),
         }
     }
 }

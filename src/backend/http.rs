@@ -10,10 +10,9 @@ use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue}
 use reqwest::{StatusCode, Url};
 use serde::de::DeserializeOwned;
 
-use super::BackendError;
+use super::error::{BackendError, MAX_REPLY_BYTES, REPLY_TOO_LARGE};
 use crate::http::{Redactor, client, retry_after, root_cause, shown, take_basic_auth};
 
-const MAX_REPLY_MIB: u64 = 512;
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
@@ -109,10 +108,10 @@ impl Http {
             status: response.status(),
             body: Vec::new(),
         };
-        let mut body = response.take(MAX_REPLY_MIB << 20);
+        let mut body = response.take(MAX_REPLY_BYTES);
         (body.read_to_end(&mut reply.body)).map_err(|error| unreachable(&root_cause(&error)))?;
         if body.limit() == 0 {
-            return Err(reply.unreadable(format_args!("it is over {MAX_REPLY_MIB} MiB")));
+            return Err(reply.unreadable(REPLY_TOO_LARGE));
         }
         Ok(reply)
     }

@@ -3,7 +3,7 @@
 //! Parameters have their oldest names, which every version accepts. Every read is raw: a normal one
 //! may move spans to correct clock skew, and writes its warnings into the memory store.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use opentelemetry::TraceId;
@@ -11,15 +11,18 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::BackendError;
 use super::http::{Http, Reply};
-use super::search::{Api, DAY, Hits, MILLISECOND, Plan, Search, Trace, Wanted, whole_ticks};
+use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Search, Trace};
+use super::search::{DAY, MICROSECOND, MILLISECOND, whole_ticks};
+use super::{BackendError, cassandra};
 use crate::clock::Nanos;
 use crate::names::attr;
 use crate::spans::Span;
 use crate::spans::otlp::Document;
 
 const NOT_JAEGER: &str = "it is not from Jaeger's API";
+/// Elasticsearch takes the names of about 175 indices in one URL, and has an index for each day.
+const ELASTICSEARCH_WINDOW: Nanos = 128 * DAY;
 
 #[derive(Debug)]
 pub(super) struct Jaeger;
@@ -45,11 +48,20 @@ impl Api for Jaeger {
         MILLISECOND
     }
 
-    fn plan(&self, http: &Http, wanted: Wanted<'_>, now: Nanos) -> Result<Plan, BackendError> {
-        let Wanted { filter, limit, .. } = wanted;
+    fn max_window(&self) -> Nanos {
+        Nanos::MAX
+    }
+
+    fn plan(&self, http: &Http, query: Query<'_>, now: Nanos) -> Result<Plan, BackendError> {
+        let Query { filter, limit, .. } = query;
+        let since = filter.since.unwrap_or(0);
         // An open end reaches past now, for hosts whose clocks run ahead.
         let until = filter.until.unwrap_or(now.saturating_add(DAY));
-        let window = whole_ticks(filter.since.unwrap_or(0), until, self.tick());
+        if since >= until {
+            return Ok(Plan::default());
+        }
+        // Cassandra leaves the last microsecond of a window to the next one.
+        let window = whole_ticks(since, until.saturating_add(MICROSECOND), self.tick());
         // Most stores search one service at a time.
         let services = match &filter.service {
             _ if window.is_empty() => Vec::new(),
@@ -60,17 +72,13 @@ impl Api for Jaeger {
         Ok(Plan { searches: services.into_iter().map(search).collect(), partial: Vec::new() })
     }
 
-    fn search(
-        &self,
-        http: &Http,
-        wanted: Wanted<'_>,
-        search: &Search,
-    ) -> Result<Hits, BackendError> {
+    fn search(&self, http: &Http, query: Query<'_>, search: &Search) -> Result<Hits, BackendError> {
         let service = search.service.as_deref().unwrap_or_default();
-        // Both ends are inclusive.
-        let [min, max] = [search.window.start, search.window.end - 1].map(rfc3339);
+        // Most stores include both ends. Cassandra includes neither, and counts in microseconds.
+        let range = search.window.start.saturating_sub(2 * MICROSECOND)..search.window.end;
+        let [min, max] = [range.start, range.end - 1].map(rfc3339);
         let limit = search.limit.to_string();
-        let mut query = vec![
+        let mut parameters = vec![
             ("query.service_name", service),
             ("query.start_time_min", &min),
             ("query.start_time_max", &max),
@@ -78,18 +86,37 @@ impl Api for Jaeger {
             ("query.raw_traces", "true"),
         ];
         // Versions before 2.19 ignore this, and return every trace.
-        let attributes = wanted.run_id.map(|id| json!({ attr::RUN_ID: id }).to_string());
-        query.extend(attributes.as_deref().map(|json| ("query.attributes", json)));
+        let attributes = query.run_id.map(|id| json!({ attr::RUN_ID: id }).to_string());
+        parameters.extend(attributes.as_deref().map(|json| ("query.attributes", json)));
 
-        let spans = spans_of(&http.get("/api/v3/traces", &query)?)?;
-        let traces: HashSet<_> = spans.iter().map(Span::trace_id).collect();
-        let of_service = spans.iter().filter(|span| span.service.as_deref() == Some(service));
-        Ok(Hits {
-            traces: traces.len(),
-            starts: of_service.map(|span| span.start).collect(),
-            spans,
-            ..Hits::default()
-        })
+        let mut traces = BTreeMap::new();
+        for span in spans_of(&http.get("/api/v3/traces", &parameters)?)? {
+            let id = span.trace_id;
+            let new = || Hit { id, times: Vec::new(), spans: Vec::new() };
+            let hit = traces.entry(id.to_bytes()).or_insert_with(new);
+            hit.times.extend((span.service.as_deref() == Some(service)).then_some(span.start));
+            hit.spans.push(span);
+        }
+        let traces: Vec<_> = traces.into_values().collect();
+        Ok(Hits { rows: cassandra::rows(&traces, &range, search.limit), traces, unfinished: false })
+    }
+
+    /// Jaeger passes on a store's error as a 500, and states no limit in it.
+    fn exceeded(&self, search: &Search, status: u16, message: &str) -> Option<Maximum> {
+        let is_url_too_long = message.contains("too_long") || message.contains("Error 414");
+        match status {
+            // The memory store, when asked for more traces than it can hold.
+            500 if message.contains("search depth") => Some(Maximum::Traces(search.limit / 2)),
+            // With no test of the message, since a URL that is far too long can fail in any way.
+            500 if search.length() > ELASTICSEARCH_WINDOW => {
+                Some(Maximum::Window(ELASTICSEARCH_WINDOW))
+            }
+            // Its indices may have longer names, or be hourly.
+            500 if is_url_too_long && search.length() > DAY => {
+                Some(Maximum::Window(search.length() / 2))
+            }
+            _ => None,
+        }
     }
 
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {

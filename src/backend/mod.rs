@@ -1,9 +1,11 @@
 //! Reads spans back from Jaeger or Tempo.
 
+mod cassandra;
 mod crawl;
 mod error;
 mod http;
 mod jaeger;
+mod pager;
 mod search;
 mod tempo;
 
@@ -15,7 +17,7 @@ use self::crawl::{Crawler, Request};
 pub use self::error::{BackendError, Partial};
 use self::http::Http;
 use self::jaeger::Jaeger;
-use self::search::{Api, Wanted};
+use self::search::{Api, Query};
 use self::tempo::Tempo;
 use crate::spans::{Filter, Span};
 
@@ -101,8 +103,8 @@ impl Backend {
         self
     }
 
-    /// How many traces one search asks for. It changes the size and number of requests, not the
-    /// answer. The default is 200 for Jaeger and 1,000 for Tempo.
+    /// How many traces a search asks for at first. It changes the size and number of requests, not
+    /// the answer. The default is 200 for Jaeger and 1,000 for Tempo.
     #[must_use]
     pub fn search_limit(mut self, traces: usize) -> Self {
         self.search_limit = traces.max(1);
@@ -121,13 +123,21 @@ impl Backend {
         mut on_span: impl FnMut(Span),
         on_progress: impl FnMut(Fetched),
     ) -> Result<Vec<Partial>, BackendError> {
-        // Whole traces come back, with the spans of other times, tools and libraries.
-        let select = |span: Span| {
-            if span.outcome.is_some() && filter.matches(&span) {
-                on_span(span);
-            }
-        };
-        self.crawler(filter, None).crawl([Request::Plan], select, on_progress)
+        let is_selected = |span: &Span| span.outcome.is_some() && filter.matches(span);
+        let select =
+            |trace: Vec<Span>| trace.into_iter().filter(is_selected).for_each(&mut on_span);
+        self.traces(filter, select, on_progress)
+    }
+
+    /// Hands over the traces that `filter` may select a span of, each with all its spans: those of
+    /// other times, tools and tracers too. No span comes twice, and a trace only if it has grown.
+    pub(crate) fn traces(
+        &self,
+        filter: &Filter,
+        on_trace: impl FnMut(Vec<Span>),
+        on_progress: impl FnMut(Fetched),
+    ) -> Result<Vec<Partial>, BackendError> {
+        self.crawler(filter, None).crawl([Request::Plan], on_trace, on_progress)
     }
 
     /// Fetches the trace of one run.
@@ -142,24 +152,26 @@ impl Backend {
         let crawler = self.crawler(within, Some(run_id));
         let fetch = |requests: Vec<Request>| {
             let mut spans = Vec::new();
-            let partial = crawler.crawl(requests, |span| spans.push(span), drop)?;
+            let partial = crawler.crawl(requests, |trace| spans.extend(trace), drop)?;
             Ok::<_, BackendError>(FoundRun { spans, partial })
         };
-        let own = fetch(vec![Request::Guess(crate::trace_id(run_id))])?;
-        if !own.spans.is_empty() {
+        let own = fetch(vec![Request::OptionalTrace(crate::trace_id(run_id))])?;
+        if !own.spans.is_empty() || !own.partial.is_empty() {
             return Ok(own);
         }
 
         // An older Jaeger returns every trace it has, so only ids are kept on this pass.
         let mut joined = HashSet::new();
-        let note =
-            |span: Span| joined.extend((span.run_id() == Some(run_id)).then_some(span.trace_id));
+        let note = |trace: Vec<Span>| {
+            let own = trace.iter().find(|span| span.run_id() == Some(run_id));
+            joined.extend(own.map(Span::trace_id));
+        };
         let mut gaps = crawler.crawl([Request::Plan], note, drop)?;
         if !joined.is_empty() {
             // A trace is fetched whole, so the edges of the search no longer matter.
             gaps.retain(|gap| !matches!(gap, Partial::Recent | Partial::Horizon(_)));
         }
-        let mut found = fetch(joined.into_iter().map(Request::Found).collect())?;
+        let mut found = fetch(joined.into_iter().map(Request::Trace).collect())?;
         gaps.retain(|gap| !found.partial.contains(gap));
         found.partial.extend(gaps);
         Ok(found)
@@ -169,7 +181,7 @@ impl Backend {
         Crawler {
             api: self.api,
             http: &self.http,
-            wanted: Wanted { filter, run_id, limit: self.search_limit },
+            query: Query { filter, run_id, limit: self.search_limit },
         }
     }
 }

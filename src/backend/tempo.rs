@@ -3,14 +3,18 @@
 //! Search is used for trace ids only. The spans that it returns are capped for each trace, and of a
 //! trace that lies in several blocks it shows one piece, with no sign that there are more.
 
+use std::time::SystemTime;
+
+use jiff::SignedDuration;
 use opentelemetry::TraceId;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::http::Http;
-use super::search::{Api, DAY, Hits, Plan, SECOND, Search, Trace, Wanted, whole_ticks};
+use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Rows, Search, Trace};
+use super::search::{DAY, MILLISECOND, SECOND, whole_ticks};
 use super::{BackendError, Partial};
-use crate::clock::{Nanos, system_time};
+use crate::clock::{Nanos, system_time, unix_nanos};
 use crate::names::attr;
 use crate::spans::otlp::{Document, Id, Time};
 
@@ -34,6 +38,8 @@ struct Match {
     id: Id<16>,
     #[serde(rename = "startTimeUnixNano", default)]
     start: Time,
+    #[serde(rename = "durationMs", default)]
+    millis: u32,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,49 +61,42 @@ impl Api for Tempo {
         SECOND
     }
 
-    fn plan(&self, _: &Http, wanted: Wanted<'_>, now: Nanos) -> Result<Plan, BackendError> {
-        let Wanted { filter, limit, .. } = wanted;
-        let until = filter.until.map_or(now, |until| until.min(now));
-        let since = filter.since.unwrap_or(until.saturating_sub(RETENTION));
-        // A window that lies wholly in the hidden seconds would be swapped for another.
-        let visible = since.min(now.saturating_sub(2 * HIDDEN));
-        let window = whole_ticks(visible, until, SECOND);
-
-        let mut partial = Vec::new();
-        if filter.since.is_none() {
-            partial.push(Partial::Horizon(system_time(window.start)));
-        }
-        if until > now.saturating_sub(HIDDEN) {
-            partial.push(Partial::Recent);
-        }
-        let searches = (0..)
-            .map(|n| window.start + n * MAX_WINDOW)
-            .take_while(|start| *start < window.end)
-            .map(|start| Search {
-                service: filter.service.clone(),
-                window: start..window.end.min(start + MAX_WINDOW),
-                limit,
-            })
-            .collect();
-        Ok(Plan { searches, partial })
+    fn max_window(&self) -> Nanos {
+        MAX_WINDOW
     }
 
-    fn search(
-        &self,
-        http: &Http,
-        wanted: Wanted<'_>,
-        search: &Search,
-    ) -> Result<Hits, BackendError> {
+    fn plan(&self, _: &Http, query: Query<'_>, now: Nanos) -> Result<Plan, BackendError> {
+        let Query { filter, limit, .. } = query;
+        let until = filter.until.map_or(now, |until| until.min(now));
+        let since = filter.since.unwrap_or(until.saturating_sub(RETENTION));
         // A start of 0 means "none" to Tempo.
-        let seconds = |time: Nanos| (time / SECOND).max(1).to_string();
-        let query = [
-            ("q", &*traceql(wanted, search)),
-            ("start", &seconds(search.window.start)),
+        let window = whole_ticks(since.max(SECOND), until, SECOND);
+
+        let mut plan = Plan::default();
+        if filter.since.is_none() {
+            plan.partial.push(Partial::Horizon(system_time(window.start)));
+        }
+        if until > now.saturating_sub(HIDDEN) {
+            plan.partial.push(Partial::Recent);
+        }
+        if !window.is_empty() {
+            plan.searches.push(Search { service: filter.service.clone(), window, limit });
+        }
+        Ok(plan)
+    }
+
+    fn search(&self, http: &Http, query: Query<'_>, search: &Search) -> Result<Hits, BackendError> {
+        // Tempo refuses a window that lies wholly in the hidden seconds, or swaps it for another.
+        let visible = unix_nanos(SystemTime::now()).saturating_sub(2 * HIDDEN);
+        let seconds = |time: Nanos| (time / SECOND).to_string();
+        let parameters = [
+            ("q", &*traceql(query, search)),
+            ("start", &seconds(search.window.start.min(visible))),
             ("end", &seconds(search.window.end)),
             ("limit", &search.limit.to_string()),
             ("spss", "1"),
         ];
-        let reply = http.get("/api/search", &query)?;
+        let reply = http.get("/api/search", &parameters)?;
         let SearchReply { traces, metrics } = reply.json()?;
         // Tempo leaves out what is empty, but it never sends other fields instead.
         if traces.is_none() && metrics.is_none() && reply.body.trim_ascii() != b"{}" {
@@ -105,12 +104,24 @@ impl Api for Tempo {
         }
         let (matches, jobs) = (traces.unwrap_or_default(), metrics.unwrap_or_default());
         Ok(Hits {
-            traces: matches.len(),
-            starts: matches.iter().map(|found| found.start.0).collect(),
-            spans: Vec::new(),
-            to_fetch: matches.iter().map(|found| found.id.into()).collect(),
+            traces: matches.iter().map(Match::hit).collect(),
+            rows: Rows::Unlimited,
             unfinished: jobs.completed_jobs < jobs.total_jobs,
         })
+    }
+
+    /// Reads `limit 1000 exceeds max limit 50`, and `range specified by start and end exceeds
+    /// 24h0m0s. received start=1 end=604801`.
+    fn exceeded(&self, _: &Search, _: u16, message: &str) -> Option<Maximum> {
+        let word_after = |phrase| {
+            let word = message.split_once(phrase)?.1.split_whitespace().next()?;
+            Some(word.trim_end_matches('.'))
+        };
+        if let Some(limit) = word_after("exceeds max limit") {
+            return limit.parse().ok().map(Maximum::Traces);
+        }
+        let length: SignedDuration = word_after("start and end exceeds")?.parse().ok()?;
+        length.as_nanos().try_into().ok().map(Maximum::Window)
     }
 
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
@@ -123,13 +134,21 @@ impl Api for Tempo {
     }
 }
 
+impl Match {
+    /// A trace matches every window that it overlaps, to the second.
+    fn hit(&self) -> Hit {
+        let past_end = self.start.0.saturating_add(Nanos::from(self.millis) * MILLISECOND + SECOND);
+        Hit { id: self.id.into(), times: vec![self.start.0, past_end], spans: Vec::new() }
+    }
+}
+
 /// Every condition is on one span, since TraceQL sees only one piece of a long trace at a time.
-fn traceql(wanted: Wanted<'_>, search: &Search) -> String {
+fn traceql(query: Query<'_>, search: &Search) -> String {
     let mut conditions = vec![format!("span.{} != nil", attr::OUTCOME)];
     for (scope, name, value) in [
         ("resource", attr::SERVICE, search.service.as_deref()),
-        ("span", attr::TOOL, wanted.filter.tool.as_deref()),
-        ("span", attr::RUN_ID, wanted.run_id),
+        ("span", attr::TOOL, query.filter.tool.as_deref()),
+        ("span", attr::RUN_ID, query.run_id),
     ] {
         // TraceQL's strings are Go's, which has every escape that `serde_json` writes.
         conditions.extend(value.map(|value| format!("{scope}.{name} = {}", Value::from(value))));

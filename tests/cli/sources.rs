@@ -112,3 +112,18 @@ fn a_replay_makes_the_spans_that_an_export_would() {
         assert!(direct.lines().count() > 40, "{direct}");
     }
 }
+
+#[test]
+fn plain_http_on_loopback_needs_no_certificates_and_takes_no_proxy() {
+    let (tempo, proxy) = (TempoServer::start(), TempoServer::start());
+    let no_roots = tempfile::tempdir().unwrap();
+    phasetrace(&["report", "--tempo", &tempo.url()])
+        .args(DAY)
+        .env("SSL_CERT_DIR", no_roots.path())
+        .env("SSL_CERT_FILE", no_roots.path().join("none.pem"))
+        .envs([("HTTP_PROXY", proxy.url()), ("http_proxy", proxy.url())])
+        .envs([("NO_PROXY", ""), ("no_proxy", "")])
+        .run()
+        .ok();
+    assert_eq!([tempo.state().requests.len(), proxy.state().requests.len()], [1, 0]);
+}

@@ -8,3 +8,6 @@ mod query;
 mod server;
 #[path = "../support/mod.rs"]
 mod support;
+#[allow(dead_code, reason = "here it only passes requests on")]
+#[path = "../report/tempo_server.rs"]
+mod tempo_server;

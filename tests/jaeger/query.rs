@@ -1,10 +1,13 @@
 //! Reading reports and runs back from Jaeger.
 
+use std::sync::mpsc;
+
 use opentelemetry::KeyValue;
 use phasetrace::report::{Backend, BackendError, Filter, Report, Tally, Waterfall};
 
-use crate::fixture::{Made, at, otlp, report, run, workload};
+use crate::fixture::{Made, at, otlp, report, run, sessions, workload};
 use crate::server::Jaeger;
+use crate::tempo_server::TempoServer;
 
 fn post(jaeger: &Jaeger, spans: &[Made]) {
     let client = reqwest::blocking::Client::new();
@@ -44,6 +47,42 @@ fn ten_thousand_attempts_give_the_same_report_as_the_spans_themselves() {
     let slice =
         Filter::new().since(at(20_000)).until(at(60_040)).service("other agent").tool("bash");
     assert_eq!(read(&backend, slice.clone()).0, report(&spans, slice));
+}
+
+/// How many times over a report downloads the spans, by a proxy's count of bytes.
+fn downloads(spans: &[Made], search_limit: usize) -> f64 {
+    let (jaeger, _) = holding(spans);
+    let (proxy, base, (sizes, replies)) =
+        (TempoServer::start(), jaeger.query_url(), mpsc::channel());
+    proxy.state().handler = Some(Box::new(move |url| {
+        let path = &url.path()[url.path().find("/api/").unwrap()..];
+        let reply = reqwest::blocking::get(format!("{base}{path}?{}", url.query().unwrap_or("")));
+        let (status, body) = reply.map(|r| (r.status().as_u16(), r.text().unwrap())).unwrap();
+        sizes.send(body.len()).unwrap();
+        (status, body)
+    }));
+    let bytes = |limit| {
+        let backend = Backend::jaeger(&proxy.url()).unwrap().search_limit(limit);
+        assert_eq!(read(&backend, Filter::new()).0, report(spans, Filter::new()));
+        replies.try_iter().sum::<usize>() as f64
+    };
+    bytes(search_limit) / bytes(spans.len())
+}
+
+#[test]
+fn a_report_downloads_the_data_only_a_few_times() {
+    // The memory store lists these last, so the first answers show only short runs.
+    let mut mixed = sessions(2, 400);
+    mixed.extend(workload(400, 60_000));
+    for (shape, spans, most) in [
+        ("overlapping", sessions(120, 30), 3.0),
+        ("one after another", workload(400, 6_000), 3.0),
+        // Each of the four searches in flight may bring the long ones before they are noticed.
+        ("a few long among many short", mixed, 4.0),
+    ] {
+        let times = downloads(&spans, 20);
+        assert!(times <= most, "{shape}: {times:.2}");
+    }
 }
 
 #[test]

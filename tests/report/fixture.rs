@@ -191,3 +191,18 @@ pub(crate) fn workload(runs: u64, ms_apart: u64) -> Vec<Made> {
     }
     spans
 }
+
+/// Runs that all overlap, each with a call every minute.
+pub(crate) fn sessions(runs: u64, calls: u64) -> Vec<Made> {
+    let mut spans = Vec::new();
+    for n in 0..runs {
+        let run = run(&format!("session-{n}"), n * 37, n * 37 + calls * 60_000);
+        for minute in 0..calls {
+            let start = n * 37 + minute * 60_000;
+            let call = run.call(2 + 2 * minute, "search", start, start + 5);
+            spans.extend([call.attempt(3 + 2 * minute, "rank", start, start + 5), call]);
+        }
+        spans.push(run);
+    }
+    spans
+}

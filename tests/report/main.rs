@@ -4,6 +4,7 @@ mod dialects;
 mod figures;
 mod fixture;
 mod formats;
+mod jaeger_stores;
 mod memory;
 mod requests;
 mod tempo;

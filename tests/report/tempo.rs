@@ -119,3 +119,59 @@ fn a_run_is_found_by_its_trace_or_else_by_search() {
     let unknown = backend.run("nobody", &Filter::new()).unwrap();
     assert!(unknown.spans.is_empty() && unknown.partial.contains(&Partial::Recent));
 }
+
+#[test]
+fn lower_limits_than_the_defaults_change_only_the_requests() {
+    let spans = workload(150, DAY_MS / 20);
+    let (server, _) = serving(&spans);
+    (server.state().max_limit, server.state().max_hours) = (Some(9), Some(24));
+    let days = Filter::new().since(at(0)).until(at(10 * DAY_MS));
+    assert_eq!(read(&Backend::tempo(&server.url()).unwrap(), days.clone()), report(&spans, days));
+}
+
+#[test]
+fn a_crowded_second_does_not_hide_the_rest_of_the_window() {
+    let mut spans = workload(50, 0);
+    let later = |n: u64| run(&format!("later-{n}"), 60_000, 0).call(2, "t", n * 60_000, n * 60_000);
+    spans.extend((1..=30).map(later));
+    let (server, backend) = serving(&spans);
+    server.state().max_limit = Some(20);
+    let report = read(&backend, first_day());
+    assert_eq!(report.tools.iter().find(|row| row.tool == "t").unwrap().calls, 30);
+    assert!(!report.partial.is_empty());
+}
+
+#[test]
+fn no_search_lies_wholly_in_the_hidden_seconds() {
+    let (server, backend) = serving(&[]);
+    for seconds in [30, 31, 7 * 86_400 + 29, 7 * 86_400 + 30, 7 * 86_400 + 31] {
+        let since = Filter::new().since(SystemTime::now() - Duration::from_secs(seconds));
+        assert_eq!(partial(&backend, &since), [Partial::Recent]);
+    }
+    let hidden = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - 30;
+    for request in &server.state().requests {
+        let (_, start) = request.url.query_pairs().find(|(name, _)| name == "start").unwrap();
+        assert!(start.parse::<u64>().unwrap() < hidden, "{}", request.url);
+    }
+}
+
+#[test]
+fn a_trace_too_large_to_return_is_named_and_the_rest_count() {
+    let spans = workload(3, 700);
+    let (server, backend) = serving(&spans);
+    let (backend, large) = (backend.retries(0), spans[0].trace_id().to_string());
+    let mut expected = report(&spans[6..], first_day());
+    expected.partial.push(format!("trace {large} is too large to be returned"));
+    for refusal in [
+        (413, "response larger than the max (20971520 vs 16777216)"),
+        (422, "trace exceeds max size (max bytes: 5000000)"),
+        (500, "rpc error: code = ResourceExhausted desc = grpc: received message larger than max"),
+    ] {
+        server.state().refused_traces.insert(large.clone(), refusal);
+        assert_eq!(read(&backend, first_day()), expected);
+        let run = backend.run("run-0", &Filter::new()).unwrap();
+        assert_eq!(run.partial, [Partial::TraceTooLarge(large.clone())]);
+    }
+    server.state().refused_traces.insert(large, (500, "the disk failed"));
+    assert!(backend.spans(&first_day(), drop, drop).is_err());
+}

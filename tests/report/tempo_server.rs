@@ -1,10 +1,10 @@
 //! A stand-in for Tempo on loopback. It is not Tempo: it follows the published API of Tempo 3.0,
 //! with the traps that a client has to avoid.
 //!
-//! - Search takes whole seconds at most 168 hours apart, stops at `limit` and cannot page.
+//! - Search takes whole seconds at most 168 hours apart by default, stops at `limit` and cannot page.
 //! - It matches the traces that overlap the window, and drops the leading zeros of their ids.
 //! - It shows only some of a trace's matching spans, and each of those twice.
-//! - It hides the last 30 seconds, and swaps a window inside them for the last 15 minutes.
+//! - It hides the last 30 seconds, and refuses a window inside them or swaps it for another.
 //! - A trace comes with base64 ids and enum names; an unknown one is an empty success.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -28,12 +28,21 @@ pub(crate) struct TempoServer {
     state: Arc<Mutex<State>>,
 }
 
+/// Gives the status and the body of a reply.
+pub(crate) type Handler = Box<dyn FnMut(&Url) -> (u16, String) + Send>;
+
 /// What the server holds, how it misbehaves, and what it has been asked.
 #[derive(Default)]
 pub(crate) struct State {
     traces: BTreeMap<u128, Vec<Stored>>,
     /// Statuses and bodies to answer the next requests with, whatever they ask.
     pub(crate) scripted: VecDeque<(u16, String)>,
+    /// Answers in Tempo's place, for a test that needs some other server.
+    pub(crate) handler: Option<Handler>,
+    /// The longest window that a search may have, if not Tempo's default.
+    pub(crate) max_hours: Option<u64>,
+    /// The status and the body with which a trace is refused.
+    pub(crate) refused_traces: HashMap<String, (u16, &'static str)>,
     /// The highest `limit` that a search may have, if not Tempo's default.
     pub(crate) max_limit: Option<usize>,
     /// A trace of more spans than this is cut, and marked `PARTIAL`.
@@ -121,17 +130,23 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) {
 }
 
 impl State {
-    fn answer(&self, url: &Url) -> (u16, String) {
+    fn answer(&mut self, url: &Url) -> (u16, String) {
+        if let Some(handler) = &mut self.handler {
+            return handler(url);
+        }
         let path = url.path().strip_prefix(PREFIX).unwrap_or_default();
         let reply = match path.strip_prefix("/api/v2/traces/") {
+            Some(id) if let Some(&(status, body)) = self.refused_traces.get(id) => {
+                return (status, body.to_owned());
+            }
             Some(id) => Ok(self.trace(hex(&json!(id)))),
             None if path == "/api/search" => self.search(&url.query_pairs().into_owned().collect()),
             None => return (404, "404 page not found".to_owned()),
         };
-        reply.map_or_else(|why| (400, why.to_owned()), |json| (200, json.to_string()))
+        reply.map_or_else(|why| (400, why), |json| (200, json.to_string()))
     }
 
-    fn search(&self, query: &HashMap<String, String>) -> Result<Value, &'static str> {
+    fn search(&self, query: &HashMap<String, String>) -> Result<Value, String> {
         let number = |name, default| {
             query
                 .get(name)
@@ -139,17 +154,23 @@ impl State {
         };
         let (mut start, mut end) = (number("start", 0)?, number("end", 0)?);
         let limit = number("limit", 20)? as usize;
-        if start == 0 || end <= start || end - start > 168 * 3_600 {
-            return Err("invalid range, or range exceeds 168h");
-        }
-        if limit == 0 || limit > self.max_limit.unwrap_or(262_144) || number("spss", 3)? > 100 {
-            return Err("limit exceeds max limit");
-        }
         let visible = UNIX_EPOCH.elapsed().unwrap().as_secs() - 30;
-        if start >= visible {
+        end = end.min(visible);
+        if start > visible {
             start = visible - 870;
         }
-        end = end.min(visible);
+        if start == 0 || end <= start || limit == 0 || number("spss", 3)? > 100 {
+            return Err("invalid parameter".to_owned());
+        }
+        let (max_limit, hours) = (self.max_limit.unwrap_or(262_144), self.max_hours.unwrap_or(168));
+        if limit > max_limit {
+            return Err(format!("limit {limit} exceeds max limit {max_limit}"));
+        }
+        if end - start > hours * 3_600 {
+            return Err(format!(
+                "range specified by start and end exceeds {hours}h0m0s. received start={start} end={end}"
+            ));
+        }
         let conditions =
             parse_traceql(query.get("q").ok_or("no query")?).ok_or("invalid TraceQL")?;
 
@@ -163,7 +184,7 @@ impl State {
             let set = json!({"matched": 1, "spans": [{"spanID": shown.span["spanId"]}]});
             Some(json!({
                 "traceID": format!("{id:x}"), "startTimeUnixNano": first.to_string(),
-                "spanSet": set, "spanSets": [set],
+                "durationMs": (last - first) / 1_000_000, "spanSet": set, "spanSets": [set],
             }))
         };
         let traces: Vec<_> = self.traces.iter().filter_map(hit).take(limit).collect();
