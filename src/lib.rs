@@ -5,7 +5,7 @@
 //! recording never waits for the network.
 //!
 //! ```no_run
-//! # #[cfg(feature = "otlp")] {
+//! # #[cfg(feature = "_otlp")] {
 //! let sink = phasetrace::Sink::from_env()?;
 //! let _guard = sink.guard();
 //!
@@ -38,7 +38,7 @@
 
 // Recording. docs/architecture.md shows the flow.
 pub mod event;
-#[cfg(feature = "otlp")]
+#[cfg(feature = "_otlp")]
 pub mod export;
 mod hosts;
 mod intake;
@@ -69,7 +69,7 @@ mod spans;
 // Shared.
 mod anomaly;
 mod clock;
-#[cfg(any(feature = "otlp", feature = "report"))]
+#[cfg(any(feature = "_otlp", feature = "report"))]
 mod http;
 mod ids;
 mod limits;

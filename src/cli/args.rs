@@ -63,7 +63,7 @@ read; a second one gives up.
 
 Examples:
   phasetrace export events.jsonl --endpoint http://localhost:4318
-  tail -F events.jsonl | phasetrace export --service my-agent --protocol grpc
+  my-agent | phasetrace export --live --service my-agent --protocol grpc
   phasetrace export events.jsonl --out spans.json")]
 pub(super) struct ExportArgs {
     #[command(flatten)]
@@ -86,6 +86,9 @@ pub(super) struct ExportArgs {
     /// Export each call's arguments, scrubbed
     #[arg(long)]
     pub(super) capture_args: bool,
+    /// Never make the writer of the input wait: when the queue is full, drop spans and count them
+    #[arg(long)]
+    pub(super) live: bool,
     /// Give up after this long without progress, once the input has ended or the queue is full
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = values::duration)]
     pub(super) give_up_after: Duration,

@@ -7,13 +7,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use opentelemetry::Key;
-use opentelemetry_sdk::Resource;
 
 use super::args::ExportArgs;
 use super::inputs::Inputs;
 use super::{Console, Exit, signals, values};
 use crate::Sink;
-use crate::export::Exporter;
+use crate::export::{Exporter, Settings};
 use crate::names::attr;
 use crate::replay::{Item, Purpose};
 use crate::timeline::Source;
@@ -133,7 +132,10 @@ impl Job {
 }
 
 fn exporter(args: &ExportArgs, inputs: &Inputs) -> Result<Exporter, Exit> {
-    let mut builder = Exporter::builder().wait_when_full(args.give_up_after);
+    let mut builder = Exporter::builder();
+    if !args.live {
+        builder = builder.wait_when_full(args.give_up_after);
+    }
     if let Some(endpoint) = &args.endpoint {
         builder = builder.endpoint(endpoint);
     }
@@ -152,8 +154,7 @@ fn exporter(args: &ExportArgs, inputs: &Inputs) -> Result<Exporter, Exit> {
                 path.display()
             )));
         }
-        Some(path) => builder
-            .writer(std::fs::File::create(path).map_err(|error| Exit::io(path.display(), &error))?),
+        Some(path) => return builder.file(path).build().map_err(Exit::failure),
         None => builder,
     }
     .build()
@@ -162,7 +163,8 @@ fn exporter(args: &ExportArgs, inputs: &Inputs) -> Result<Exporter, Exit> {
 
 /// What the `OTEL_*` variables say. The SDK's own default names this program as an unknown service.
 fn service_from_env() -> String {
-    let name = Resource::builder().build().get(&Key::from_static_str(attr::SERVICE));
+    let name = Settings::from_env()
+        .and_then(|settings| settings.resource.get(&Key::from_static_str(attr::SERVICE)));
     let name =
         name.map(|name| name.to_string()).filter(|name| !name.starts_with("unknown_service"));
     name.unwrap_or_else(|| DEFAULT_SERVICE.to_owned())

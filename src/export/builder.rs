@@ -1,13 +1,16 @@
 //! Turns settings and variables into a running exporter.
 
 use std::fmt;
-use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::{Env, Overrides, Signal, Target};
+use tokio::runtime::Handle;
+
+use super::config::{Env, Overrides, Signal, Target, temporality};
+use super::encoder::{MetricEncoder, SpanEncoder};
+use super::file::OutputFile;
 use super::metrics::MetricExporter;
 use super::queue::Queue;
 use super::transport::Transport;
@@ -52,7 +55,7 @@ impl Default for ExporterBuilder {
 
 impl ExporterBuilder {
     /// Sends to this base URL, as `OTEL_EXPORTER_OTLP_ENDPOINT` would: over HTTP, `/v1/traces`
-    /// is appended.
+    /// is appended, unless the URL ends with it.
     pub fn endpoint(mut self, base_url: impl Into<String>) -> Self {
         self.destination = Destination::Network;
         self.overrides.endpoint = Some(base_url.into());
@@ -73,7 +76,8 @@ impl ExporterBuilder {
     }
 
     /// Writes OTLP/JSON to this file instead of sending, one request a line. An existing file is
-    /// replaced; to append, open it yourself and pass it to [`writer`](Self::writer).
+    /// emptied once the exporter is given to a sink or a provider, so a start that fails leaves it
+    /// as it was. To append, open it yourself and pass it to [`writer`](Self::writer).
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
         self.destination = Destination::File(path.into());
         self
@@ -111,7 +115,8 @@ impl ExporterBuilder {
     ///
     /// # Errors
     ///
-    /// If a setting or variable is malformed, or a file or the exporter's thread is not to be had.
+    /// If the endpoint, a header or a certificate is malformed, or the file cannot be created, or
+    /// the exporter's thread cannot start. Any other malformed variable is warned of and ignored.
     pub fn build(self) -> Result<Exporter, ConfigError> {
         self.build_in(&Env::process())
     }
@@ -125,23 +130,17 @@ impl ExporterBuilder {
             }
         }
 
+        let encoder = SpanEncoder::new()?;
         let thread = Thread::new()?;
-        let connect = |signal, limit| {
-            Target::resolve(signal, &self.overrides, env)?
-                .map(|target| Transport::network(&target, limit, thread.runtime()))
-                .transpose()
-        };
+        let mut output = None;
         let (traces, metrics) = match self.destination {
-            Destination::Network => (
-                connect(Signal::Traces, self.request_limit)?,
-                // Metrics are never split, so only the receiver's own limit applies.
-                connect(Signal::Metrics, usize::MAX)?,
-            ),
+            Destination::Network => self.connect(env, thread.runtime())?,
             Destination::File(path) => {
                 let name = path.display().to_string();
-                let file = File::create(&path).map_err(|error| {
+                let file = OutputFile::open(&path).map_err(|error| {
                     ConfigError::new("file", format!("cannot create {name}: {error}"))
                 })?;
+                output = Some(file.clone());
                 (Some(Transport::lines(Box::new(file), name, self.request_limit)), None)
             }
             Destination::Writer(writer) => {
@@ -150,16 +149,35 @@ impl ExporterBuilder {
         };
 
         let destination = traces.as_ref().map_or("nowhere", Transport::destination);
-        let queue = Arc::new(Queue::new(destination.into(), self.queue_limit, self.patience));
-        let metrics =
-            metrics.map(|transport| MetricExporter::new(transport, thread.runtime().clone()));
+        let queue =
+            Arc::new(Queue::new(destination.into(), self.queue_limit, self.patience, encoder));
         let takes_spans = traces.is_some();
         if takes_spans || metrics.is_some() {
             thread.spawn(Arc::clone(&queue), traces)?;
         } else {
             queue.worker_gone();
         }
-        Ok(Exporter::new(queue, takes_spans, metrics))
+        Ok(Exporter::new(queue, takes_spans, metrics, output))
+    }
+
+    /// The ways to the receivers of spans and of metrics, each unless it is turned off.
+    fn connect(
+        &self,
+        env: &Env,
+        runtime: &Handle,
+    ) -> Result<(Option<Transport>, Option<MetricExporter>), ConfigError> {
+        let traces = Target::resolve(Signal::Traces, &self.overrides, env)?;
+        let metrics = Target::resolve(Signal::Metrics, &self.overrides, env)?.map(|target| {
+            let origin = target.endpoint.url.origin();
+            let shares_receiver =
+                traces.as_ref().is_some_and(|traces| traces.endpoint.url.origin() == origin);
+            // Metrics are never split, so only the receiver's own limit applies.
+            let transport = Transport::network(&target, usize::MAX, runtime)?;
+            let encoder = MetricEncoder::new(temporality(env))?;
+            Ok(MetricExporter::new(encoder, transport, shares_receiver, runtime.clone()))
+        });
+        let traces = traces.map(|target| Transport::network(&target, self.request_limit, runtime));
+        Ok((traces.transpose()?, metrics.transpose()?))
     }
 }
 

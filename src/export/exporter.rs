@@ -7,9 +7,10 @@ use std::time::Duration;
 use opentelemetry::Context;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::{OTelSdkError, OTelSdkResult};
-use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use opentelemetry_sdk::trace::{Span, SpanData, SpanProcessor};
+use parking_lot::Mutex;
 
+use super::file::OutputFile;
 use super::metrics::MetricExporter;
 use super::queue::Queue;
 use super::worker::is_exporting;
@@ -35,6 +36,8 @@ struct Inner {
     /// False if the environment has turned traces off.
     takes_spans: bool,
     metrics: Option<MetricExporter>,
+    /// The file to empty once a provider has the exporter.
+    output: Mutex<Option<OutputFile>>,
     dropping: Warning,
 }
 
@@ -43,7 +46,7 @@ impl Exporter {
     ///
     /// # Errors
     ///
-    /// If a variable is malformed. The error names it.
+    /// If the endpoint, a header or a certificate is malformed. The error names the variable.
     pub fn from_env() -> Result<Self, ConfigError> {
         Self::builder().build()
     }
@@ -57,8 +60,10 @@ impl Exporter {
         queue: Arc<Queue>,
         takes_spans: bool,
         metrics: Option<MetricExporter>,
+        output: Option<OutputFile>,
     ) -> Self {
-        let inner = Inner { queue, takes_spans, metrics, dropping: Warning::default() };
+        let output = Mutex::new(output);
+        let inner = Inner { queue, takes_spans, metrics, output, dropping: Warning::default() };
         Self { inner: Arc::new(inner) }
     }
 
@@ -93,6 +98,11 @@ impl Exporter {
         self.inner.queue.drain(patience)
     }
 
+    /// Blocks until the queue is empty, and returns true, or delivery has stalled for `patience`.
+    pub(crate) fn wait_until_empty(&self, patience: Duration) -> bool {
+        self.inner.queue.wait_until_empty(patience)
+    }
+
     /// Whether a wait for room in the queue has run out of patience.
     pub(crate) fn has_given_up(&self) -> bool {
         self.inner.queue.has_given_up()
@@ -100,7 +110,7 @@ impl Exporter {
 
     /// An exporter of metrics that works until this one closes. `None` if metrics are turned off
     /// or spans go to a file.
-    pub(crate) fn metric_exporter(&self) -> Option<impl PushMetricExporter + use<>> {
+    pub(crate) fn metric_exporter(&self) -> Option<MetricExporter> {
         self.inner.metrics.clone()
     }
 }
@@ -130,7 +140,11 @@ impl SpanProcessor for Exporter {
     }
 
     fn set_resource(&mut self, resource: &Resource) {
-        self.inner.queue.set_resource(resource.clone());
+        self.inner.queue.set_resource(resource);
+        if let Some(output) = self.inner.output.lock().take() {
+            // The first write tries again, and its failure is counted.
+            let _ = output.empty_once();
+        }
     }
 }
 

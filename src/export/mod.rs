@@ -20,12 +20,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// A span's way: `exporter` puts it in the `queue`; the `worker` packs it into a request and
-// retries that until a `transport` reports a verdict; the queue's ledger records its fate.
+// A span's way: `exporter` puts it in the `queue`; the `encoder` has opentelemetry-otlp build a
+// request of it and its neighbours; the `worker` retries that until a `transport` gets a final
+// reply; the queue's ledger counts the result.
+mod backoff;
 mod builder;
 mod config;
 mod delivery;
+mod encoder;
 mod exporter;
+mod file;
 mod metrics;
 mod queue;
 #[cfg(all(test, feature = "cli"))]
@@ -38,3 +42,4 @@ pub(crate) use config::Settings;
 pub use config::{ConfigError, Protocol};
 pub use delivery::{Delivery, Undelivered};
 pub use exporter::Exporter;
+pub(crate) use metrics::MetricExporter;

@@ -102,6 +102,32 @@ fn closing_releases_an_export_of_metrics() {
 }
 
 #[test]
+fn a_delta_is_retried_since_no_later_export_has_it() {
+    let receiver = Receiver::start(Behaviour::FailMetrics(1));
+    let delta = Env::of(&[("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta")]);
+    let exporter = to(&receiver).build_in(&delta).unwrap();
+    let meters = meter_provider(&exporter);
+    meters.force_flush().unwrap();
+    let attempts = receiver.requests().into_iter().map(|sent| (sent.deltas, sent.accepted));
+    assert_eq!(attempts.collect::<Vec<_>>(), [(true, false), (true, true)]);
+}
+
+#[test]
+fn the_last_metrics_do_not_wait_for_a_receiver_of_their_own_that_was_never_there() {
+    let (traces, metrics) = (Receiver::start(Behaviour::Accept), Receiver::down());
+    let env = Env::of(&[
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", &traces.url()),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", &metrics.url()),
+    ]);
+    let exporter = Exporter::builder().build_in(&env).unwrap();
+    let meters = meter_provider(&exporter);
+    let closing = thread::spawn(move || {
+        exporter.metric_exporter().unwrap().close(HOUR, || drop(meters.shutdown()));
+    });
+    eventually(|| closing.is_finished());
+}
+
+#[test]
 fn a_writer_has_no_metrics() {
     let (exporter, _provider) = start(Exporter::builder().writer(std::io::sink()));
     assert!(exporter.metric_exporter().is_none());

@@ -1,9 +1,9 @@
 //! Where a sink's spans go, and how to flush that by a deadline.
 
 mod background;
-#[cfg(feature = "otlp")]
+#[cfg(feature = "_otlp")]
 mod extra;
-#[cfg(feature = "otlp")]
+#[cfg(feature = "_otlp")]
 pub(crate) mod own;
 
 use std::time::Duration;
@@ -20,13 +20,13 @@ pub(crate) enum Pipeline {
     Off,
     /// The host's provider, which we flush but never shut down.
     Host(SdkTracerProvider, Flusher),
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     Own(own::Own),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FlushFailure {
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     #[error(transparent)]
     Undelivered(crate::export::Undelivered),
     #[error("a span processor could not flush: {0}")]
@@ -48,12 +48,12 @@ impl Pipeline {
         match self {
             Self::Off => SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOff).build(),
             Self::Host(traces, _) => traces.clone(),
-            #[cfg(feature = "otlp")]
+            #[cfg(feature = "_otlp")]
             Self::Own(own) => own.traces.clone(),
         }
     }
 
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     pub(crate) fn own(&self) -> Option<&own::Own> {
         if let Self::Own(own) = self { Some(own) } else { None }
     }
@@ -62,14 +62,14 @@ impl Pipeline {
         match self {
             Self::Off => Ok(()),
             Self::Host(_, flusher) => flusher.request().wait(timeout),
-            #[cfg(feature = "otlp")]
+            #[cfg(feature = "_otlp")]
             Self::Own(own) => own.flush(timeout),
         }
     }
 
     pub(crate) fn close(&self, timeout: Duration) -> Result<(), FlushFailure> {
         match self {
-            #[cfg(feature = "otlp")]
+            #[cfg(feature = "_otlp")]
             Self::Own(own) => own.close(timeout),
             _ => self.flush(timeout),
         }

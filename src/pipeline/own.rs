@@ -6,15 +6,14 @@ use std::time::Duration;
 use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
-use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
+use opentelemetry_sdk::metrics::{Instrument, PeriodicReader, SdkMeterProvider, Stream};
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanProcessor};
 
 use super::background::{Flusher, in_background};
 use super::extra::{ExtraProcessor, SpansOnly};
 use super::{FlushFailure, Pipeline, scope};
 use crate::clock::countdown;
-use crate::export::{ConfigError, Exporter, Settings, Undelivered};
+use crate::export::{ConfigError, Exporter, MetricExporter, Settings, Undelivered};
 use crate::names::{attr, metric};
 use crate::{IdGenerator, Limits};
 
@@ -22,8 +21,7 @@ use crate::{IdGenerator, Limits};
 /// 2,000 would merge series long before our limit on names does.
 const SERIES_PER_NAME: usize = 10;
 
-/// How long the last metrics may take at the end of a replay, and how long once it has given up.
-const METRICS_WAIT: Duration = Duration::from_secs(5);
+/// How long the last metrics may take once a replay has given up on its spans.
 const METRICS_LAST_TRY: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
@@ -51,10 +49,9 @@ impl Options {
         limits: &mut Limits,
         meter: &mut Option<Meter>,
     ) -> Result<Pipeline, ConfigError> {
-        let settings = Settings::from_env()?;
-        if settings.disabled {
+        let Some(settings) = Settings::from_env() else {
             return Ok(Pipeline::Off);
-        }
+        };
         if let Some(limit) = settings.value_length_limit {
             limits.value_bytes = limits.value_bytes.min(limit);
             limits.name_bytes = limits.name_bytes.min(limit);
@@ -62,10 +59,11 @@ impl Options {
 
         let exporter = self.exporter.map_or_else(Exporter::from_env, Ok)?;
         let service = self.service_name.map(|name| KeyValue::new(attr::SERVICE, name));
-        let resource = Resource::builder().with_attributes(service).build();
-        let metrics = (exporter.metric_exporter())
-            .filter(|_| meter.is_none())
-            .map(|exporter| meter_provider(exporter, &resource, limits));
+        let resource = extended(&settings.resource, service);
+        let metrics = exporter.metric_exporter().filter(|_| meter.is_none()).map(|exporter| {
+            let reader = PeriodicReader::builder(exporter).with_interval(settings.metric_interval);
+            meter_provider(reader.build(), &resource, limits)
+        });
         let extras: Vec<_> = self
             .processors
             .into_iter()
@@ -73,6 +71,7 @@ impl Options {
             .collect();
         let traces = SdkTracerProvider::builder()
             .with_resource(resource)
+            .with_sampler(settings.sampler)
             .with_id_generator(IdGenerator::default())
             .with_span_processor(exporter.clone());
         let traces = (extras.iter())
@@ -93,7 +92,7 @@ impl Options {
 }
 
 impl Own {
-    /// Only spans decide the result: metrics are cumulative, and their exporter warns by itself.
+    /// Only spans decide the result: the exporter of metrics warns by itself.
     pub(super) fn flush(&self, timeout: Duration) -> Result<(), FlushFailure> {
         let left = countdown(timeout);
         let metrics = self.metrics.as_ref().map(|(_, flusher)| flusher.request());
@@ -107,50 +106,56 @@ impl Own {
     pub(super) fn close(&self, timeout: Duration) -> Result<(), FlushFailure> {
         let left = countdown(timeout);
         let others: Vec<_> = self.extras.iter().map(|other| other.shut_down(timeout)).collect();
-        self.close_metrics(timeout);
+        if self.metrics.is_some() {
+            // Spans get a head start, so that the last metrics can tell of those that were refused.
+            // Closing reports every loss of the exporter's life.
+            let _ = self.exporter.flush(left() / 2);
+            self.close_metrics(left());
+        }
         let ours = self.exporter.close(left()).map_err(FlushFailure::Undelivered);
         others.into_iter().map(|wait| wait(left())).fold(ours, Result::and)
     }
 
     /// Closes a replay's pipeline, waiting for as long as delivery makes progress.
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
-        let wait = if self.exporter.has_given_up() { METRICS_LAST_TRY } else { METRICS_WAIT };
-        self.close_metrics(patience.min(wait));
+        let gave_up = !self.exporter.wait_until_empty(patience);
+        self.close_metrics(if gave_up { patience.min(METRICS_LAST_TRY) } else { patience });
         self.exporter.drain(patience)
     }
 
-    /// Sends the last metrics, which closing the exporter would cut off. Spans get a head start,
-    /// so that the metrics can tell of those that were refused.
+    /// Sends the last metrics, which closing the exporter would cut off.
     fn close_metrics(&self, timeout: Duration) {
-        if let Some((meters, _)) = &self.metrics {
-            let (meters, left) = (meters.clone(), countdown(timeout));
-            // Closing reports every loss of the exporter's life.
-            let _ = self.exporter.flush(timeout / 2);
-            let _ = in_background(move || meters.shutdown()).recv_timeout(left());
+        if let (Some((meters, _)), Some(exporter)) =
+            (&self.metrics, self.exporter.metric_exporter())
+        {
+            let meters = meters.clone();
+            exporter.close(timeout, || drop(in_background(move || meters.shutdown())));
         }
     }
 }
 
+/// `resource` with `attribute`, which replaces one of the same key.
+fn extended(resource: &Resource, attribute: Option<KeyValue>) -> Resource {
+    let attributes = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    Resource::builder_empty().with_attributes(attributes).with_attributes(attribute).build()
+}
+
 fn meter_provider(
-    exporter: impl PushMetricExporter,
+    reader: PeriodicReader<MetricExporter>,
     resource: &Resource,
     limits: &Limits,
 ) -> SdkMeterProvider {
     // Without an id of its own, each process would overwrite the others' series.
     let instance = resource.get(&Key::from_static_str(attr::INSTANCE));
     let instance = instance.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)).into());
-    let attributes = resource.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
-    let resource = Resource::builder_empty()
-        .with_attributes(attributes)
-        .with_attribute(KeyValue::new(attr::INSTANCE, instance))
-        .build();
+    let resource = extended(resource, Some(KeyValue::new(attr::INSTANCE, instance)));
     let series = limits.distinct_names.clamp(1, 100_000) * SERIES_PER_NAME;
     SdkMeterProvider::builder()
         .with_resource(resource)
         .with_view(move |_: &Instrument| {
             Stream::builder().with_cardinality_limit(series).build().ok()
         })
-        .with_periodic_exporter(exporter)
+        .with_reader(reader)
         .build()
 }
 

@@ -23,7 +23,7 @@ use crate::{Limits, Scrubbing};
 pub struct Builder {
     tracer_provider: Option<SdkTracerProvider>,
     meter: Option<Meter>,
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     own: crate::pipeline::own::Options,
     limits: Limits,
     scrubbing: Scrubbing,
@@ -38,15 +38,15 @@ pub struct BuildError(#[from] SetupError);
 
 #[derive(Debug, thiserror::Error)]
 enum SetupError {
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     #[error(transparent)]
     Config(#[from] crate::export::ConfigError),
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     #[error(
         "`exporter`, `span_processor` and `service_name` do not apply to a host's own `tracer_provider`: set them on it"
     )]
     TwoPipelines,
-    #[cfg(not(feature = "otlp"))]
+    #[cfg(not(feature = "_otlp"))]
     #[error(
         "spans have nowhere to go: give the builder a `tracer_provider`, or enable the feature `otlp`"
     )]
@@ -59,14 +59,14 @@ enum SetupError {
 
 impl Builder {
     /// Sets `service.name`, in place of `OTEL_SERVICE_NAME`.
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     pub fn service_name(mut self, name: impl Into<String>) -> Self {
         self.own.service_name = Some(name.into());
         self
     }
 
     /// Exports through this, in place of one from the `OTEL_*` variables.
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     pub fn exporter(mut self, exporter: crate::export::Exporter) -> Self {
         self.own.exporter = Some(exporter);
         self
@@ -74,7 +74,7 @@ impl Builder {
 
     /// Also gives each span to this processor, beside the exporter. It is flushed and shut down
     /// with the sink.
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     pub fn span_processor(
         mut self,
         processor: impl opentelemetry_sdk::trace::SpanProcessor + 'static,
@@ -177,7 +177,7 @@ impl Builder {
         Ok(Sink { shared: Arc::new(shared) })
     }
 
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     fn pipeline(&mut self) -> Result<Pipeline, SetupError> {
         let options = std::mem::take(&mut self.own);
         match self.tracer_provider.take() {
@@ -187,7 +187,7 @@ impl Builder {
         }
     }
 
-    #[cfg(not(feature = "otlp"))]
+    #[cfg(not(feature = "_otlp"))]
     fn pipeline(&mut self) -> Result<Pipeline, SetupError> {
         let provider = self.tracer_provider.take().ok_or(SetupError::NoPipeline)?;
         Ok(Pipeline::host(provider))

@@ -61,7 +61,7 @@ impl Sink {
     /// # Errors
     ///
     /// If a variable is malformed. The error names it.
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     pub fn from_env() -> Result<Self, BuildError> {
         Self::builder().build()
     }

@@ -22,7 +22,7 @@ impl FlushError {
     /// How many spans were not delivered. On a host's own provider the sink cannot know.
     pub fn undelivered(&self) -> Option<u64> {
         match &self.0 {
-            #[cfg(feature = "otlp")]
+            #[cfg(feature = "_otlp")]
             FlushFailure::Undelivered(undelivered) => Some(undelivered.spans()),
             _ => None,
         }

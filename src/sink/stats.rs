@@ -23,7 +23,7 @@ pub struct Stats {
     /// Spans that are open now.
     pub spans_open: u64,
     /// What became of the sampled spans. It is `None` on a host's own provider.
-    #[cfg(feature = "otlp")]
+    #[cfg(feature = "_otlp")]
     pub delivery: Option<crate::export::Delivery>,
     anomalies: Counts,
 }
@@ -36,7 +36,7 @@ impl Stats {
             events: counters.events.load(Relaxed),
             spans_ended: counters.spans_ended.load(Relaxed),
             spans_open: counters.spans_open.load(Relaxed),
-            #[cfg(feature = "otlp")]
+            #[cfg(feature = "_otlp")]
             delivery: sink.pipeline.own().map(|own| own.exporter.delivery()),
             anomalies: sink.intake.anomalies.counts(),
         }
@@ -59,7 +59,7 @@ impl fmt::Debug for Stats {
         stats.field("events", &self.events);
         stats.field("spans_ended", &self.spans_ended);
         stats.field("spans_open", &self.spans_open);
-        #[cfg(feature = "otlp")]
+        #[cfg(feature = "_otlp")]
         stats.field("delivery", &self.delivery);
         for (anomaly, count) in self.anomalies() {
             stats.field(anomaly.as_str(), &count);

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::Value;
 
-use crate::receiver::{Behaviour, Receiver};
+use crate::receiver::{Behaviour, Receiver, eventually};
 use crate::support::Trace;
 use crate::support::command::{Feed, Ran, SAMPLE, clean, exported, phasetrace};
 use crate::support::script::json_lines;
@@ -79,11 +79,108 @@ fn variables_set_the_service_the_sampler_and_the_value_length() {
 }
 
 #[test]
-fn a_malformed_variable_is_named() {
-    let ran =
-        phasetrace(&["export", SAMPLE, "--out", "-"]).env("OTEL_TRACES_SAMPLER", "sometimes").run();
+fn the_service_s_own_variable_wins_and_attributes_are_percent_decoded() {
+    let spans = phasetrace(&["export", SAMPLE, "--out", "-"])
+        .env("OTEL_SERVICE_NAME", "a")
+        .env("OTEL_RESOURCE_ATTRIBUTES", "service.name=b,k=x%20y%2Cz")
+        .run()
+        .ok();
+    assert!(spans.contains(r#""service.name","value":{"stringValue":"a"}"#));
+    assert!(spans.contains(r#""k","value":{"stringValue":"x y,z"}"#));
+}
+
+#[test]
+fn an_unknown_value_is_warned_of_once_and_ignored() {
+    for (name, value) in [
+        ("OTEL_TRACES_SAMPLER", "xray"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd"),
+        ("OTEL_TRACES_EXPORTER", "console"),
+        ("OTEL_SDK_DISABLED", "0"),
+        ("OTEL_METRIC_EXPORT_INTERVAL", "0"),
+        ("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "-1"),
+    ] {
+        let receiver = Receiver::start(Behaviour::Accept);
+        let ran =
+            phasetrace(&["export", SAMPLE, "--endpoint", &receiver.url()]).env(name, value).run();
+        assert!(ran.err.starts_with(&format!("warning: ignoring {name}: expected")), "{}", ran.err);
+        assert_eq!(ran.err.lines().count(), 1, "{}", ran.err);
+        assert_eq!((ran.status, spans_at(&receiver)), (Some(0), SAMPLE_SPANS));
+    }
+}
+
+#[test]
+fn a_malformed_endpoint_is_named() {
+    let ran = phasetrace(&["export", SAMPLE]).env("OTEL_EXPORTER_OTLP_ENDPOINT", "?").run();
     assert_eq!(ran.status, Some(2));
-    assert!(ran.err.starts_with("error: OTEL_TRACES_SAMPLER: "), "{}", ran.err);
+    assert!(ran.err.starts_with("error: OTEL_EXPORTER_OTLP_ENDPOINT: "), "{}", ran.err);
+}
+
+#[test]
+fn the_endpoint_may_be_the_whole_url_for_traces() {
+    let receiver = Receiver::start(Behaviour::Accept);
+    phasetrace(&["export", SAMPLE, "--endpoint", &(receiver.url() + "/v1/traces")]).run().ok();
+    let mut paths: Vec<_> = receiver.requests().into_iter().map(|request| request.path).collect();
+    paths.dedup();
+    assert_eq!(paths, ["/v1/traces", "/v1/metrics"]);
+}
+
+#[test]
+fn the_last_metrics_are_retried_in_either_temporality() {
+    for (preference, deltas) in [("", false), ("Delta", true)] {
+        let receiver = Receiver::start(Behaviour::FailMetrics(2));
+        phasetrace(&["export", SAMPLE, "--endpoint", &receiver.url()])
+            .env("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", preference)
+            .run()
+            .ok();
+        let last = receiver.requests().pop().unwrap();
+        assert!(last.accepted && !last.metrics.is_empty());
+        assert_eq!(last.deltas, deltas);
+    }
+}
+
+#[test]
+fn only_the_first_requested_pause_does_not_count_towards_giving_up() {
+    for (recovers, status) in [(true, 0), (false, 1)] {
+        let receiver = Receiver::start(Behaviour::Throttle(3));
+        let args = ["export", SAMPLE, "--endpoint", &receiver.url(), "--give-up-after", "2s"];
+        let child = phasetrace(&args).spawn().unwrap();
+        eventually(|| !receiver.requests().is_empty());
+        if recovers {
+            receiver.behave(Behaviour::Accept);
+        }
+        let ran = Ran::from(child.wait_with_output().unwrap());
+        assert_eq!(ran.status, Some(status), "{}", ran.err);
+    }
+}
+
+#[test]
+#[ignore = "slow: it fills the queue's 128 MiB"]
+fn live_it_keeps_reading_through_an_outage_and_resumes() {
+    const CALLS: usize = 1500;
+    let receiver = Receiver::down();
+    let args = ["export", "--live", "--endpoint", &receiver.url(), "--give-up-after", "5s"];
+    let mut child = phasetrace(&args).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let metadata: Value = (0..60).map(|key| (format!("k{key}"), " ".repeat(2000))).collect();
+    let metadata = metadata.to_string();
+    let mut write_phase = |call: usize, phase: &str| {
+        let event = json_lines(&format!("c{call}/{phase} completed@5"));
+        let fields = event.trim_end().strip_suffix('}').unwrap();
+        writeln!(stdin, r#"{fields},"metadata":{metadata}}}"#).unwrap();
+    };
+    (0..CALLS).for_each(|call| write_phase(call, "during"));
+
+    receiver.listen(None);
+    eventually(|| receiver.requests().len() > 10);
+    write_phase(CALLS, "after");
+    drop(stdin);
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert_eq!(ran.status, Some(1));
+    let lost = (2 * (CALLS + 1) + 1) - spans_at(&receiver);
+    assert!(ran.err.contains(&format!("(queue full: {lost})")), "{lost}: {}", ran.err);
+    let resources = receiver.requests().into_iter().flat_map(|sent| sent.traces.resource_spans);
+    let mut spans = resources.flat_map(|group| group.scope_spans).flat_map(|scope| scope.spans);
+    assert!(spans.any(|span| span.name == "t/after"));
 }
 
 #[test]

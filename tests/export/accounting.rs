@@ -120,3 +120,40 @@ fn the_counts_agree_at_every_instant_under_changing_faults() {
         assert_eq!(undelivered, counts.ended - counts.delivered);
     });
 }
+
+/// A request lists its spans by scope, so its first half need not hold those that ended first.
+#[test]
+fn a_flush_waits_for_its_own_span_when_scopes_are_regrouped() {
+    let receiver = Receiver::down();
+    let host = Host::new(to(&receiver, HttpProtobuf));
+    let end_span = |scope| host.end_span(scope, KeyValue::new("k", 1));
+    ["a", "b"].into_iter().for_each(end_span);
+    thread::scope(|scope| {
+        let flush = scope.spawn(|| host.exporter.flush(AMPLE));
+        eventually(|| host.exporter.flush(BRIEF).unwrap_err().to_string().contains("connect"));
+        ["a", "a"].into_iter().for_each(end_span);
+        receiver.behave(Behaviour::FailSpans(&[1]));
+        receiver.listen(None);
+        eventually(|| host.delivery().delivered == 3);
+        thread::sleep(BRIEF);
+        assert!(!flush.is_finished());
+
+        receiver.behave(Behaviour::Accept);
+        flush.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn an_outage_holds_spans_at_their_encoded_size() {
+    const QUEUE: usize = 1024 * 1024;
+    let receiver = Receiver::down();
+    let host = Host::new(to(&receiver, HttpProtobuf).queue_limit(QUEUE).wait_when_full(BRIEF));
+    host.end_spans(20_000);
+    receiver.listen(None);
+    host.exporter.close(AMPLE).unwrap_err();
+
+    let sent: usize = receiver.requests().iter().map(|request| request.bytes).sum();
+    assert!(sent > QUEUE * 3 / 4, "{sent}");
+    // A span takes about 80 bytes, so the resource and scope in each request add little.
+    assert!(sent / receiver.accepted().len() < 85, "{sent}");
+}

@@ -3,6 +3,8 @@
 use std::io::{self, BufWriter, Write};
 
 use opentelemetry::{Array, KeyValue, Value};
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use phasetrace::Sink;
 use phasetrace::export::Exporter;
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -66,6 +68,20 @@ fn a_file_that_cannot_be_created_is_named() {
     assert!(error.to_string().contains("spans.jsonl"), "{error}");
 }
 
+#[test]
+fn a_file_is_emptied_by_a_start_that_succeeds_and_by_no_other() {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, "kept").unwrap();
+    let builder = || Exporter::builder().file(file.path());
+    builder().queue_limit(0).build().unwrap_err();
+    let sink = || Sink::builder().exporter(builder().build().unwrap());
+    sink().tracer_provider(&SdkTracerProvider::default()).build().unwrap_err();
+    assert_eq!(read(&file), "kept");
+
+    sink().build().unwrap();
+    assert_eq!(read(&file), "");
+}
+
 /// A writer that does whatever its closure does.
 struct Scripted<F>(F);
 
@@ -109,4 +125,14 @@ fn a_blocked_writer_does_not_hold_up_closing() {
     );
     host.end_spans(3);
     assert_eq!(host.exporter.close(BRIEF).unwrap_err().spans(), 3);
+}
+
+#[test]
+fn the_order_is_kept_when_the_host_s_thread_helps_to_encode() {
+    let file = NamedTempFile::new().unwrap();
+    let builder = Exporter::builder().file(file.path());
+    let host = Host::new(builder.queue_limit(64 * 1024).wait_when_full(AMPLE));
+    host.end_spans(5000);
+    host.exporter.close(AMPLE).unwrap();
+    assert_eq!(read(&file).lines().flat_map(numbers_in).collect::<Vec<_>>(), first(5000));
 }

@@ -7,6 +7,7 @@ mod accounting;
 mod environment;
 mod file;
 mod host;
+#[expect(dead_code, reason = "the tests of metrics use its other faults")]
 mod receiver;
 mod refusals;
 mod requests;

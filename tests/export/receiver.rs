@@ -17,6 +17,7 @@ use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequ
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
 };
+use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, metric::Data};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -37,6 +38,14 @@ pub(crate) enum Behaviour {
     Reset,
     /// Resets it only for requests of more bytes than this.
     ResetAbove(usize),
+    /// Is unavailable to every request that holds a span with one of these numbers.
+    FailSpans(&'static [u64]),
+    /// Is unavailable to so many requests for metrics, and then accepts.
+    FailMetrics(usize),
+    /// Is unavailable to every second request.
+    Flaky,
+    /// Answers 200 with this content type and body.
+    Say(&'static str, &'static str),
     /// Asks for a pause of so many seconds.
     Throttle(u64),
     /// Refuses requests of more bytes than this.
@@ -60,6 +69,8 @@ pub(crate) struct Request {
     pub(crate) traces: ExportTraceServiceRequest,
     /// The names of the metrics.
     pub(crate) metrics: Vec<String>,
+    /// Whether a histogram among them holds deltas.
+    pub(crate) deltas: bool,
     pub(crate) accepted: bool,
 }
 
@@ -178,7 +189,18 @@ async fn answer(
     let (head, body) = request.into_parts();
     let dialect = Dialect::of(&head.headers);
     let mut request = dialect.read(&head, body.collect().await?.to_bytes());
-    let behaviour = match state.lock().behaviour {
+    let (behaviour, earlier, earlier_metrics) = {
+        let State { behaviour, requests } = &*state.lock();
+        (*behaviour, requests.len(), requests.iter().filter(|r| !r.metrics.is_empty()).count())
+    };
+    let behaviour = match behaviour {
+        Behaviour::FailSpans(bad) if !numbers(&request.traces).iter().any(|n| bad.contains(n)) => {
+            Behaviour::Accept
+        }
+        Behaviour::FailMetrics(times) if request.metrics.is_empty() || earlier_metrics >= times => {
+            Behaviour::Accept
+        }
+        Behaviour::Flaky if earlier % 2 == 1 => Behaviour::Accept,
         Behaviour::CapSize(cap) | Behaviour::ResetAbove(cap) if request.bytes <= cap => {
             Behaviour::Accept
         }
@@ -197,6 +219,13 @@ async fn answer(
         Behaviour::Reset | Behaviour::ResetAbove(_) => {
             reset.notify_one();
             std::future::pending().await
+        }
+        Behaviour::FailSpans(_) | Behaviour::FailMetrics(_) | Behaviour::Flaky => {
+            dialect.failure(503, Status::unavailable("try later"))
+        }
+        Behaviour::Say(content_type, body) => {
+            let head = Response::builder().header("content-type", content_type);
+            head.body(Full::from(body).boxed()).unwrap()
         }
         Behaviour::Throttle(seconds) => {
             let details = ErrorDetails::with_retry_info(Some(Duration::from_secs(seconds)));
@@ -266,6 +295,11 @@ impl Dialect {
         };
         let scopes =
             metrics.resource_metrics.into_iter().flat_map(|resource| resource.scope_metrics);
+        let metrics: Vec<_> = scopes.flat_map(|scope| scope.metrics).collect();
+        let deltas = metrics.iter().any(|metric| {
+            matches!(&metric.data, Some(Data::Histogram(histogram))
+                if histogram.aggregation_temporality() == AggregationTemporality::Delta)
+        });
         Request {
             at: Instant::now(),
             path,
@@ -273,7 +307,8 @@ impl Dialect {
             gzipped,
             bytes: body.len(),
             traces,
-            metrics: scopes.flat_map(|scope| scope.metrics).map(|metric| metric.name).collect(),
+            metrics: metrics.into_iter().map(|metric| metric.name).collect(),
+            deltas,
             accepted: false,
         }
     }

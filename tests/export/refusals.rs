@@ -92,3 +92,30 @@ fn delivery_goes_on_after_a_refusal() {
         assert_eq!(host.exporter.close(AMPLE).unwrap_err().spans(), 2);
     });
 }
+
+#[test]
+fn a_200_counts_only_if_it_is_an_otlp_answer() {
+    for (content_type, body, delivered) in [
+        ("text/plain", "", 3),
+        ("application/json", "{}\n", 3),
+        ("application/json", r#"{"partialSuccess":{},"errors":[],"jobId":7}"#, 3),
+        ("text/plain", r#"{"partialSuccess":{"rejectedSpans":"1"}}"#, 2),
+        ("application/octet-stream", "\n\0", 3),
+        ("text/plain", "It works!", 0),
+        // This happens to be valid protobuf.
+        ("text/plain", "hi", 0),
+        ("application/x-protobuf", "OK", 0),
+        ("text/html", "<!doctype html>", 0),
+        ("application/json", r#"{"error":"no such tenant"}"#, 0),
+        ("application/json", r#"{"errors":[{"message":"no such tenant"}]}"#, 0),
+        ("application/json", "[]", 0),
+    ] {
+        let receiver = Receiver::start(Behaviour::Say(content_type, body));
+        let host = Host::new(to(&receiver, Protocol::HttpProtobuf));
+        host.end_spans(3);
+        let error = host.exporter.close(AMPLE).err().map(|error| error.to_string());
+        assert_eq!(host.delivery().delivered, delivered, "{body}");
+        let explained = error.is_some_and(|error| error.contains("not an OTLP answer"));
+        assert_eq!(explained, delivered == 0, "{body}");
+    }
+}

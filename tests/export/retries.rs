@@ -82,3 +82,54 @@ fn a_requested_pause_is_kept_even_when_closing() {
         assert_eq!(receiver.accepted(), first(10));
     });
 }
+
+/// Waits until all but `held` of the spans that have ended are delivered.
+fn delivers_all_but(host: &Host, held: u64) {
+    eventually(|| host.delivery().delivered == host.delivery().ended - held);
+}
+
+#[test]
+fn a_request_that_always_fails_holds_up_only_the_spans_that_cause_it() {
+    const BAD: &[u64] = &[0, 3, 700];
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::FailSpans(BAD));
+        let host = Host::new(to(&receiver, protocol).request_limit(8000));
+        host.end_spans(1000);
+        delivers_all_but(&host, 3);
+
+        let mut others = first(1000);
+        others.retain(|number| !BAD.contains(number));
+        assert_eq!(receiver.accepted(), others);
+    });
+}
+
+#[test]
+fn a_span_is_lost_only_once_it_keeps_failing_alone_while_others_arrive() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::FailSpans(&[5]));
+        let host = Host::new(to(&receiver, protocol));
+        host.end_spans(8);
+        delivers_all_but(&host, 1);
+        assert_eq!((host.delivery().queued, host.delivery().lost()), (1, 0));
+
+        eventually(|| {
+            host.end_spans(1);
+            let _ = host.exporter.flush(Duration::from_millis(20));
+            host.delivery().lost() > 0
+        });
+        let error = host.exporter.close(AMPLE).unwrap_err();
+        assert_eq!((error.spans(), host.delivery().refused), (1, 1));
+        assert!(error.to_string().contains("kept failing while others arrived"), "{error}");
+    });
+}
+
+#[test]
+fn a_receiver_that_fails_every_second_request_loses_nothing() {
+    each_protocol(|protocol| {
+        let receiver = Receiver::start(Behaviour::Flaky);
+        let host = Host::new(to(&receiver, protocol).request_limit(1000));
+        host.end_spans(100);
+        host.exporter.close(AMPLE).unwrap();
+        assert_eq!(receiver.accepted(), first(100));
+    });
+}

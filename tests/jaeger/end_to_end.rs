@@ -101,6 +101,17 @@ fn the_guards_example_arrives_with_its_tracing_span() {
 }
 
 #[test]
+fn the_stock_exporter_s_example_arrives_under_its_run_s_trace_id() {
+    let jaeger = Jaeger::start();
+    let (run_id, _) = example("stock_exporter", "http/protobuf", &jaeger.otlp_http_url());
+    assert_snapshot!(fetch(&jaeger, &run_id).tree(), @r"
+    invoke_agent reader completed
+      execute_tool read_file completed
+        read_file/load completed
+    ");
+}
+
+#[test]
 fn an_export_arrives_exactly_and_says_once_that_jaeger_takes_no_metrics() {
     let mut expected = exported(&std::fs::read_to_string(SAMPLE).unwrap());
     expected.spans.retain(|span| span.get("phasetrace.run.id") == "run-3");

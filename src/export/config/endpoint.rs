@@ -30,9 +30,8 @@ impl Endpoint {
             }),
         };
         if grpc && !source.value.contains("://") {
-            let insecure =
-                env.otlp(signal, "INSECURE")?.map_or(Ok(false), |flag| flag.boolean())?;
-            let scheme = if insecure { "http" } else { "https" };
+            let insecure = env.first_valid(&signal.variables("INSECURE"), Variable::boolean);
+            let scheme = if insecure == Some(true) { "http" } else { "https" };
             source.value = format!("{scheme}://{}", source.value.trim());
         }
 
@@ -45,7 +44,9 @@ impl Endpoint {
         if grpc {
             url.set_path("");
         } else if is_base {
+            // Other SDKs take the whole URL for traces here, so people give it.
             let base = url.path().trim_end_matches('/');
+            let base = base.strip_suffix("/v1/traces").unwrap_or(base);
             let path = format!("{base}/v1/{}", signal.in_variables().to_lowercase());
             url.set_path(&path);
         }

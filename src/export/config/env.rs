@@ -3,7 +3,10 @@
 use std::ffi::OsString;
 use std::str::FromStr;
 
+use parking_lot::Mutex;
+
 use super::ConfigError;
+use crate::warning::Warning;
 
 /// A kind of telemetry. Each has its own variant of every exporter variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +21,14 @@ impl Signal {
             Self::Traces => "TRACES",
             Self::Metrics => "METRICS",
         }
+    }
+
+    /// The names of an exporter's `option`: this signal's own, and then the general one.
+    pub(super) fn variables(self, option: &str) -> [String; 2] {
+        [
+            format!("OTEL_EXPORTER_OTLP_{}_{option}", self.in_variables()),
+            format!("OTEL_EXPORTER_OTLP_{option}"),
+        ]
     }
 }
 
@@ -47,32 +58,46 @@ impl Env {
         }
     }
 
-    /// The variable `specific`, or else `general`.
-    pub(super) fn either(
-        &self,
-        specific: &str,
-        general: &str,
-    ) -> Result<Option<Variable>, ConfigError> {
-        match self.get(specific)? {
-            None => self.get(general),
-            found => Ok(found),
-        }
-    }
-
     /// `OTEL_EXPORTER_OTLP_{signal}_{option}`, or else `OTEL_EXPORTER_OTLP_{option}`.
     pub(super) fn otlp(
         &self,
         signal: Signal,
         option: &str,
     ) -> Result<Option<Variable>, ConfigError> {
-        self.either(
-            &format!("OTEL_EXPORTER_OTLP_{}_{option}", signal.in_variables()),
-            &format!("OTEL_EXPORTER_OTLP_{option}"),
-        )
+        let [specific, general] = signal.variables(option);
+        match self.get(&specific)? {
+            None => self.get(&general),
+            found => Ok(found),
+        }
     }
 
-    pub(super) fn sdk_disabled(&self) -> Result<bool, ConfigError> {
-        self.get("OTEL_SDK_DISABLED")?.map_or(Ok(false), |variable| variable.boolean())
+    /// The first of these variables that `parse` accepts. As the specification asks, one that it
+    /// rejects is warned of and treated as unset: the variables are shared with other SDKs, which
+    /// know other values, and must not stop a host from starting.
+    pub(super) fn first_valid<T>(
+        &self,
+        names: &[impl AsRef<str>],
+        parse: impl Fn(&Variable) -> Result<T, ConfigError>,
+    ) -> Option<T> {
+        names.iter().find_map(|name| {
+            let variable = self.get(name.as_ref()).transpose()?;
+            variable.and_then(|variable| parse(&variable)).map_err(warn_once).ok()
+        })
+    }
+
+    pub(super) fn sdk_disabled(&self) -> bool {
+        self.first_valid(&["OTEL_SDK_DISABLED"], Variable::boolean).unwrap_or(false)
+    }
+}
+
+/// A variable is read for each signal, and by each exporter and sink.
+fn warn_once(error: ConfigError) {
+    static WARNED: Mutex<Vec<ConfigError>> = Mutex::new(Vec::new());
+    let mut warned = WARNED.lock();
+    if !warned.contains(&error) {
+        warned.push(error.clone());
+        drop(warned);
+        Warning::default().give(format_args!("ignoring {error}"));
     }
 }
 
@@ -92,7 +117,7 @@ impl Variable {
     }
 
     pub(super) fn parse<T: FromStr>(&self, expected: &str) -> Result<T, ConfigError> {
-        self.value.parse().map_err(|_| self.error(format!("expected {expected}")))
+        self.value.trim().parse().map_err(|_| self.error(format!("expected {expected}")))
     }
 
     pub(super) fn boolean(&self) -> Result<bool, ConfigError> {

@@ -4,6 +4,7 @@ mod endpoint;
 mod env;
 mod headers;
 mod protocol;
+mod resource;
 mod settings;
 mod target;
 mod tls;
@@ -11,7 +12,8 @@ mod tls;
 pub(super) use env::{Env, Signal};
 pub use protocol::Protocol;
 pub(crate) use settings::Settings;
-pub(super) use target::{Overrides, Target};
+pub(super) use target::{Overrides, Target, temporality};
+pub(super) use tls::Tls;
 
 /// A setting or variable cannot be used. The message names it, and shows no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,65 +1,78 @@
 //! The variables that concern a whole pipeline, not its exporter.
 
 use std::num::NonZeroU64;
+use std::time::Duration;
 
-use super::{ConfigError, Env};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::Sampler;
 
-const SAMPLERS: [&str; 6] = [
-    "always_on",
-    "always_off",
-    "traceidratio",
-    "parentbased_always_on",
-    "parentbased_always_off",
-    "parentbased_traceidratio",
-];
+use super::{Env, resource};
 
-/// The standard variables that the SDK does not read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+const DEFAULT_METRIC_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The standard variables that the SDK does not read, or does not read as the specification says.
+#[derive(Debug)]
 pub(crate) struct Settings {
-    /// `OTEL_SDK_DISABLED`.
-    pub(crate) disabled: bool,
+    pub(crate) resource: Resource,
+    pub(crate) sampler: Sampler,
+    pub(crate) metric_interval: Duration,
     /// `OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT`, or else `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT`.
     pub(crate) value_length_limit: Option<usize>,
 }
 
 impl Settings {
-    /// Also checks the variables that the SDK does read but ignores when they are malformed.
-    pub(crate) fn from_env() -> Result<Self, ConfigError> {
+    /// `None` if `OTEL_SDK_DISABLED` is true.
+    pub(crate) fn from_env() -> Option<Self> {
         Self::read(&Env::process())
     }
 
-    fn read(env: &Env) -> Result<Self, ConfigError> {
-        // The off switch has to work however broken the rest is.
-        if env.sdk_disabled()? {
-            return Ok(Self { disabled: true, value_length_limit: None });
+    fn read(env: &Env) -> Option<Self> {
+        if env.sdk_disabled() {
+            return None;
         }
-        check_sampler(env)?;
-        if let Some(interval) = env.get("OTEL_METRIC_EXPORT_INTERVAL")? {
-            interval.parse::<NonZeroU64>("a positive number of milliseconds")?;
-        }
-        let value_length_limit = env
-            .either("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT")?
-            .map(|limit| limit.parse("a whole number"))
-            .transpose()?;
-        Ok(Self { disabled: false, value_length_limit })
+        let metric_interval = env.first_valid(&["OTEL_METRIC_EXPORT_INTERVAL"], |interval| {
+            let millis = interval.parse::<NonZeroU64>("a positive number of milliseconds")?;
+            Ok(Duration::from_millis(millis.get()))
+        });
+        let value_length_limit = env.first_valid(
+            &["OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"],
+            |limit| limit.parse("a whole number"),
+        );
+        Some(Self {
+            resource: resource::resolve(env),
+            sampler: sampler(env),
+            metric_interval: metric_interval.unwrap_or(DEFAULT_METRIC_INTERVAL),
+            value_length_limit,
+        })
     }
 }
 
-/// As strict as the SDK, which samples everything when it meets another spelling.
-fn check_sampler(env: &Env) -> Result<(), ConfigError> {
-    let Some(sampler) = env.get("OTEL_TRACES_SAMPLER")? else {
-        return Ok(());
-    };
-    if !SAMPLERS.contains(&sampler.value.as_str()) {
-        return Err(sampler.error(format!("expected one of {}", SAMPLERS.join(", "))));
-    }
-    if sampler.value.ends_with("traceidratio")
-        && let Some(ratio) = env.get("OTEL_TRACES_SAMPLER_ARG")?
-        && !ratio.value.parse().is_ok_and(|ratio: f64| (0.0..=1.0).contains(&ratio))
-    {
-        return Err(ratio.error("expected a ratio from 0 to 1"));
-    }
-    Ok(())
+fn sampler(env: &Env) -> Sampler {
+    type Make = fn(&Env) -> Sampler;
+    let default: Make = |_| parent_based(Sampler::AlwaysOn);
+    let choices: [(&str, Make); 6] = [
+        ("always_on", |_| Sampler::AlwaysOn),
+        ("always_off", |_| Sampler::AlwaysOff),
+        ("traceidratio", by_ratio),
+        ("parentbased_always_on", default),
+        ("parentbased_always_off", |_| parent_based(Sampler::AlwaysOff)),
+        ("parentbased_traceidratio", |env| parent_based(by_ratio(env))),
+    ];
+    env.first_valid(&["OTEL_TRACES_SAMPLER"], |name| name.one_of(&choices)).unwrap_or(default)(env)
+}
+
+fn parent_based(root: Sampler) -> Sampler {
+    Sampler::ParentBased(Box::new(root))
+}
+
+fn by_ratio(env: &Env) -> Sampler {
+    let ratio = env.first_valid(&["OTEL_TRACES_SAMPLER_ARG"], |ratio| {
+        match ratio.parse("a ratio from 0 to 1")? {
+            ratio @ 0.0..=1.0 => Ok(ratio),
+            _ => Err(ratio.error("expected a ratio from 0 to 1")),
+        }
+    });
+    Sampler::TraceIdRatioBased(ratio.unwrap_or(1.0))
 }
 
 #[cfg(test)]
@@ -78,21 +91,20 @@ mod tests {
     #[test]
     fn the_off_switch_beats_malformed_variables() {
         let env = Env::of(&[("OTEL_SDK_DISABLED", "TRUE"), ("OTEL_TRACES_SAMPLER", "?")]);
-        assert!(Settings::read(&env).unwrap().disabled);
+        assert!(Settings::read(&env).is_none());
     }
 
     #[test]
-    fn a_malformed_variable_is_named() {
-        for (name, value) in [
-            ("OTEL_SDK_DISABLED", "yes"),
-            ("OTEL_TRACES_SAMPLER", "ALWAYS_OFF"),
-            ("OTEL_TRACES_SAMPLER_ARG", "10"),
-            ("OTEL_TRACES_SAMPLER_ARG", "NaN"),
-            ("OTEL_METRIC_EXPORT_INTERVAL", "5s"),
-            ("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT", "-1"),
+    fn a_sampler_is_named_in_any_case_and_else_is_the_default() {
+        for (name, ratio, expected) in [
+            ("ALWAYS_OFF", "", "AlwaysOff"),
+            ("ParentBased_TraceIdRatio", " 0.25", "ParentBased(TraceIdRatioBased(0.25))"),
+            ("traceidratio", "10", "TraceIdRatioBased(1.0)"),
+            ("traceidratio", "NaN", "TraceIdRatioBased(1.0)"),
+            ("xray", "", "ParentBased(AlwaysOn)"),
         ] {
-            let env = Env::of(&[("OTEL_TRACES_SAMPLER", "traceidratio"), (name, value)]);
-            assert_eq!(Settings::read(&env).unwrap_err().setting, name);
+            let env = Env::of(&[("OTEL_TRACES_SAMPLER", name), ("OTEL_TRACES_SAMPLER_ARG", ratio)]);
+            assert_eq!(format!("{:?}", sampler(&env)), expected);
         }
     }
 }

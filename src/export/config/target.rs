@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use http::HeaderMap;
+use opentelemetry_sdk::metrics::Temporality;
 
 use super::endpoint::Endpoint;
 use super::env::Variable;
@@ -47,21 +48,21 @@ impl Target {
         overrides: &Overrides,
         env: &Env,
     ) -> Result<Option<Self>, ConfigError> {
-        if env.sdk_disabled()? || !wants_otlp(signal, env)? {
+        if env.sdk_disabled() || !wants_otlp(signal, env) {
             return Ok(None);
         }
         let protocol = protocol(signal, overrides.protocol, env)?;
         let url = overrides.endpoint.as_deref().filter(|url| !url.trim().is_empty());
         let endpoint = Endpoint::resolve(signal, protocol, url, env)?;
-        let gzip = match env.otlp(signal, "COMPRESSION")? {
-            Some(compression) => compression.one_of(&[("gzip", true), ("none", false)])?,
-            None => false,
-        };
-        let timeout = match env.otlp(signal, "TIMEOUT")? {
-            Some(timeout) => match timeout.parse("a number of milliseconds")? {
-                0 => Duration::MAX,
-                millis => Duration::from_millis(millis),
-            },
+        let gzip = env
+            .first_valid(&signal.variables("COMPRESSION"), |compression| {
+                compression.one_of(&[("gzip", true), ("none", false)])
+            })
+            .unwrap_or(false);
+        let millis = |timeout: &Variable| timeout.parse("a number of milliseconds");
+        let timeout = match env.first_valid(&signal.variables("TIMEOUT"), millis) {
+            Some(0) => Duration::MAX,
+            Some(millis) => Duration::from_millis(millis),
             None => DEFAULT_TIMEOUT,
         };
         let headers = headers::resolve(signal, &endpoint, &overrides.headers, env)?;
@@ -71,36 +72,43 @@ impl Target {
 }
 
 /// Reads `OTEL_TRACES_EXPORTER` or `OTEL_METRICS_EXPORTER`, each a list of exporters.
-fn wants_otlp(signal: Signal, env: &Env) -> Result<bool, ConfigError> {
-    let Some(list) = env.get(&format!("OTEL_{}_EXPORTER", signal.in_variables()))? else {
-        return Ok(true);
+fn wants_otlp(signal: Signal, env: &Env) -> bool {
+    let parse = |list: &Variable| {
+        let has = |want| list.value.split(',').any(|name| name.trim().eq_ignore_ascii_case(want));
+        // A host may send its own metrics elsewhere and still want its spans exported.
+        let elsewhere = signal == Signal::Metrics && (has("prometheus") || has("console"));
+        if has("otlp") {
+            Ok(true)
+        } else if has("none") || elsewhere {
+            Ok(false)
+        } else {
+            Err(list.error("expected otlp or none"))
+        }
     };
-    let has = |wanted| list.value.split(',').any(|name| name.trim().eq_ignore_ascii_case(wanted));
-    // A host may send its own metrics elsewhere and still want its spans exported.
-    let elsewhere = signal == Signal::Metrics && (has("prometheus") || has("console"));
-    if has("otlp") {
-        Ok(true)
-    } else if has("none") || elsewhere {
-        Ok(false)
-    } else {
-        Err(list.error("expected otlp or none"))
-    }
+    env.first_valid(&[format!("OTEL_{}_EXPORTER", signal.in_variables())], parse).unwrap_or(true)
 }
 
 fn protocol(signal: Signal, setting: Option<Protocol>, env: &Env) -> Result<Protocol, ConfigError> {
-    let source = match setting {
-        Some(protocol) => Variable::new("protocol", protocol.to_string()),
-        None => match env.otlp(signal, "PROTOCOL")? {
-            Some(variable) => variable,
-            None => return Ok(Protocol::default()),
-        },
-    };
-    match Protocol::named_by(&source)? {
-        Protocol::Grpc if cfg!(not(feature = "grpc")) => {
-            Err(source.error("grpc needs phasetrace to be built with its `grpc` feature"))
-        }
-        protocol => Ok(protocol),
+    let parse = |variable: &Variable| Ok((Protocol::named_by(variable)?, variable.name.clone()));
+    let chosen = (setting.map(|protocol| (protocol, "protocol".into())))
+        .or_else(|| env.first_valid(&signal.variables("PROTOCOL"), parse));
+    match chosen.unwrap_or_default() {
+        (Protocol::Grpc, source) if cfg!(not(feature = "_grpc")) => Err(ConfigError::new(
+            source,
+            "grpc needs phasetrace to be built with its `grpc` feature",
+        )),
+        (protocol, _) => Ok(protocol),
     }
+}
+
+pub(crate) fn temporality(env: &Env) -> Temporality {
+    let choices = [
+        ("cumulative", Temporality::Cumulative),
+        ("delta", Temporality::Delta),
+        ("lowmemory", Temporality::LowMemory),
+    ];
+    let name = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE";
+    env.first_valid(&[name], |preference| preference.one_of(&choices)).unwrap_or_default()
 }
 
 #[cfg(test)]

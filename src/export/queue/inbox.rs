@@ -1,40 +1,60 @@
-//! Spans that the worker has not yet seen.
+//! Spans that the worker has not yet taken, in chunks that are each encoded as one request.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::entry::Entry;
+use opentelemetry_sdk::trace::SpanData;
 
-/// How long a span waits for company: half of the second within which it has to leave.
+use crate::export::encoder::Encoded;
+
+/// How long a chunk waits for more spans: half of the second within which a span has to leave.
 const LINGER: Duration = Duration::from_millis(500);
 
 /// Enough to make waking the worker rare, and few enough for an ordinary allocation.
-const PARCEL_SPANS: usize = 256;
+const CHUNK_SPANS: usize = 256;
 
-/// How far the worker may fall behind before the host's threads encode their own spans.
+/// In memory. Encoded, a chunk is usually a third of this.
+const CHUNK_BYTES: usize = 512 * 1024;
+
+/// How far the worker may fall behind before the host's threads encode the chunks that they fill.
 const LONGEST_LAG_BYTES: usize = 32 * 1024 * 1024;
 
-/// Consecutive spans, handed to the worker together.
-pub(crate) struct Parcel {
-    /// The serial number of the first span.
-    pub(crate) first: u64,
-    pub(crate) spans: Vec<Entry>,
-    /// When the first span should be on its way.
-    pub(crate) due: Instant,
-    pub(super) bytes: usize,
+/// Consecutive spans.
+pub(in crate::export) struct Chunk {
+    pub(in crate::export) serials: Range<u64>,
+    pub(in crate::export) content: Content,
 }
 
-impl Parcel {
-    fn is_full(&self, byte_limit: usize) -> bool {
-        self.spans.len() == PARCEL_SPANS || self.bytes >= byte_limit
-    }
+pub(in crate::export) enum Content {
+    /// As the SDK handed them over, which costs the host least.
+    Spans(Vec<SpanData>),
+    /// Encoded by a host's thread, because the worker had fallen behind.
+    Encoded(Encoded),
 }
 
-/// A line of parcels. Unlike one long vector, it never moves spans to grow.
-pub(super) struct Inbox {
-    parcels: VecDeque<Parcel>,
+/// A sealed chunk's place in the line.
+struct Slot {
+    serials: Range<u64>,
     bytes: usize,
-    parcel_bytes: usize,
+    /// `None` while a host's thread is encoding it.
+    content: Option<Content>,
+}
+
+/// The chunk that new spans join.
+struct OpenChunk {
+    first: u64,
+    spans: Vec<SpanData>,
+    bytes: usize,
+    due: Instant,
+}
+
+/// Unlike one long vector, this never moves spans to grow.
+pub(super) struct Inbox {
+    sealed: VecDeque<Slot>,
+    open: Option<OpenChunk>,
+    bytes: usize,
+    chunk_bytes: usize,
     lag_bytes: usize,
 }
 
@@ -42,9 +62,10 @@ impl Inbox {
     pub(super) fn new(queue_limit: usize) -> Self {
         // The worker has to start on a small queue well before it is full.
         Self {
-            parcels: VecDeque::new(),
+            sealed: VecDeque::new(),
+            open: None,
             bytes: 0,
-            parcel_bytes: queue_limit / 8,
+            chunk_bytes: CHUNK_BYTES.min(queue_limit / 8),
             lag_bytes: LONGEST_LAG_BYTES.min(queue_limit / 4),
         }
     }
@@ -53,43 +74,76 @@ impl Inbox {
         self.bytes
     }
 
-    pub(super) fn is_backed_up(&self) -> bool {
-        self.bytes > self.lag_bytes
-    }
-
-    /// Returns whether the worker has news: a full parcel, or a first deadline.
+    /// Returns whether the worker has to be woken: for a new deadline, or a full chunk.
     #[inline(always)]
-    pub(super) fn push(&mut self, serial: u64, span: impl FnOnce() -> Entry, bytes: usize) -> bool {
-        let is_first = self.parcels.is_empty();
-        let parcel = match self.parcels.back_mut() {
-            Some(parcel) if !parcel.is_full(self.parcel_bytes) => parcel,
-            _ => {
-                let (spans, due) = (Vec::with_capacity(PARCEL_SPANS), Instant::now() + LINGER);
-                self.parcels.push_back_mut(Parcel { first: serial, spans, due, bytes: 0 })
-            }
-        };
-        parcel.spans.extend(std::iter::once_with(span));
-        parcel.bytes += bytes;
+    pub(super) fn push(&mut self, serial: u64, span: SpanData, bytes: usize) -> bool {
+        let open = self.open.get_or_insert_with(|| OpenChunk {
+            first: serial,
+            spans: Vec::with_capacity(CHUNK_SPANS),
+            bytes: 0,
+            due: Instant::now() + LINGER,
+        });
+        // Unlike `push`, this copies the large span only once.
+        open.spans.extend(std::iter::once_with(|| span));
+        open.bytes += bytes;
         self.bytes += bytes;
-        is_first || parcel.is_full(self.parcel_bytes)
+        if open.spans.len() == CHUNK_SPANS || open.bytes >= self.chunk_bytes {
+            self.seal();
+            return true;
+        }
+        open.spans.len() == 1 && self.sealed.is_empty()
     }
 
-    /// The oldest parcel, if it is full, due, or starts below the serial number `urgent_below`.
-    pub(super) fn pop(&mut self, now: Instant, urgent_below: u64) -> Option<Parcel> {
-        let parcel = self.parcels.pop_front_if(|parcel| {
-            parcel.is_full(self.parcel_bytes) || parcel.due <= now || parcel.first < urgent_below
-        })?;
-        self.bytes -= parcel.bytes;
-        Some(parcel)
+    /// Makes the open chunk ready for the worker. Later spans start a new one.
+    pub(super) fn seal(&mut self) {
+        if let Some(OpenChunk { first, spans, bytes, .. }) = self.open.take() {
+            let serials = first..first + spans.len() as u64;
+            self.sealed.push_back(Slot { serials, bytes, content: Some(Content::Spans(spans)) });
+        }
     }
 
+    /// When the open chunk should leave, full or not.
     pub(super) fn due(&self) -> Option<Instant> {
-        self.parcels.front().map(|parcel| parcel.due)
+        self.open.as_ref().map(|open| open.due)
+    }
+
+    /// The oldest sealed chunk, and the bytes that it counted for.
+    pub(super) fn pop(&mut self) -> Option<(Chunk, usize)> {
+        let Slot { serials, bytes, content } =
+            self.sealed.pop_front_if(|slot| slot.content.is_some())?;
+        self.bytes -= bytes;
+        Some((Chunk { serials, content: content? }, bytes))
+    }
+
+    /// If the worker is far behind, takes out the spans of the chunk that was just filled, with the
+    /// first one's serial number. The caller has to encode them and [`put_back`](Self::put_back)
+    /// the result.
+    pub(super) fn take_to_encode(&mut self) -> Option<(u64, Vec<SpanData>)> {
+        if self.bytes <= self.lag_bytes {
+            return None;
+        }
+        let slot = self.sealed.back_mut()?;
+        match slot.content.take() {
+            Some(Content::Spans(spans)) => Some((slot.serials.start, spans)),
+            other => {
+                slot.content = other;
+                None
+            }
+        }
+    }
+
+    /// Does nothing if the inbox has been cleared meanwhile.
+    pub(super) fn put_back(&mut self, first: u64, request: Encoded) {
+        if let Some(slot) = self.sealed.iter_mut().rfind(|slot| slot.serials.start == first) {
+            let bytes = request.as_ref().map_or(0, |request| request.len());
+            self.bytes = self.bytes - std::mem::replace(&mut slot.bytes, bytes) + bytes;
+            slot.content = Some(Content::Encoded(request));
+        }
     }
 
     /// Hands everything over, to be freed outside the lock.
-    pub(super) fn clear(&mut self) -> VecDeque<Parcel> {
+    pub(super) fn clear(&mut self) -> impl Sized + use<> {
         self.bytes = 0;
-        std::mem::take(&mut self.parcels)
+        (std::mem::take(&mut self.sealed), self.open.take())
     }
 }

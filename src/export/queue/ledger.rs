@@ -1,4 +1,4 @@
-//! The books: every change moves spans from one count to another, so the totals always agree.
+//! The counts of spans. Every change moves spans from one count to another, so the totals always agree.
 
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ pub(crate) enum Dropped {
 
 /// How a request's spans left the queue.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Fate {
+pub(crate) enum BatchResult {
     Accepted { rejected: u64 },
     Refused,
     TooLarge,
@@ -34,7 +34,7 @@ pub(super) struct Ledger {
     /// answered out of order, but there is a gap only for each one that was overtaken.
     unsettled: Vec<Range<u64>>,
     /// Why delivery is held up at present.
-    obstacle: Option<String>,
+    retry_cause: Option<String>,
     /// Why the worker last lost spans.
     last_loss: Option<String>,
 }
@@ -46,7 +46,7 @@ impl Ledger {
             flushed: Delivery::default(),
             next_serial: 0,
             unsettled: Vec::from([const { 0..u64::MAX }]),
-            obstacle: None,
+            retry_cause: None,
             last_loss: None,
         }
     }
@@ -59,11 +59,6 @@ impl Ledger {
         self.next_serial
     }
 
-    /// How many spans have left the queue. It grows for as long as there is progress.
-    pub(super) fn settled(&self) -> u64 {
-        self.next_serial - self.counts.queued
-    }
-
     /// Counts a span in, and returns its serial number.
     pub(super) fn admit(&mut self) -> u64 {
         self.counts.ended += 1;
@@ -72,7 +67,7 @@ impl Ledger {
         self.next_serial - 1
     }
 
-    pub(super) fn turn_away(&mut self, cause: Dropped) {
+    pub(super) fn count_dropped(&mut self, cause: Dropped) {
         self.counts.ended += 1;
         match cause {
             Dropped::QueueFull => self.counts.queue_full += 1,
@@ -81,23 +76,23 @@ impl Ledger {
         }
     }
 
-    pub(super) fn note_obstacle(&mut self, detail: &str) {
-        self.obstacle = Some(detail.into());
+    pub(super) fn note_retry(&mut self, detail: &str) {
+        self.retry_cause = Some(detail.into());
     }
 
-    pub(super) fn settle(&mut self, serials: Range<u64>, fate: Fate, detail: &str) {
+    pub(super) fn settle(&mut self, serials: Range<u64>, result: BatchResult, detail: &str) {
         let spans = serials.end - serials.start;
-        let (lost, cause) = match fate {
-            // The count is the receiver's word, so it may be anything.
-            Fate::Accepted { rejected } => (rejected.min(spans), &mut self.counts.rejected),
-            Fate::Refused => (spans, &mut self.counts.refused),
-            Fate::TooLarge => (spans, &mut self.counts.too_large),
+        let (lost, cause) = match result {
+            // A receiver may report more than it was sent.
+            BatchResult::Accepted { rejected } => (rejected.min(spans), &mut self.counts.rejected),
+            BatchResult::Refused => (spans, &mut self.counts.refused),
+            BatchResult::TooLarge => (spans, &mut self.counts.too_large),
         };
         *cause += lost;
         self.counts.delivered += spans - lost;
         self.counts.queued -= spans;
 
-        self.obstacle = None;
+        self.retry_cause = None;
         if lost > 0 {
             self.last_loss = Some(detail.into());
         }
@@ -110,7 +105,7 @@ impl Ledger {
     }
 
     /// Gives up on all that is queued, of which `in_doubt` spans may have arrived.
-    pub(super) fn write_off(&mut self, in_doubt: u64) {
+    pub(super) fn abandon_queued(&mut self, in_doubt: u64) {
         let queued = std::mem::take(&mut self.counts.queued);
         let unconfirmed = in_doubt.min(queued);
         self.counts.unconfirmed += unconfirmed;
@@ -151,7 +146,7 @@ impl Ledger {
         Err(Undelivered {
             causes,
             destination: destination.into(),
-            last_failure: self.obstacle.clone().or_else(|| self.last_loss.clone()),
+            last_failure: self.retry_cause.clone().or_else(|| self.last_loss.clone()),
         })
     }
 }
@@ -166,11 +161,11 @@ mod tests {
         for _ in 0..30 {
             ledger.admit();
         }
-        ledger.settle(20..30, Fate::Accepted { rejected: 0 }, "");
-        ledger.settle(0..10, Fate::Accepted { rejected: 0 }, "");
+        ledger.settle(20..30, BatchResult::Accepted { rejected: 0 }, "");
+        ledger.settle(0..10, BatchResult::Accepted { rejected: 0 }, "");
         assert_eq!([10, 15, 30].map(|serial| ledger.queued_below(serial)), [0, 5, 10]);
 
-        ledger.settle(10..20, Fate::Accepted { rejected: 0 }, "");
+        ledger.settle(10..20, BatchResult::Accepted { rejected: 0 }, "");
         assert_eq!(ledger.queued_below(30), 0);
         assert_eq!(ledger.unsettled.len(), 1);
     }

@@ -4,14 +4,12 @@
 //! and closing happen entirely on the caller's side, so a deadline holds whatever the worker is
 //! stuck on.
 
-mod entry;
 mod footprint;
-mod handover;
 mod inbox;
 mod ledger;
+mod stall;
+mod worker_side;
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use opentelemetry_sdk::Resource;
@@ -19,14 +17,13 @@ use opentelemetry_sdk::trace::SpanData;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+use super::encoder::SpanEncoder;
 use super::{Delivery, Undelivered};
-pub(super) use entry::EncodedSpan;
-use entry::Entry;
-pub(super) use handover::{Load, Next};
 use inbox::Inbox;
-pub(super) use inbox::Parcel;
-pub(super) use ledger::Fate;
+pub(super) use ledger::BatchResult;
 use ledger::{Dropped, Ledger};
+use stall::StallTimer;
+pub(super) use worker_side::{Load, Next};
 
 /// How long a drain waits for the worker to let go of its file and connections.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -34,14 +31,11 @@ const EXIT_GRACE: Duration = Duration::from_secs(1);
 pub(crate) struct Queue {
     destination: String,
     limit: usize,
-    resource: OnceLock<Resource>,
+    encoder: SpanEncoder,
     state: Mutex<State>,
-    /// Whether the inbox was backed up at the last look, readable without the lock.
-    backed_up: AtomicBool,
     /// Wakes the host's threads.
     changed: Condvar,
-    /// Wakes the worker.
-    news: Notify,
+    wake_worker: Notify,
 }
 
 struct State {
@@ -50,10 +44,7 @@ struct State {
     inbox: Inbox,
     ledger: Ledger,
     load: Load,
-    /// Someone is waiting for the spans below this serial number, so they do not linger.
-    urgent_below: u64,
-    /// Since when the worker has been trying without settling a span.
-    stalled_since: Option<Instant>,
+    stall: StallTimer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,7 +52,7 @@ enum Stage {
     Open,
     /// Takes no more spans, and delivers those it has.
     Closing,
-    /// The books are closed, and the worker is on its way out.
+    /// The counts are final, and the worker is exiting.
     Closed,
     WorkerGone,
 }
@@ -74,24 +65,27 @@ enum WhenFull {
 }
 
 impl Queue {
-    pub(super) fn new(destination: String, limit: usize, patience: Option<Duration>) -> Self {
+    pub(super) fn new(
+        destination: String,
+        limit: usize,
+        patience: Option<Duration>,
+        encoder: SpanEncoder,
+    ) -> Self {
         let state = State {
             stage: Stage::Open,
             when_full: patience.map_or(WhenFull::Drop, |patience| WhenFull::Wait { patience }),
             inbox: Inbox::new(limit),
             ledger: Ledger::new(),
             load: Load::default(),
-            urgent_below: 0,
-            stalled_since: None,
+            stall: StallTimer::default(),
         };
         Self {
             destination,
             limit,
-            resource: OnceLock::new(),
+            encoder,
             state: Mutex::new(state),
-            backed_up: AtomicBool::new(false),
             changed: Condvar::new(),
-            news: Notify::new(),
+            wake_worker: Notify::new(),
         }
     }
 
@@ -99,9 +93,8 @@ impl Queue {
         &self.destination
     }
 
-    /// The first provider's resource stays.
-    pub(super) fn set_resource(&self, resource: Resource) {
-        let _ = self.resource.set(resource);
+    pub(super) fn set_resource(&self, resource: &Resource) {
+        self.encoder.set_resource(resource);
     }
 
     pub(super) fn delivery(&self) -> Delivery {
@@ -110,33 +103,33 @@ impl Queue {
 
     #[inline]
     pub(super) fn push(&self, span: SpanData) -> Result<(), Dropped> {
-        // Threads can end spans faster than one worker encodes them. Sharing that work in a flood
-        // keeps the queue from filling with spans at several times their encoded size.
-        if self.backed_up.load(Ordering::Relaxed) {
-            let encoded = EncodedSpan::from(span);
-            self.push_entry(size_of::<Entry>() + encoded.bytes.capacity(), || {
-                Entry::Encoded(encoded)
-            })
-        } else {
-            self.push_entry(footprint::of(&span), || Entry::Plain(span))
-        }
-    }
-
-    /// A span is large, so its entry is made only where it will stay.
-    #[inline(always)]
-    fn push_entry(&self, bytes: usize, entry: impl FnOnce() -> Entry) -> Result<(), Dropped> {
+        let bytes = footprint::of(&span);
         let mut state = self.state.lock();
         if state.stage != Stage::Open || !self.has_room(&state, bytes) {
             self.find_room(&mut state, bytes)
-                .inspect_err(|&cause| state.ledger.turn_away(cause))?;
+                .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
         }
         let serial = state.ledger.admit();
-        if state.inbox.push(serial, entry, bytes) {
-            self.backed_up.store(state.inbox.is_backed_up(), Ordering::Relaxed);
-            drop(state);
-            self.news.notify_one();
+        if state.inbox.push(serial, span, bytes) {
+            self.hand_over(state);
         }
         Ok(())
+    }
+
+    /// Wakes the worker, and encodes a chunk for it if it is far behind.
+    ///
+    /// Threads can end spans faster than one worker encodes them. Sharing that work keeps the queue
+    /// from filling with spans at several times their encoded size.
+    #[cold]
+    fn hand_over(&self, mut state: MutexGuard<'_, State>) {
+        let to_encode = state.inbox.take_to_encode();
+        drop(state);
+        if let Some((first, spans)) = to_encode {
+            let request = self.encoder.encode(spans);
+            self.state.lock().inbox.put_back(first, request);
+            self.changed.notify_all();
+        }
+        self.wake_worker.notify_one();
     }
 
     fn has_room(&self, state: &State, bytes: usize) -> bool {
@@ -173,7 +166,7 @@ impl Queue {
     pub(super) fn flush(&self, timeout: Duration) -> Result<(), Undelivered> {
         let deadline = after(Instant::now(), timeout);
         let mut state = self.state.lock();
-        let serial = self.hurry(&mut state);
+        let serial = self.send_now(&mut state);
         self.wait_until(&mut state, deadline, |state| state.ledger.queued_below(serial) == 0);
         state.ledger.flush_result(serial, &self.destination)
     }
@@ -182,9 +175,13 @@ impl Queue {
         let deadline = after(Instant::now(), timeout);
         let mut state = self.state.lock();
         self.advance(&mut state, Stage::Closing);
-        self.hurry(&mut state);
+        self.send_now(&mut state);
         self.wait_until(&mut state, deadline, State::is_empty);
         self.finish(&mut state, deadline)
+    }
+
+    pub(super) fn wait_until_empty(&self, patience: Duration) -> bool {
+        self.wait_while_progressing(&mut self.state.lock(), patience, State::is_empty)
     }
 
     pub(super) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
@@ -208,17 +205,18 @@ impl Queue {
     fn advance(&self, state: &mut State, stage: Stage) {
         state.stage = state.stage.max(stage);
         if stage >= Stage::Closed {
-            state.ledger.write_off(state.load.in_doubt);
+            state.ledger.abandon_queued(state.load.in_doubt);
         }
         self.changed.notify_all();
-        self.news.notify_one();
+        self.wake_worker.notify_one();
     }
 
-    /// Has everything queued so far sent without lingering. Returns the next serial number.
-    fn hurry(&self, state: &mut State) -> u64 {
-        state.urgent_below = state.ledger.next_serial();
-        self.news.notify_one();
-        state.urgent_below
+    /// Has everything queued so far sent without lingering. Returns the next serial number, which
+    /// starts a new chunk: a flush must not end inside one, since encoding reorders its spans.
+    fn send_now(&self, state: &mut State) -> u64 {
+        state.inbox.seal();
+        self.wake_worker.notify_one();
+        state.ledger.next_serial()
     }
 
     /// Returns whether `done` came true in time.
@@ -240,12 +238,11 @@ impl Queue {
         done: impl Fn(&State) -> bool,
     ) -> bool {
         while !done(state) {
-            self.hurry(state);
-            let settled = state.ledger.settled();
-            let deadline = after(state.stalled_since.unwrap_or_else(Instant::now), patience);
-            if !self.wait_until(state, deadline, |state| {
-                done(state) || state.ledger.settled() > settled
-            }) {
+            self.send_now(state);
+            let stalled_since = state.stall.since();
+            let deadline = after(stalled_since.unwrap_or_else(Instant::now), patience);
+            let timer_moved = |state: &State| state.stall.since() != stalled_since;
+            if !self.wait_until(state, deadline, |state| done(state) || timer_moved(state)) {
                 return false;
             }
         }

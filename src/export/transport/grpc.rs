@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use http::uri::PathAndQuery;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use parking_lot::Mutex;
+use prost::Message;
 use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::metadata::MetadataMap;
 use tonic::transport::{self, Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
@@ -13,7 +15,7 @@ use tonic::{Code, ConnectError, Request, Status};
 use tonic_types::StatusExt;
 
 use super::reply::complains_of_size;
-use super::{Reply, Verdict};
+use super::{Reply, ReplyKind};
 use crate::export::config::{Signal, Target};
 use crate::http::{USER_AGENT, causes, shown};
 
@@ -58,7 +60,12 @@ impl Grpc {
 
     pub(super) async fn send(&self, message: Bytes) -> Reply {
         let reply = match tokio::time::timeout(self.timeout, self.call(message)).await {
-            Ok(Ok(response)) => return Reply::accepted_in_protobuf(&response),
+            Ok(Ok(response)) => {
+                return match ExportTraceServiceResponse::decode(response) {
+                    Ok(response) => Reply::accepted_in_protobuf(response),
+                    Err(_) => Reply::new(ReplyKind::Unsupported, "gRPC Ok, but not an OTLP answer"),
+                };
+            }
             // Only a status made on our side has a source.
             Ok(Err(status)) if status.source().is_none() => return interpret(&status),
             Ok(Err(status)) => Reply::network_error(
@@ -89,25 +96,25 @@ impl Grpc {
 fn interpret(status: &Status) -> Reply {
     let retry_info = status.get_details_retry_info();
     let after = retry_info.as_ref().and_then(|info| info.retry_delay);
-    let verdict = match status.code() {
+    let kind = match status.code() {
         Code::ResourceExhausted if retry_info.is_some() => {
-            Verdict::Retry { after, in_doubt: false }
+            ReplyKind::Retry { after, in_doubt: false }
         }
         Code::ResourceExhausted | Code::OutOfRange if complains_of_size(status.message()) => {
-            Verdict::TooLarge
+            ReplyKind::TooLarge
         }
         // How tonic reports a proxy that answers in plain HTTP.
-        Code::Unknown if status.message().ends_with("HTTP status code 413") => Verdict::TooLarge,
+        Code::Unknown if status.message().ends_with("HTTP status code 413") => ReplyKind::TooLarge,
         Code::Unavailable | Code::Aborted | Code::OutOfRange => {
-            Verdict::Retry { after, in_doubt: false }
+            ReplyKind::Retry { after, in_doubt: false }
         }
         Code::Cancelled | Code::DeadlineExceeded | Code::DataLoss => {
-            Verdict::Retry { after, in_doubt: true }
+            ReplyKind::Retry { after, in_doubt: true }
         }
-        Code::Unimplemented => Verdict::Unsupported,
-        _ => Verdict::Refused,
+        Code::Unimplemented => ReplyKind::Unsupported,
+        _ => ReplyKind::Refused,
     };
-    Reply::with_status(verdict, format!("gRPC {:?}", status.code()), status.message())
+    Reply::with_status(kind, format!("gRPC {:?}", status.code()), status.message())
 }
 
 /// A codec for messages that are encoded already.

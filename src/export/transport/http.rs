@@ -1,5 +1,6 @@
 //! OTLP over HTTP.
 
+use std::error::Error;
 use std::io::Write;
 use std::time::{Duration, SystemTime};
 
@@ -8,12 +9,13 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, StatusCode};
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
-use reqwest::{Certificate, Client, Identity, Url};
+use reqwest::{Client, Url};
 use serde_json::Value;
 
 use super::reply::complains_of_size;
-use super::{Reply, Verdict};
+use super::{Reply, ReplyKind, tls};
 use crate::export::Protocol;
 use crate::export::config::Target;
 use crate::http::{client, retry_after};
@@ -28,7 +30,7 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub(super) fn new(target: &Target) -> reqwest::Result<Self> {
+    pub(super) fn new(target: &Target) -> Result<Self, Box<dyn Error>> {
         let mut headers = target.headers.clone();
         let content_type = match target.protocol {
             Protocol::HttpJson => "application/json",
@@ -39,16 +41,9 @@ impl Http {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
 
-        let mut client = client(&target.endpoint.url).default_headers(headers);
-        if let Some(tls) = &target.tls {
-            if let Some(roots) = &tls.roots {
-                client = client.tls_certs_only(Certificate::from_pem_bundle(roots)?);
-            }
-            if let Some(identity) = &tls.identity {
-                let pem = [&identity.key[..], b"\n", &identity.certificates].concat();
-                client = client.identity(Identity::from_pem(&pem)?);
-            }
-        }
+        let client = client(&target.endpoint.url)
+            .tls_backend_preconfigured(tls::client_config(target.tls.as_ref())?)
+            .default_headers(headers);
         Ok(Self {
             client: client.build()?,
             url: target.endpoint.url.clone(),
@@ -62,7 +57,7 @@ impl Http {
             None => body,
             Some(Ok(compressed)) => compressed.into(),
             Some(Err(error)) => {
-                return Reply::new(Verdict::Refused, format!("cannot compress: {error}"));
+                return Reply::new(ReplyKind::Refused, format!("cannot compress: {error}"));
             }
         };
         match tokio::time::timeout(self.timeout, self.exchange(body)).await {
@@ -97,43 +92,60 @@ fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Reply {
     let content_type =
         headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if status.is_success() {
-        // A backend's web interface or a login page answers 200 to anything.
-        let is_page = content_type.contains("html") && body.trim_ascii_start().starts_with(b"<");
-        return if is_page || body.len() > LONGEST_RESPONSE {
-            Reply::new(
-                Verdict::Unsupported,
-                format!("HTTP {status}, but not from an OTLP receiver"),
-            )
-        } else if content_type.contains("json") {
-            accepted_in_json(body)
-        } else {
-            Reply::accepted_in_protobuf(body)
-        };
+        // A backend's web interface, a login page or a health check answers 200 to anything.
+        return accepted(content_type, body).unwrap_or_else(|| {
+            let status = format!("HTTP {status}, but not an OTLP answer");
+            Reply::with_status(ReplyKind::Unsupported, status, &error_message(content_type, body))
+        });
     }
 
     let message = error_message(content_type, body);
-    let verdict = match status.as_u16() {
-        code @ (429 | 502..=504) => Verdict::Retry {
+    let kind = match status.as_u16() {
+        code @ (429 | 502..=504) => ReplyKind::Retry {
             after: retry_after(headers, SystemTime::now()),
             // A gateway may have passed the request on before it failed.
             in_doubt: matches!(code, 502 | 504),
         },
-        413 => Verdict::TooLarge,
-        400 if complains_of_size(&message) => Verdict::TooLarge,
-        404 | 405 | 501 => Verdict::Unsupported,
-        _ => Verdict::Refused,
+        413 => ReplyKind::TooLarge,
+        400 if complains_of_size(&message) => ReplyKind::TooLarge,
+        404 | 405 | 501 => ReplyKind::Unsupported,
+        _ => ReplyKind::Refused,
     };
-    Reply::with_status(verdict, format!("HTTP {status}"), &message)
+    Reply::with_status(kind, format!("HTTP {status}"), &message)
 }
 
-fn accepted_in_json(body: &[u8]) -> Reply {
-    let response: Value = serde_json::from_slice(body).unwrap_or_default();
+/// `None` unless the body is an OTLP answer. Receivers are lax about its content type.
+fn accepted(content_type: &str, body: &[u8]) -> Option<Reply> {
+    if body.trim_ascii().is_empty() {
+        return Some(Reply::accepted(0, ""));
+    }
+    if let Ok(response) = serde_json::from_slice(body) {
+        return accepted_in_json(&response);
+    }
+    // Short text can happen to be protobuf with only unknown fields.
+    let response = ExportTraceServiceResponse::decode(body).ok()?;
+    (content_type.contains("protobuf") || response.partial_success.is_some())
+        .then(|| Reply::accepted_in_protobuf(response))
+}
+
+/// OTLP has a client ignore the members that it does not know, and some receivers add their own.
+fn accepted_in_json(response: &Value) -> Option<Reply> {
+    let is_set = |key| match &response[key] {
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(members) => !members.is_empty(),
+        other => other == true,
+    };
+    if !response.is_object() || is_set("error") || is_set("errors") {
+        return None;
+    }
     let partial = &response["partialSuccess"];
     // A 64-bit integer should come as a string, and may come as a number.
     let rejected = ["rejectedSpans", "rejectedDataPoints"]
         .iter()
         .find_map(|&key| partial[key].as_i64().or_else(|| partial[key].as_str()?.parse().ok()));
-    Reply::accepted(rejected.unwrap_or(0), partial["errorMessage"].as_str().unwrap_or_default())
+    let message = partial["errorMessage"].as_str().unwrap_or_default();
+    Some(Reply::accepted(rejected.unwrap_or(0), message))
 }
 
 /// The part of `google.rpc.Status` that people read.
@@ -160,27 +172,27 @@ fn error_message(content_type: &str, body: &[u8]) -> String {
 mod tests {
     use super::*;
 
-    fn answer(status: u16, content_type: &'static str, body: &[u8]) -> Verdict {
+    fn answer(status: u16, content_type: &'static str, body: &[u8]) -> ReplyKind {
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-        interpret(StatusCode::from_u16(status).unwrap(), &headers, body).verdict
+        interpret(StatusCode::from_u16(status).unwrap(), &headers, body).kind
     }
 
     #[test]
     fn only_the_statuses_of_the_specification_are_retried() {
-        let retried = |&status: &u16| matches!(answer(status, "", b""), Verdict::Retry { .. });
+        let retried = |&status: &u16| matches!(answer(status, "", b""), ReplyKind::Retry { .. });
         assert_eq!((200..600).filter(retried).collect::<Vec<_>>(), [429, 502, 503, 504]);
     }
 
     #[test]
     fn a_web_page_is_no_delivery() {
-        assert_eq!(answer(200, "text/html", b"\n<!doctype html>"), Verdict::Unsupported);
-        assert_eq!(answer(200, "text/html", b"OK"), Verdict::Accepted { rejected: 0 });
+        assert_eq!(answer(200, "text/html", b"\n<!doctype html>"), ReplyKind::Unsupported);
+        assert_eq!(answer(200, "text/html", b""), ReplyKind::Accepted { rejected: 0 });
     }
 
     #[test]
     fn a_bad_request_that_complains_of_size_is_too_large() {
         let body = br#"{"code":3,"message":"http: request body too large"}"#;
-        assert_eq!(answer(400, "application/json", body), Verdict::TooLarge);
+        assert_eq!(answer(400, "application/json", body), ReplyKind::TooLarge);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Reply, Verdict};
+use super::{Reply, ReplyKind};
 
 pub(super) struct Lines(Arc<Mutex<Output>>);
 
@@ -26,8 +26,8 @@ impl Lines {
         // A pipe can block for ever, and the worker has to keep packing spans meanwhile.
         match tokio::task::spawn_blocking(move || output.lock().write_line(&line)).await {
             Ok(Ok(())) => Reply::accepted(0, ""),
-            Ok(Err(error)) => Reply::new(Verdict::Refused, format!("cannot write: {error}")),
-            Err(_) => Reply::new(Verdict::Refused, "the writer panicked"),
+            Ok(Err(error)) => Reply::new(ReplyKind::Refused, format!("cannot write: {error}")),
+            Err(_) => Reply::new(ReplyKind::Refused, "the writer panicked"),
         }
     }
 }

@@ -3,12 +3,13 @@
 //! Both clients use the process's rustls provider if the host has installed one, and otherwise
 //! name their own. So neither installs one, nor panics in a build that has several.
 
-#[cfg(feature = "grpc")]
+#[cfg(feature = "_grpc")]
 mod grpc;
 mod http;
 mod json;
 mod lines;
 mod reply;
+mod tls;
 
 use std::error::Error;
 use std::io::Write;
@@ -19,7 +20,7 @@ use tokio::runtime::Handle;
 use super::config::{Signal, Target};
 use super::{ConfigError, Protocol};
 use crate::http::{Redactor, root_cause, shown};
-pub(super) use reply::{Reply, Verdict};
+pub(super) use reply::{Reply, ReplyKind};
 
 /// Enough to hide the latency of a receiver in another region.
 const NETWORK_LANES: usize = 8;
@@ -36,7 +37,7 @@ pub(super) struct Transport {
 
 enum Wire {
     Http(http::Http),
-    #[cfg(feature = "grpc")]
+    #[cfg(feature = "_grpc")]
     Grpc(Box<grpc::Grpc>),
     Lines(lines::Lines),
 }
@@ -50,11 +51,11 @@ impl Transport {
     ) -> Result<Self, ConfigError> {
         let _entered = runtime.enter();
         let wire = match target.protocol {
-            #[cfg(feature = "grpc")]
+            #[cfg(feature = "_grpc")]
             Protocol::Grpc => Wire::Grpc(Box::new(
                 grpc::Grpc::new(target).map_err(|error| unusable(target, &error))?,
             )),
-            _ => Wire::Http(http::Http::new(target).map_err(|error| unusable(target, &error))?),
+            _ => Wire::Http(http::Http::new(target).map_err(|error| unusable(target, &*error))?),
         };
         Ok(Self {
             wire,
@@ -100,26 +101,26 @@ impl Transport {
 
     /// Sends a request given in protobuf. The reply holds no secret.
     pub(super) async fn send(&self, request: Bytes) -> Reply {
-        let Reply { verdict, detail } = match (self.body(request), &self.wire) {
+        let Reply { kind, detail } = match (self.body(request), &self.wire) {
             (Err(reply), _) => reply,
             (Ok(body), Wire::Http(http)) => http.send(body).await,
-            #[cfg(feature = "grpc")]
+            #[cfg(feature = "_grpc")]
             (Ok(body), Wire::Grpc(grpc)) => grpc.send(body).await,
             (Ok(body), Wire::Lines(lines)) => lines.send(body).await,
         };
-        Reply::new(verdict, self.redactor.excerpt(&detail))
+        Reply::new(kind, self.redactor.excerpt(&detail))
     }
 
     fn body(&self, mut request: Bytes) -> Result<Bytes, Reply> {
         if self.json {
             request = json::transcode(self.signal, &request)
-                .map_err(|error| Reply::new(Verdict::Refused, format!("cannot encode: {error}")))?
+                .map_err(|error| Reply::new(ReplyKind::Refused, format!("cannot encode: {error}")))?
                 .into();
         }
         let (bytes, limit) = (request.len(), self.request_limit);
         if bytes > limit {
             let detail = format!("a request of {bytes} bytes is over the limit of {limit}");
-            return Err(Reply::new(Verdict::TooLarge, detail));
+            return Err(Reply::new(ReplyKind::TooLarge, detail));
         }
         Ok(request)
     }

@@ -1,6 +1,5 @@
-//! Encoded requests, and the line that they wait in.
+//! An encoded request, and how it is joined to another or halved.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -10,15 +9,45 @@ use prost::Message;
 /// Consecutive spans as one `ExportTraceServiceRequest` in protobuf.
 #[derive(Debug)]
 pub(super) struct Batch {
+    /// Given to the spans in the request's order. Within a chunk that may not be the order in which
+    /// they ended, but a flush waits for whole chunks, so it cannot tell.
     pub(super) serials: Range<u64>,
     pub(super) request: Bytes,
-    /// Whether an earlier attempt went unanswered, and so may have arrived.
+    pub(super) history: History,
+}
+
+/// How earlier attempts went. Halves inherit it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct History {
+    /// Attempts that reached the receiver and failed.
+    pub(super) failures: u32,
+    /// Failures as a single span, after which the receiver took the very next request.
+    pub(super) failures_alone: u32,
+    /// Whether an attempt went unanswered, and so may have arrived.
     pub(super) in_doubt: bool,
 }
 
 impl Batch {
+    pub(super) fn new(serials: Range<u64>, request: Bytes) -> Self {
+        Self { serials, request, history: History::default() }
+    }
+
     pub(super) fn spans(&self) -> u64 {
         self.serials.end - self.serials.start
+    }
+
+    pub(super) fn spans_in_doubt(&self) -> u64 {
+        if self.history.in_doubt { self.spans() } else { 0 }
+    }
+
+    /// Appends the batches that directly follow this one. In protobuf, messages that are written
+    /// one after the other read as one, with their repeated fields joined.
+    pub(super) fn join(self, following: &[Self]) -> Self {
+        let Some(last) = following.last() else {
+            return self;
+        };
+        let parts: Vec<_> = [&self].into_iter().chain(following).map(|b| &*b.request).collect();
+        Self::new(self.serials.start..last.serials.end, parts.concat().into())
     }
 
     /// `None` for a single span.
@@ -34,52 +63,13 @@ impl Batch {
 
     fn part(&self, mut request: ExportTraceServiceRequest, serials: Range<u64>) -> Self {
         let mut all = self.serials.clone();
-        for resource in &mut request.resource_spans {
+        request.resource_spans.retain_mut(|resource| {
             resource.scope_spans.retain_mut(|scope| {
                 scope.spans.retain(|_| all.next().is_some_and(|serial| serials.contains(&serial)));
                 !scope.spans.is_empty()
             });
-        }
-        Self { serials, request: request.encode_to_vec().into(), in_doubt: self.in_doubt }
-    }
-
-    fn spans_in_doubt(&self) -> u64 {
-        if self.in_doubt { self.spans() } else { 0 }
-    }
-}
-
-/// Batches waiting to be sent, oldest first.
-#[derive(Debug, Default)]
-pub(super) struct Backlog {
-    batches: BTreeMap<u64, Batch>,
-    bytes: usize,
-    in_doubt: u64,
-}
-
-impl Backlog {
-    pub(super) fn insert(&mut self, batch: Batch) {
-        self.bytes += batch.request.len();
-        self.in_doubt += batch.spans_in_doubt();
-        self.batches.insert(batch.serials.start, batch);
-    }
-
-    pub(super) fn pop(&mut self) -> Option<Batch> {
-        let (_, batch) = self.batches.pop_first()?;
-        self.bytes -= batch.request.len();
-        self.in_doubt -= batch.spans_in_doubt();
-        Some(batch)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.batches.is_empty()
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
-    /// How many of the spans may have arrived already.
-    pub(super) fn in_doubt(&self) -> u64 {
-        self.in_doubt
+            !resource.scope_spans.is_empty()
+        });
+        Self { serials, request: request.encode_to_vec().into(), history: self.history }
     }
 }

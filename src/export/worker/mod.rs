@@ -1,22 +1,24 @@
-//! Takes spans from the queue and sees each one to its fate.
+//! Takes requests from the queue, and sends each until it is delivered or lost.
 
-mod backoff;
+mod backlog;
 mod batch;
-mod packer;
+mod retry;
 mod thread;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::task::{self, JoinError, JoinSet};
 
-use super::queue::{Fate, Load, Next, Queue};
-use super::transport::{Reply, Transport, Verdict};
+use super::backoff::Backoff;
+use super::queue::{BatchResult, Load, Next, Queue};
+use super::transport::{Reply, ReplyKind, Transport};
 use crate::warning::Warning;
-use backoff::Backoff;
-use batch::{Backlog, Batch};
-use packer::Packer;
+use backlog::Backlog;
+use batch::Batch;
+use retry::{FailedAttempt, Retries};
 pub(super) use thread::{Thread, is_exporting};
 
 /// About a thousand spans. Larger batches are no faster, cost more to repeat, and as JSON would
@@ -26,12 +28,12 @@ const BATCH_BYTES: usize = 256 * 1024;
 struct Worker<'a> {
     queue: &'a Queue,
     transport: Arc<Transport>,
-    packer: Packer,
     backlog: Backlog,
     /// Batches stay here while a task sends them, so they outlive one that panics.
     in_flight: HashMap<task::Id, Batch>,
     attempts: JoinSet<Reply>,
     backoff: Backoff,
+    retries: Retries,
     retrying: Warning,
     losing: Warning,
 }
@@ -43,11 +45,11 @@ impl<'a> Worker<'a> {
         Self {
             queue,
             transport: Arc::new(transport),
-            packer: Packer::new(batch_bytes),
-            backlog: Backlog::default(),
+            backlog: Backlog::new(batch_bytes),
             in_flight: HashMap::new(),
             attempts: JoinSet::new(),
             backoff: Backoff::new(Instant::now()),
+            retries: Retries::new(),
             retrying: Warning::default(),
             losing: Warning::default(),
         }
@@ -56,51 +58,58 @@ impl<'a> Worker<'a> {
     async fn run(mut self) {
         loop {
             let now = Instant::now();
-            let look_again = match self.queue.next(now) {
+            let can_send = self.room_for_new_request().is_some_and(|at| at <= now);
+            let next = self.queue.next(now, can_send);
+            let (has_more, due) = match next {
                 Next::Closed => return,
-                Next::Parcel(parcel) => {
-                    self.packer.pack(parcel, self.queue.resource(), &mut self.backlog);
-                    Some(now)
-                }
-                Next::Nothing { until, urgent_below } => {
-                    self.packer.hurry(urgent_below, now);
-                    until
+                Next::Nothing { due } => (false, due),
+                Next::Request(serials, request) => {
+                    match request {
+                        Ok(request) => self.backlog.push(Batch::new(serials, request)),
+                        Err(error) => {
+                            self.settle(serials, BatchResult::Refused, &error.to_string())
+                        }
+                    }
+                    (true, None)
                 }
             };
             self.dispatch(now);
-            // The new tasks run only once this one waits, so the books know of them first.
+            // The new tasks run only once this one waits, so the queue knows of them first.
             if !self.queue.report(self.load()) {
                 return;
             }
 
-            let wake_at = look_again.into_iter().chain(self.next_dispatch()).min();
+            let wake_at = if has_more { Some(now) } else { self.next_wake(due) };
             tokio::select! {
                 biased;
                 Some(attempt) = self.attempts.join_next_with_id() => self.conclude(attempt),
                 () = pause_until(wake_at, now) => {}
                 // With work in hand, only the pause lets the requests have their turn.
-                () = self.queue.news(), if wake_at.is_none_or(|at| at > now) => {}
+                () = self.queue.woken(), if wake_at.is_none_or(|at| at > now) => {}
             }
         }
     }
 
-    /// When another request can start. `None` if that takes more spans or an answer.
-    fn next_dispatch(&self) -> Option<Instant> {
+    /// When another request can start. `None` if that takes an answer.
+    fn free_lane(&self) -> Option<Instant> {
         let lanes = if self.backoff.is_failing() { 1 } else { self.transport.lanes() };
-        let resume_at = self.backoff.resume_at();
-        if self.in_flight.len() >= lanes {
-            None
-        } else if self.backlog.is_empty() {
-            self.packer.due().map(|due| due.max(resume_at))
-        } else {
-            Some(resume_at)
-        }
+        (self.in_flight.len() < lanes).then(|| self.backoff.resume_at())
     }
 
-    /// The open batch is sealed only when it can leave, so in an outage batches fill up.
+    /// When a request of new spans could start without waiting behind another.
+    fn room_for_new_request(&self) -> Option<Instant> {
+        self.free_lane().filter(|_| !self.backlog.has_unsent())
+    }
+
+    /// When there is something to send: from the backlog, or else a chunk that is `due`.
+    fn next_wake(&self, due: Option<Instant>) -> Option<Instant> {
+        let lane = self.free_lane()?;
+        if self.backlog.is_empty() { due.map(|due| due.max(lane)) } else { Some(lane) }
+    }
+
     fn dispatch(&mut self, now: Instant) {
-        while self.next_dispatch().is_some_and(|at| at <= now)
-            && let Some(batch) = self.backlog.pop().or_else(|| self.packer.seal())
+        while self.free_lane().is_some_and(|at| at <= now)
+            && let Some(batch) = self.backlog.pop(self.backoff.is_failing())
         {
             let (transport, request) = (Arc::clone(&self.transport), batch.request.clone());
             let attempt = self.attempts.spawn(async move { transport.send(request).await });
@@ -109,45 +118,65 @@ impl<'a> Worker<'a> {
     }
 
     fn conclude(&mut self, attempt: Result<(task::Id, Reply), JoinError>) {
-        let (id, Reply { verdict, detail }) =
+        let (id, Reply { kind, detail }) =
             attempt.unwrap_or_else(|error| (error.id(), Reply::unanswered("the request panicked")));
         let Some(batch) = self.in_flight.remove(&id) else {
             return;
         };
-        match verdict {
-            Verdict::Accepted { rejected } => {
-                self.settle(batch, Fate::Accepted { rejected }, &detail)
+        match kind {
+            ReplyKind::Accepted { rejected } => {
+                self.answered(batch, BatchResult::Accepted { rejected }, &detail);
+                if let Some((span, detail)) = self.retries.succeeded(&mut self.backlog) {
+                    let detail = format!("a span kept failing while others arrived: {detail}");
+                    self.settle(span.serials, BatchResult::Refused, &detail);
+                }
             }
-            Verdict::Refused | Verdict::Unsupported => self.settle(batch, Fate::Refused, &detail),
-            Verdict::TooLarge => match batch.halves() {
+            ReplyKind::Refused | ReplyKind::Unsupported => {
+                self.answered(batch, BatchResult::Refused, &detail);
+            }
+            ReplyKind::TooLarge => match batch.halves() {
                 Some(halves) => {
-                    self.packer.stay_below(batch.request.len());
-                    halves.into_iter().for_each(|half| self.backlog.insert(half));
+                    self.backlog.stay_below(batch.request.len());
+                    self.backlog.retry_halves(halves);
                 }
-                None => self.settle(batch, Fate::TooLarge, &detail),
+                None => self.answered(batch, BatchResult::TooLarge, &detail),
             },
-            Verdict::Retry { after, in_doubt } => {
-                // Its size may be why it goes unanswered again, and it would hold up all the rest.
-                match (batch.in_doubt && in_doubt).then(|| batch.halves()).flatten() {
-                    Some(halves) => halves.into_iter().for_each(|half| self.backlog.insert(half)),
-                    None => {
-                        self.backlog.insert(Batch { in_doubt: batch.in_doubt || in_doubt, ..batch })
-                    }
+            ReplyKind::Unreachable => {
+                self.retries.unreachable();
+                self.backlog.put_back(batch);
+                self.back_off(None, &detail);
+            }
+            ReplyKind::Retry { after, in_doubt } => {
+                let attempt = FailedAttempt {
+                    detail: &detail,
+                    unanswered: in_doubt,
+                    in_outage: self.backoff.is_at_longest(),
+                };
+                if self.retries.failed(batch, &attempt, &mut self.backlog) {
+                    // With growing delays, finding one span among a thousand would outlast `close`.
+                    self.backoff.reset();
                 }
-                self.backoff.failed(Instant::now(), after);
-                self.queue.report_obstacle(self.load(), &detail);
-                let destination = self.queue.destination();
-                self.retrying.give(format_args!(
-                    "cannot deliver spans to {destination}, retrying: {detail}"
-                ));
+                self.back_off(after, &detail);
             }
         }
     }
 
-    fn settle(&mut self, batch: Batch, fate: Fate, detail: &str) {
-        self.backoff.answered();
-        self.queue.settle(self.load(), batch.serials, fate, detail);
-        if !matches!(fate, Fate::Accepted { rejected: 0 }) {
+    fn back_off(&mut self, requested: Option<Duration>, detail: &str) {
+        let pause = self.backoff.failed(Instant::now(), requested);
+        self.queue.report_retry(self.load(), detail, pause);
+        let destination = self.queue.destination();
+        self.retrying
+            .give(format_args!("cannot deliver spans to {destination}, retrying: {detail}"));
+    }
+
+    fn answered(&mut self, batch: Batch, result: BatchResult, detail: &str) {
+        self.backoff.reset();
+        self.settle(batch.serials, result, detail);
+    }
+
+    fn settle(&self, serials: Range<u64>, result: BatchResult, detail: &str) {
+        self.queue.settle(self.load(), serials, result, detail);
+        if !matches!(result, BatchResult::Accepted { rejected: 0 }) {
             let (destination, lost) = (self.queue.destination(), self.queue.delivery().lost());
             self.losing
                 .give(format_args!("losing spans for {destination}, {lost} so far: {detail}"));
@@ -157,8 +186,7 @@ impl<'a> Worker<'a> {
     fn load(&self) -> Load {
         let in_flight = || self.in_flight.values();
         Load {
-            bytes: self.packer.bytes()
-                + self.backlog.bytes()
+            bytes: self.backlog.bytes()
                 + in_flight().map(|batch| batch.request.len()).sum::<usize>(),
             in_doubt: self.backlog.in_doubt() + in_flight().map(Batch::spans).sum::<u64>(),
             sending: !(self.backlog.is_empty() && self.in_flight.is_empty()),

@@ -88,8 +88,8 @@ impl Drop for ExitNotice<'_> {
 }
 
 async fn until_closed(queue: &Queue) {
-    while !matches!(queue.next(Instant::now()), Next::Closed) {
-        queue.news().await;
+    while !matches!(queue.next(Instant::now(), false), Next::Closed) {
+        queue.woken().await;
     }
 }
 

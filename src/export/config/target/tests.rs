@@ -32,7 +32,33 @@ fn only_a_base_url_gets_the_signals_path() {
     assert_eq!(url(Signal::Metrics, &variables), "http://base.invalid/otlp/v1/metrics?tenant=a");
 }
 
-#[cfg(feature = "grpc")]
+#[test]
+fn a_base_url_may_end_with_the_path_for_traces() {
+    for base in ["http://h.invalid/otlp/v1/traces", "http://h.invalid/otlp/v1/traces/"] {
+        let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", base)];
+        assert_eq!(url(Signal::Traces, &variables), "http://h.invalid/otlp/v1/traces");
+        assert_eq!(url(Signal::Metrics, &variables), "http://h.invalid/otlp/v1/metrics");
+    }
+}
+
+#[test]
+fn an_unknown_value_counts_as_unset() {
+    let variables = [
+        ("OTEL_SDK_DISABLED", "0"),
+        ("OTEL_TRACES_EXPORTER", "console"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "thrift"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "5s"),
+        ("OTEL_EXPORTER_OTLP_TRACES_COMPRESSION", "zstd"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "GZip"),
+    ];
+    let target = resolve(Signal::Traces, &variables).unwrap();
+    assert_eq!(
+        (target.protocol, target.gzip, target.timeout),
+        (Protocol::HttpProtobuf, true, DEFAULT_TIMEOUT)
+    );
+}
+
+#[cfg(feature = "_grpc")]
 #[test]
 fn a_grpc_endpoint_without_a_scheme_is_encrypted_unless_declared_insecure() {
     let variables = [
@@ -44,7 +70,7 @@ fn a_grpc_endpoint_without_a_scheme_is_encrypted_unless_declared_insecure() {
     assert_eq!(url(Signal::Metrics, &variables), "http://collector.invalid:4317/");
 }
 
-#[cfg(not(feature = "grpc"))]
+#[cfg(not(feature = "_grpc"))]
 #[test]
 fn grpc_without_its_feature_is_an_error() {
     let error = Exporter::builder().protocol(Protocol::Grpc).build_in(&Env::of(&[])).unwrap_err();
@@ -88,16 +114,10 @@ fn each_signal_can_be_turned_off() {
 }
 
 #[test]
-fn a_malformed_variable_is_named_and_its_value_is_not_shown() {
+fn a_malformed_endpoint_header_or_certificate_is_named_and_its_value_is_not_shown() {
     for name in [
-        "OTEL_SDK_DISABLED",
-        "OTEL_TRACES_EXPORTER",
-        "OTEL_METRICS_EXPORTER",
-        "OTEL_EXPORTER_OTLP_PROTOCOL",
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
         "OTEL_EXPORTER_OTLP_HEADERS",
-        "OTEL_EXPORTER_OTLP_COMPRESSION",
-        "OTEL_EXPORTER_OTLP_METRICS_TIMEOUT",
         "OTEL_EXPORTER_OTLP_CERTIFICATE",
         "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE",
         "OTEL_EXPORTER_OTLP_CLIENT_KEY",

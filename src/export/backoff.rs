@@ -11,7 +11,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(2);
 /// A receiver's mistake must not stop delivery for days.
 const LONGEST_REQUESTED_DELAY: Duration = Duration::from_secs(5 * 60);
 
-/// Shared by all requests: it is the receiver that is failing, not one of them.
+/// Shared by all of a signal's requests, so that a failing receiver gets one at a time.
 #[derive(Debug)]
 pub(super) struct Backoff {
     /// The last delay before jitter, or `None` while the receiver is answering.
@@ -28,17 +28,23 @@ impl Backoff {
         self.delay.is_some()
     }
 
+    /// Whether the receiver has failed so many times in a row that the delay has stopped growing.
+    pub(super) fn is_at_longest(&self) -> bool {
+        self.delay == Some(LONGEST_DELAY)
+    }
+
     /// Nothing is to be sent before this.
     pub(super) fn resume_at(&self) -> Instant {
         self.resume_at
     }
 
     /// A pause that has begun is still kept, since the receiver may have asked for it.
-    pub(super) fn answered(&mut self) {
+    pub(super) fn reset(&mut self) {
         self.delay = None;
     }
 
-    pub(super) fn failed(&mut self, now: Instant, requested: Option<Duration>) {
+    /// Returns as much of the `requested` delay as is granted.
+    pub(super) fn failed(&mut self, now: Instant, requested: Option<Duration>) -> Duration {
         // Requests that were under way together fail together, and count as one failure.
         let delay = match self.delay {
             None => FIRST_DELAY,
@@ -50,6 +56,7 @@ impl Backoff {
         let jittered = delay.mul_f64(0.5 + fastrand::f64() / 2.0);
         let requested = requested.unwrap_or_default().min(LONGEST_REQUESTED_DELAY);
         self.resume_at = self.resume_at.max(now + requested + jittered);
+        requested
     }
 }
 
@@ -73,7 +80,7 @@ mod tests {
         let now = Instant::now();
         let mut backoff = Backoff::new(now);
         backoff.failed(now, Some(Duration::MAX));
-        backoff.answered();
+        backoff.reset();
         assert_eq!((backoff.resume_at() - now).as_secs(), LONGEST_REQUESTED_DELAY.as_secs());
     }
 }
