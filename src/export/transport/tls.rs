@@ -19,6 +19,7 @@ use crate::export::config::Tls;
 
 /// `tls` is `None` for a plain endpoint.
 pub(super) fn client_config(tls: Option<&Tls>) -> Result<ClientConfig, Box<dyn Error>> {
+    #[allow(deprecated, reason = "rustls discourages ring, but the host has chosen it")]
     let provider = (CryptoProvider::get_default().cloned())
         .unwrap_or_else(|| Arc::new(built_in::default_provider()));
     let config =
