@@ -88,6 +88,10 @@ anomalies! {
     Recursion = "recursion",
     /// A sampler, processor or log layer panicked. The panic was contained; a span may be lost.
     Panic = "panic",
+    /// A run or a call had neither timestamps nor a duration, so its length is not known.
+    Untimed = "untimed",
+    /// An event came too long after later ones to be put in order, so it may be paired wrongly.
+    OutOfOrder = "out_of_order",
 }
 
 impl fmt::Display for Anomaly {

@@ -32,6 +32,9 @@ pub struct Limits {
     pub distinct_names: usize,
     /// Spans open at once. Past it the quietest run is ended and exported. Default: 100,000.
     pub open_spans: usize,
+    /// The metadata of all open spans together. Past it, more metadata is dropped and its span is
+    /// `truncated`. Default: 256 MiB.
+    pub open_bytes: usize,
     /// Ended runs, calls and phases that are remembered for late events. Default: 25,000.
     pub remembered: usize,
     /// An event with a higher marker is rejected. Default: 30 days.
@@ -62,6 +65,7 @@ impl Default for Limits {
             span_bytes: 256 << 10,
             distinct_names: 1_000,
             open_spans: 100_000,
+            open_bytes: 256 << 20,
             remembered: 25_000,
             marker: Duration::from_secs(30 * 24 * 60 * MINUTE),
             call_quiet: Duration::from_secs(2 * MINUTE),

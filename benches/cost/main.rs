@@ -6,6 +6,7 @@
 mod caller;
 mod contenders;
 mod delivery;
+mod growth;
 mod memory;
 mod peers;
 mod receiver;
@@ -15,7 +16,7 @@ mod workload;
 
 use std::process::Command;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("caller", caller::run),
     ("burst", delivery::burst),
     ("outage", delivery::outage),
@@ -23,6 +24,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("flat", memory::with_lifecycle),
     ("flat-progress", memory::with_progress_alone),
     ("report", report::run),
+    ("growth", growth::run),
 ];
 
 fn main() {

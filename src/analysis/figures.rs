@@ -38,6 +38,8 @@ pub struct PhaseRow {
     pub failed: u64,
     /// Attempts that are not measured.
     pub unmeasured: u64,
+    /// The sum of those attempts.
+    pub unmeasured_time: Duration,
     /// The sum of the measured attempts.
     pub total: Duration,
     /// The part of [`ToolRow::total`] spent in measured attempts at this phase, from 0 to 1. `None`

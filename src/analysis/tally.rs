@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::{self, Read};
-use std::ops::ControlFlow;
 use std::time::Duration;
 use std::{fmt, mem};
 
@@ -17,7 +16,7 @@ use crate::backend::{Backend, BackendError, Fetched};
 use crate::clock::Nanos;
 use crate::input::Cause;
 use crate::names::OTHER_ERROR;
-use crate::replay::{Item, Purpose, Replayed, Skipped, read_items, replay};
+use crate::replay::{ArrivalClock, Items, Purpose, Replayed, Skipped, Unopened, Window, replay};
 use crate::spans::{Filter, Role, Span, SpanKey};
 
 /// Takes spans one by one, and gives a [`Report`].
@@ -50,6 +49,7 @@ struct Phase {
     durations: Multiset,
     failed: u64,
     unmeasured: u64,
+    unmeasured_time: Duration,
     total: Duration,
     /// The part of `total` that lies in measured calls.
     in_measured_calls: Duration,
@@ -122,7 +122,8 @@ impl Tally {
 
     /// Counts what a file or a stream holds: events, which are paired as a sink would, or OTLP/JSON.
     ///
-    /// Runs end with the input, so to read a run that is spread over several files, chain them.
+    /// Events are put in the order of their timestamps. The time of reading is never taken for a
+    /// measurement. Runs end with the input, so to read a run that is spread over several files, chain them.
     ///
     /// # Errors
     ///
@@ -132,16 +133,16 @@ impl Tally {
         input: impl Read,
         mut on_skip: impl FnMut(Skipped),
     ) -> io::Result<()> {
-        let mut lost_end = false;
-        let read = |feed: &dyn Fn(Vec<Item>)| {
-            read_items(input, Purpose::Count, |items, skipped| {
-                lost_end |= skipped.as_ref().is_some_and(|skipped| skipped.is_lost_end);
-                skipped.map(&mut on_skip);
-                feed(items);
-                ControlFlow::Continue(())
-            })
-        };
-        let (read, _) = replay(read, |span| self.add_replayed(span))?;
+        let (mut lost_end, mut read) = (false, Ok(()));
+        let mut items = Items::new(input, Purpose::Count, &ArrivalClock::new());
+        let batches = std::iter::from_fn(|| {
+            let mut batch = items.next_batch().map_err(|error| read = Err(error)).ok()??;
+            lost_end |= batch.skipped.as_ref().is_some_and(|skipped| skipped.is_lost_end);
+            batch.skipped.take().map(&mut on_skip);
+            Some(batch)
+        });
+        let input = Unopened { start: None, open: Box::new(|| Window::new(batches)) };
+        replay(vec![input], |span| self.add_replayed(span))?;
         if lost_end {
             self.mark_partial(Cause::CutArchive);
         }
@@ -197,7 +198,11 @@ impl Tally {
         row.failed += u64::from(span.failure.is_some());
         // Of a call known only by its error there is no length. Of one that outlasts the window,
         // the later attempts are filtered out, and their time would pass for unaccounted.
-        if !span.ran_its_course() || span.unmatched || !self.filter.covers(span.end) {
+        if !span.ran_its_course()
+            || span.unmatched
+            || span.unverified
+            || !self.filter.covers(span.end)
+        {
             row.unmeasured += 1;
             return None;
         }
@@ -216,6 +221,7 @@ impl Tally {
             phase.slowest = phase.slowest.max(Some(rank));
         } else {
             phase.unmeasured += 1;
+            accrue(&mut phase.unmeasured_time, span.duration());
         }
 
         // A late attempt comes after its call is settled in a replay, so it is left out everywhere.
@@ -285,6 +291,7 @@ impl Phase {
             count: self.durations.len(),
             failed: self.failed,
             unmeasured: self.unmeasured,
+            unmeasured_time: self.unmeasured_time,
             total: self.total,
             share: slowest.and(tool.share_of(self.in_measured_calls)),
             latency: slowest.map(|trace_id| Latency::of(&mut self.durations, trace_id)),

@@ -48,7 +48,7 @@ Examples:
 
 #[derive(Args)]
 pub(super) struct InputArgs {
-    /// Files of JSON Lines, perhaps gzipped. None, or `-`, is standard input
+    /// Logs or JSON Lines, or folders of them, in any order. None, or `-`, is standard input
     #[arg(value_name = "FILE")]
     pub(super) files: Vec<PathBuf>,
     /// Exit with status 1 if a line is skipped

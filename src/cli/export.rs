@@ -1,26 +1,26 @@
 //! `phasetrace export`.
 
 use std::io::{self, ErrorKind, Write};
-use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use opentelemetry::Key;
 
 use super::args::ExportArgs;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, ReadCounts};
 use super::{Console, Exit, signals, values};
 use crate::Sink;
 use crate::export::{Exporter, Settings};
 use crate::names::attr;
-use crate::replay::{Item, Purpose};
+use crate::replay::{Instants, Item, Line};
+use crate::sink::replay::Replay;
 use crate::timeline::Source;
 
 const DEFAULT_SERVICE: &str = "phasetrace";
 
 pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
-    let inputs = Inputs::check(&args.input)?;
+    let inputs = Inputs::check(&args.input, console)?;
     let finite = inputs.are_files();
     // A pipe may never get to the summary, so its anomalies are told as they come too.
     console.relay_warnings(if finite { "phasetrace::export" } else { "phasetrace" });
@@ -36,10 +36,28 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         console.warning("OTEL_SDK_DISABLED is set, so nothing is exported");
     }
 
-    let job = Arc::new(Job { inputs, sink, exporter, signalled: AtomicBool::new(false) });
-    let stop = job.run(console)?;
-    let (sink, exporter, counts) = (&job.sink, &job.exporter, job.inputs.counts());
-    let delivered = sink.drain(args.give_up_after);
+    let signalled = Arc::new(AtomicBool::new(false));
+    let (flag, abandon) = (Arc::clone(&signalled), exporter.clone());
+    let on_signal = move || {
+        if flag.swap(true, Ordering::Relaxed) {
+            // The main thread reports what this abandons.
+            let _ = abandon.close(Duration::ZERO);
+        }
+    };
+    signals::on_stop(on_signal).map_err(Exit::failure)?;
+    let is_signalled = || signalled.load(Ordering::Relaxed);
+    // Files are read on to their end even so, for the count of what is lost to be whole.
+    let gave_up = || !finite && exporter.has_given_up();
+
+    let read =
+        record(&inputs, &sink, &|| is_signalled() || gave_up()).and_then(
+            |counts| match is_signalled() {
+                true if finite => Err(Exit::failure("interrupted before the end of the input")),
+                false if gave_up() => Err(Exit::failure("gave up before the end of the input")),
+                _ => Ok(counts),
+            },
+        );
+    let delivered = Replay(&sink).finish(args.give_up_after);
     console.clear_progress();
     let stats = sink.stats();
     console.anomalies(stats.anomalies());
@@ -50,88 +68,33 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         ));
     }
 
-    let cut_short = match stop {
-        Stop::End => Ok(()),
-        Stop::Signal if !finite => Ok(()),
-        Stop::Signal => Err(Exit::failure("interrupted before the end of the input")),
-        Stop::Failure(exit) => Err(exit),
-    };
     if let Err(undelivered) = delivered {
-        cut_short.unwrap_or_else(|exit| console.error(exit.message));
+        read.err().into_iter().for_each(|exit| console.error(exit.message));
         return Err(Exit::failure(undelivered));
     }
-    cut_short?;
+    let counts = read?;
     counts.found_something()?;
     console.remark(format_args!("Exported {} spans.", exporter.delivery().delivered));
     counts.was_strict_enough()
 }
 
-/// Why reading stopped.
-enum Stop {
-    End,
-    Signal,
-    Failure(Exit),
+fn record(
+    inputs: &Inputs<'_>,
+    sink: &Sink,
+    must_stop: &dyn Fn() -> bool,
+) -> Result<ReadCounts, Exit> {
+    let replay = Replay(sink);
+    let mut take = |line: Line| match line.item {
+        Item::Event(event) => replay.record(event, line.arrived),
+        _ => replay.wait_until(line.arrived),
+    };
+    let mut instants = Instants::new(replay.anomalies());
+    let counts = inputs.follow(must_stop, |line| instants.push(line, &mut take));
+    instants.flush(&mut take);
+    counts
 }
 
-/// What the reading thread and the signal handler share with the main thread.
-struct Job {
-    inputs: Inputs,
-    sink: Sink,
-    exporter: Exporter,
-    signalled: AtomicBool,
-}
-
-impl Job {
-    /// Records the input until it ends or a signal comes. It is read on a thread of its own, since
-    /// a read from a quiet pipe cannot be interrupted.
-    fn run(self: &Arc<Self>, console: &Console) -> Result<Stop, Exit> {
-        let (stop, stopped) = mpsc::channel();
-        let (job, signal) = (Arc::clone(self), stop.clone());
-        signals::on_stop(move || drop(signal.send(job.on_signal()))).map_err(Exit::failure)?;
-        let (job, console) = (Arc::clone(self), console.clone());
-        std::thread::Builder::new()
-            .spawn(move || stop.send(job.read(&console)))
-            .map_err(Exit::failure)?;
-        stopped.recv().map_err(Exit::failure)
-    }
-
-    fn on_signal(&self) -> Stop {
-        if self.signalled.swap(true, Ordering::Relaxed) {
-            // The main thread reports what this abandons.
-            let _ = self.exporter.close(Duration::ZERO);
-        }
-        Stop::Signal
-    }
-
-    fn read(&self, console: &Console) -> Stop {
-        let record = |items: Vec<Item>| {
-            for item in items {
-                if self.signalled.load(Ordering::Relaxed) || self.gave_up() {
-                    return ControlFlow::Break(());
-                }
-                if let Item::Event(event) = item {
-                    self.sink.record(event);
-                }
-            }
-            ControlFlow::Continue(())
-        };
-        match self.inputs.read(console, Purpose::Export, record) {
-            Err(exit) => Stop::Failure(exit),
-            Ok(()) if self.signalled.load(Ordering::Relaxed) => Stop::Signal,
-            Ok(()) if self.gave_up() => {
-                Stop::Failure(Exit::failure("gave up before the end of the input"))
-            }
-            Ok(()) => Stop::End,
-        }
-    }
-
-    /// Files are read on to their end even so, for the count of what is lost to be whole.
-    fn gave_up(&self) -> bool {
-        !self.inputs.are_files() && self.exporter.has_given_up()
-    }
-}
-
-fn exporter(args: &ExportArgs, inputs: &Inputs) -> Result<Exporter, Exit> {
+fn exporter(args: &ExportArgs, inputs: &Inputs<'_>) -> Result<Exporter, Exit> {
     let mut builder = Exporter::builder();
     if !args.live {
         builder = builder.wait_when_full(args.give_up_after);

@@ -1,34 +1,30 @@
-//! The files and pipes that a command reads.
+//! Reads a command's files and pipes, and keeps count of how that goes.
 
-use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, IsTerminal, Read};
-use std::ops::ControlFlow;
+use std::cell::{Cell, RefCell};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
+use indicatif::ProgressBar;
 use same_file::Handle;
 
 use super::args::InputArgs;
-use super::{Console, Exit};
+use super::files::InputFile;
+use super::{Console, Exit, live};
 use crate::anomaly::happened;
-use crate::replay::{Item, Purpose, Replayed, Skipped, read_items, replay};
+use crate::replay::{ArrivalClock, Batch, Item, Items, Line, Purpose, Replayed, Unopened, Window};
+use crate::replay::{merge, replay, start_of};
 
 /// Less than this is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 8 << 20;
 
-pub(super) struct Inputs {
-    inputs: Vec<InputFile>,
-    /// Their total size, if all are regular files.
-    bytes: Option<u64>,
-    counts: Mutex<ReadCounts>,
-}
-
-struct InputFile {
-    /// `None` for standard input.
-    path: Option<PathBuf>,
-    /// Known for a regular file.
-    bytes: Option<u64>,
+pub(super) struct Inputs<'a> {
+    files: Vec<InputFile>,
+    console: &'a Console,
+    bar: Option<ProgressBar>,
+    clock: ArrivalClock,
+    counts: Cell<ReadCounts>,
+    /// Why the first of the named files could not be read.
+    failure: RefCell<Option<Exit>>,
 }
 
 /// How reading went.
@@ -39,104 +35,157 @@ pub(super) struct ReadCounts {
     documents: u64,
     skipped: u64,
     pub(super) lost_end: bool,
+    /// Files of a folder that could not be read to their end.
+    pub(super) unreadable: u64,
     strict: bool,
 }
 
-impl Inputs {
+impl<'a> Inputs<'a> {
     /// Checks that each file is there, before anything is sent or overwritten.
-    pub(super) fn check(args: &InputArgs) -> Result<Self, Exit> {
+    pub(super) fn check(args: &InputArgs, console: &'a Console) -> Result<Self, Exit> {
         let standard_input = [PathBuf::from("-")];
-        let paths = if args.files.is_empty() { &standard_input[..] } else { &args.files };
-        let inputs: Vec<_> =
-            paths.iter().map(|path| InputFile::check(path)).collect::<Result<_, _>>()?;
-        let bytes = inputs.iter().map(|input| input.bytes).sum();
-        let counts = Mutex::new(ReadCounts { strict: args.strict, ..ReadCounts::default() });
-        Ok(Self { inputs, bytes, counts })
+        let mut files = Vec::new();
+        for path in if args.files.is_empty() { &standard_input[..] } else { &args.files } {
+            files.extend(InputFile::list(path)?);
+        }
+        let bytes: Option<u64> = files.iter().map(|file| file.bytes).sum();
+        let bar = bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map(|bytes| {
+            let bar = console.progress("reading {wide_bar} {bytes}/{total_bytes}, {eta} left");
+            bar.set_length(bytes);
+            bar
+        });
+        let counts = Cell::new(ReadCounts { strict: args.strict, ..ReadCounts::default() });
+        Ok(Self {
+            files,
+            console,
+            bar,
+            clock: ArrivalClock::new(),
+            counts,
+            failure: RefCell::default(),
+        })
     }
 
     /// Whether all of it is in files, which end, rather than in pipes, which may not.
     pub(super) fn are_files(&self) -> bool {
-        self.bytes.is_some()
+        !self.files.iter().any(InputFile::is_pipe)
     }
 
     /// Whether the file at `path` is one of them, under any name.
     pub(super) fn include(&self, path: &Path) -> bool {
         // Opening anything else may block.
-        let Some(file) = path.is_file().then(|| Handle::from_path(path).ok()).flatten() else {
-            return false;
-        };
-        let mut files = self.inputs.iter().filter(|input| input.bytes.is_some());
-        files.any(|input| {
-            let handle = input.path.as_ref().map_or_else(Handle::stdin, Handle::from_path);
-            handle.is_ok_and(|handle| handle == file)
-        })
+        let handle = path.is_file().then(|| Handle::from_path(path).ok()).flatten();
+        handle.is_some_and(|handle| self.files.iter().any(|file| file.is(&handle)))
     }
 
-    /// How much has been read so far.
-    pub(super) fn counts(&self) -> ReadCounts {
-        *self.counts.lock()
-    }
-
-    /// Hands items to `take` until it has had enough, and names what has to be skipped.
-    pub(super) fn read(
+    /// Hands over lines in order and without delay, until the input ends or it `must_stop`.
+    pub(super) fn follow(
         &self,
-        console: &Console,
-        purpose: Purpose,
-        mut take: impl FnMut(Vec<Item>) -> ControlFlow<()>,
-    ) -> Result<(), Exit> {
-        let bar = self.bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map(|bytes| {
-            let bar = console.progress("reading {wide_bar} {bytes}/{total_bytes}, {eta} left");
-            bar.set_length(bytes);
-            bar
-        });
-        let mut flow = ControlFlow::Continue(());
-        for input in &self.inputs {
-            let mut reader = input.open(console).map_err(|error| Exit::io(input, &error))?;
-            if let Some(bar) = &bar {
-                reader = Box::new(bar.wrap_read(reader));
-            }
-            let read = read_items(reader, purpose, |items, skipped| {
-                self.counts.lock().add(&items, skipped.as_ref());
-                skipped.inspect(|skipped| console.line(format_args!("{input}:{skipped}")));
-                flow = take(items);
-                flow
-            });
-            read.map_err(|error| Exit::io(input, &error))?;
-            if flow.is_break() {
-                break;
-            }
-        }
-        Ok(())
+        must_stop: &dyn Fn() -> bool,
+        take: impl FnMut(Box<Line>),
+    ) -> Result<ReadCounts, Exit> {
+        merge(self.plan(Purpose::Export, must_stop), take);
+        self.outcome()
     }
 
     /// Reads all of it as spans, pairing any events.
     pub(super) fn replay(
         &self,
-        console: &Console,
         purpose: Purpose,
         on_span: impl FnMut(Replayed) + Send,
     ) -> Result<ReadCounts, Exit> {
-        let read = |feed: &dyn Fn(Vec<Item>)| {
-            self.read(console, purpose, |items| {
-                feed(items);
-                ControlFlow::Continue(())
-            })
+        let anomalies = replay(self.plan(purpose, &|| false), on_span).map_err(Exit::failure)?;
+        let counts = self.outcome()?;
+        self.console.anomalies(happened(anomalies));
+        counts.found_something()?;
+        Ok(counts)
+    }
+
+    fn outcome(&self) -> Result<ReadCounts, Exit> {
+        self.failure.take().map_or(Ok(self.counts.get()), Err)
+    }
+
+    /// Finds when each input starts, so that they can be merged.
+    fn plan<'s>(&'s self, purpose: Purpose, must_stop: &'s dyn Fn() -> bool) -> Vec<Unopened<'s>> {
+        let plan = |file: &'s InputFile| {
+            let open = move || self.open(file, purpose, must_stop);
+            if self.files.len() == 1 || (file.is_pipe() && purpose == Purpose::Export) {
+                return Unopened { start: None, open: Box::new(open) };
+            }
+            if file.is_pipe() || file.path.is_none() {
+                // It can be read only once.
+                let mut window = open();
+                return Unopened { start: start_of(&mut window), open: Box::new(|| window) };
+            }
+            let start = file.open().ok().and_then(|reader| {
+                let mut items = Items::new(reader, Purpose::Count, &self.clock);
+                start_of(&mut Window::new(std::iter::from_fn(move || items.next_batch().ok()?)))
+            });
+            Unopened { start, open: Box::new(open) }
         };
-        let (read, anomalies) = replay(read, on_span).map_err(Exit::failure)?;
-        read?;
-        console.anomalies(happened(anomalies));
-        self.counts().found_something()?;
-        Ok(self.counts())
+        self.files.iter().map(plan).collect()
+    }
+
+    fn open<'s>(
+        &'s self,
+        file: &'s InputFile,
+        purpose: Purpose,
+        must_stop: &'s dyn Fn() -> bool,
+    ) -> Window<'s> {
+        if file.path.is_none() && io::stdin().is_terminal() {
+            self.console
+                .remark("Reading events from the terminal. Name a file, or end with Ctrl-D.");
+        }
+        if file.is_pipe() && purpose == Purpose::Export {
+            return self.counted(file, live::batches(file, &self.clock, must_stop));
+        }
+        let mut items = file.open().map(|reader| match &self.bar {
+            _ if file.is_pipe() => Items::new(self.clock.watch(reader), purpose, &self.clock),
+            Some(bar) => Items::new(bar.wrap_read(reader), purpose, &self.clock),
+            None => Items::new(reader, purpose, &self.clock),
+        });
+        self.counted(file, move || match &mut items {
+            _ if must_stop() => Ok(None),
+            Ok(items) => items.next_batch(),
+            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
+        })
+    }
+
+    /// Counts what `next` gives, and names what has to be skipped.
+    fn counted<'s>(
+        &'s self,
+        file: &'s InputFile,
+        mut next: impl FnMut() -> io::Result<Option<Batch>> + 's,
+    ) -> Window<'s> {
+        Window::new(std::iter::from_fn(move || {
+            let batch = next().map_err(|error| self.fail(file, &error)).ok()??;
+            self.counts.update(|counts| counts.with(&batch));
+            batch
+                .skipped
+                .iter()
+                .for_each(|skipped| self.console.line(format_args!("{file}:{skipped}")));
+            Some(batch)
+        }))
+    }
+
+    /// One bad file in a folder must not cost the answer from all the others.
+    fn fail(&self, file: &InputFile, error: &io::Error) {
+        if file.is_found {
+            self.console.line(format_args!("{file}: {error}"));
+            self.counts.update(|counts| ReadCounts { unreadable: counts.unreadable + 1, ..counts });
+        } else {
+            self.failure.borrow_mut().get_or_insert_with(|| Exit::io(file, error));
+        }
     }
 }
 
 impl ReadCounts {
-    fn add(&mut self, items: &[Item], skipped: Option<&Skipped>) {
-        let events = items.iter().filter(|item| matches!(item, Item::Event(_))).count();
+    fn with(mut self, Batch { lines, skipped, .. }: &Batch) -> Self {
+        let events = lines.iter().filter(|line| matches!(line.item, Item::Event(_))).count();
         self.events += events as u64;
-        self.documents += (items.len() - events) as u64;
+        self.documents += (lines.len() - events) as u64;
         self.skipped += u64::from(skipped.is_some());
-        self.lost_end |= skipped.is_some_and(|skipped| skipped.is_lost_end);
+        self.lost_end |= skipped.as_ref().is_some_and(|skipped| skipped.is_lost_end);
+        self
     }
 
     pub(super) fn found_something(self) -> Result<(), Exit> {
@@ -151,46 +200,12 @@ impl ReadCounts {
     }
 
     pub(super) fn was_strict_enough(self) -> Result<(), Exit> {
-        match self.skipped {
+        match self.skipped + self.unreadable {
             1 if self.strict => Err(Exit::failure("1 line was skipped")),
             lines @ 2.. if self.strict => {
                 Err(Exit::failure(format_args!("{lines} lines were skipped")))
             }
             _ => Ok(()),
-        }
-    }
-}
-
-impl InputFile {
-    fn check(path: &Path) -> Result<Self, Exit> {
-        let size = |metadata: fs::Metadata| metadata.is_file().then_some(metadata.len());
-        if path == "-" {
-            let metadata = Handle::stdin().and_then(|stdin| stdin.as_file().metadata());
-            return Ok(Self { path: None, bytes: metadata.ok().and_then(size) });
-        }
-        let metadata = fs::metadata(path).map_err(|error| Exit::io(path.display(), &error))?;
-        if metadata.is_dir() {
-            return Err(Exit::io(path.display(), &io::ErrorKind::IsADirectory.into()));
-        }
-        Ok(Self { path: Some(path.to_owned()), bytes: size(metadata) })
-    }
-
-    fn open(&self, console: &Console) -> io::Result<Box<dyn Read>> {
-        if let Some(path) = &self.path {
-            return Ok(Box::new(File::open(path)?));
-        }
-        if io::stdin().is_terminal() {
-            console.remark("Reading events from the terminal. Name a file, or end with Ctrl-D.");
-        }
-        Ok(Box::new(io::stdin()))
-    }
-}
-
-impl fmt::Display for InputFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.path {
-            Some(path) => path.display().fmt(f),
-            None => f.write_str("<stdin>"),
         }
     }
 }

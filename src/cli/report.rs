@@ -20,12 +20,15 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
             tally.read(&backend, show).map_err(Exit::failure)?;
             ReadCounts::default()
         }
-        None => Inputs::check(&args.source.input)?
-            .replay(console, Purpose::Count, |span| tally.add_replayed(span))?,
+        None => Inputs::check(&args.source.input, console)?
+            .replay(Purpose::Count, |span| tally.add_replayed(span))?,
     };
 
     if counts.lost_end {
         tally.mark_partial(Cause::CutArchive);
+    }
+    if counts.unreadable > 0 {
+        tally.mark_partial(format_args!("{} of the files could not be read", counts.unreadable));
     }
     if counts.is_mixed() {
         console.warning("the input has events and OTLP/JSON: a run that is in both counts twice");

@@ -28,7 +28,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
             // One span that the filter selects brings in all of its trace.
             let (mut spans, mut selected) = (Vec::new(), HashSet::default());
             let counts =
-                Inputs::check(&args.source.input)?.replay(console, Purpose::Draw, |span| {
+                Inputs::check(&args.source.input, console)?.replay(Purpose::Draw, |span| {
                     let span = match span {
                         Replayed::Paired(span) => filter.adopt(span),
                         Replayed::Stored(span) => span,

@@ -4,8 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Outcome, Status, write};
+use super::{Outcome, PHASE_ID, Status, write};
 
 /// Declares builder methods. Each sets the field that its parameter is named after.
 macro_rules! setters {
@@ -20,8 +21,7 @@ macro_rules! setters {
 }
 
 /// A transition of one phase of a call.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "type", rename = "progress")]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
     /// The run. When empty, the call is a trace of its own.
@@ -35,14 +35,19 @@ pub struct Progress {
     /// What happened to the phase.
     pub status: Status,
     /// The marker: the time since the call began. A phase lasts the difference of its markers.
-    #[serde(rename = "dispatch_elapsed_ms", serialize_with = "write::millis")]
     pub dispatch_elapsed: Duration,
     /// Any JSON. It is scrubbed, and exported under `phasetrace.metadata`.
-    #[serde(skip_serializing_if = "Value::is_null")]
     pub metadata: Value,
     /// When it happened.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
+    /// Tells apart attempts at this phase that overlap. It defaults to `metadata.phase_id`.
+    pub phase_id: Option<String>,
+    /// Why the attempt failed.
+    pub error: Option<String>,
+    /// The value of `error.type`. It defaults to `metadata.error_kind`.
+    pub error_type: Option<String>,
+    /// False if it was read without a marker, and so is timed by its timestamp.
+    pub(crate) has_marker: bool,
 }
 
 impl Progress {
@@ -64,10 +69,32 @@ impl Progress {
             dispatch_elapsed,
             metadata: Value::Null,
             timestamp: None,
+            phase_id: None,
+            error: None,
+            error_type: None,
+            has_marker: true,
         }
     }
 
+    /// A digest of the attempt's own id, if it has one. `7` and `"7"` are the same id.
+    #[inline]
+    pub(crate) fn id_digest(&self) -> Option<u64> {
+        match (&self.phase_id, self.metadata.get(PHASE_ID)) {
+            (Some(id), _) | (_, Some(Value::String(id))) => Some(xxh3_64(id.as_bytes())),
+            (_, Some(Value::Number(id))) => Some(xxh3_64(id.to_string().as_bytes())),
+            _ => None,
+        }
+    }
+
+    /// The marker, unless the event has only a timestamp.
+    pub(crate) fn marker(&self) -> Option<Duration> {
+        (self.has_marker || !self.dispatch_elapsed.is_zero()).then_some(self.dispatch_elapsed)
+    }
+
     setters! {
+        with_phase_id(phase_id: impl Into<String>) = Some(phase_id.into()),
+        with_error(error: impl Into<String>) = Some(error.into()),
+        with_error_type(error_type: impl Into<String>) = Some(error_type.into()),
         with_metadata(metadata: Value) = metadata,
     }
 }
@@ -174,7 +201,7 @@ impl ToolStart {
     }
 }
 
-/// The end of a call. A failure with a message is a [`ToolError`].
+/// The end of a call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "type", rename = "tool_end")]
 #[non_exhaustive]
@@ -193,9 +220,15 @@ pub struct ToolEnd {
         serialize_with = "write::some_millis"
     )]
     pub duration: Option<Duration>,
-    /// How it ended. It defaults to `Completed`.
+    /// How it ended. It defaults to `Completed`, or to `Failed` if there is an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The value of `error.type`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_type: Option<String>,
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
@@ -210,6 +243,8 @@ impl ToolEnd {
             tool_name: None,
             duration: None,
             outcome: None,
+            error: None,
+            error_type: None,
             timestamp: None,
         }
     }
@@ -218,6 +253,8 @@ impl ToolEnd {
         with_tool_name(tool_name: impl Into<String>) = Some(tool_name.into()),
         with_duration(duration: Duration) = Some(duration),
         with_outcome(outcome: Outcome) = Some(outcome),
+        with_error(error: impl Into<String>) = Some(error.into()),
+        with_error_type(error_type: impl Into<String>) = Some(error_type.into()),
     }
 }
 

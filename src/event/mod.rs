@@ -31,6 +31,9 @@ pub use self::read::ParseError;
 pub(crate) use self::read::Reading;
 pub use self::vocabulary::{Outcome, Status};
 
+/// The key under which progress may have its `phase_id` in metadata.
+pub(crate) const PHASE_ID: &str = "phase_id";
+
 /// Anything that a [`Sink`](crate::Sink) can record.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 // Each kind writes its own `type`.

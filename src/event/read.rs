@@ -1,6 +1,7 @@
 //! Reads an event from JSON, as leniently as can be done without guessing.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use jiter::{Jiter, JiterError};
 use serde::de::Error;
@@ -10,7 +11,7 @@ use serde_json::Value;
 use super::field::{self, Field, Read, message, millis, name, outcome, run_id, status, timestamp};
 use super::mend::mend;
 use super::vocabulary::look_up;
-use super::{Event, Outcome, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
+use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
 
 /// Why a text is not an [`Event`]. The message names the field, but never quotes a value that
 /// could be a secret.
@@ -32,6 +33,8 @@ enum Fault {
     UnknownKind,
     #[error("`{0}` is missing")]
     Missing(&'static str),
+    #[error("`dispatch_elapsed_ms` is missing, and there is no timestamp to go by")]
+    Untimed,
     #[error("`{field}` must be {expected}")]
     Invalid { field: &'static str, expected: &'static str },
 }
@@ -105,7 +108,8 @@ macro_rules! fields {
 
 fields! {
     timestamp, run_id, tool_use_id, tool_name, phase, status, dispatch_elapsed_ms, metadata, name,
-    error, error_type, tool_args, args, duration_ms, outcome, agent, parent_run_id, traceparent
+    error, error_type, tool_args, args, duration_ms, outcome, agent, parent_run_id, traceparent,
+    phase_id
 }
 
 fn optional<T>(
@@ -161,7 +165,8 @@ impl<'a> Fields<'a> {
                 reading.assumed_kind.or_else(|| self.kind_by_shape()).ok_or(Fault::NoKind)?.into()
             }
         };
-        if reading.skip_phase_metadata && kind == "progress" {
+        let pairs_by_metadata = || self.metadata.json().is_some_and(|json| json.contains(PHASE_ID));
+        if reading.skip_phase_metadata && kind == "progress" && !pairs_by_metadata() {
             self.metadata = Field::default();
         }
         look_up(&kind, readers).ok_or(Fault::UnknownKind)?(self)
@@ -172,7 +177,8 @@ impl<'a> Fields<'a> {
         let has = |field: Field<'_>| field.json().is_some();
         // Even null counts, which is how a host says that a call had no arguments.
         let names_a_tool = has(self.tool_name) || (has(self.name) && self.args.is_present());
-        if has(self.phase) && has(self.status) && has(self.dispatch_elapsed_ms) {
+        let is_timed = has(self.dispatch_elapsed_ms) || (has(self.timestamp) && names_a_tool);
+        if has(self.phase) && has(self.status) && is_timed {
             Some("progress")
         } else if has(self.error) && self.error.json() != Some("false") && names_a_tool {
             Some("tool_error")
@@ -185,15 +191,28 @@ impl<'a> Fields<'a> {
     }
 
     fn progress(&self) -> Result<Event, Fault> {
+        let (marker, timestamp) =
+            (optional!(self.dispatch_elapsed_ms as millis), optional!(self.timestamp as timestamp));
+        let status = required!(self.status as status);
+        let has_failed = status == super::Status::Failed;
         Ok(Event::Progress(Progress {
             run_id: optional!(self.run_id as name).unwrap_or_default(),
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
             tool_name: required!(self.tool_name as name),
             phase: required!(self.phase as name),
-            status: required!(self.status as status),
-            dispatch_elapsed: required!(self.dispatch_elapsed_ms as millis),
+            status,
+            dispatch_elapsed: marker.or(timestamp.map(|_| Duration::ZERO)).ok_or(Fault::Untimed)?,
+            has_marker: marker.is_some(),
             metadata: self.metadata.value(),
-            timestamp: optional!(self.timestamp as timestamp),
+            timestamp,
+            // Hosts had these names for their own use, so a wrong type must not cost the event.
+            phase_id: self.phase_id.json().and_then(|json| name(json).ok()),
+            error: optional(self.error.unless_blank(), "error", message)?.filter(|_| has_failed),
+            error_type: self
+                .error_type
+                .json()
+                .filter(|_| has_failed)
+                .and_then(|json| name(json).ok()),
         }))
     }
 
@@ -231,6 +250,8 @@ impl<'a> Fields<'a> {
             tool_name: optional!(self.tool_name as name),
             duration: optional!(self.duration_ms as millis),
             outcome: optional!(self.outcome as outcome).or(failed),
+            error: optional(self.error.unless_blank(), "error", message)?,
+            error_type: self.error_type.json().and_then(|json| name(json).ok()),
             timestamp: optional!(self.timestamp as timestamp),
         }))
     }

@@ -4,6 +4,20 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+/// Other words that hosts use for how something ended.
+const SYNONYMS: [(&str, Outcome); 10] = [
+    ("done", Outcome::Completed),
+    ("ok", Outcome::Completed),
+    ("success", Outcome::Completed),
+    ("succeeded", Outcome::Completed),
+    ("complete", Outcome::Completed),
+    ("finished", Outcome::Completed),
+    ("error", Outcome::Failed),
+    ("errored", Outcome::Failed),
+    ("failure", Outcome::Failed),
+    ("canceled", Outcome::Cancelled),
+];
+
 /// What a [`Progress`](super::Progress) event says of its phase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,7 +43,11 @@ impl Status {
             ("completed", Self::Completed),
             ("failed", Self::Failed),
         ];
-        look_up(word, known).unwrap_or(Self::Unknown)
+        look_up(word, known).unwrap_or_else(|| match look_up(word, SYNONYMS) {
+            Some(Outcome::Completed) => Self::Completed,
+            Some(Outcome::Failed) => Self::Failed,
+            _ => Self::Unknown,
+        })
     }
 }
 
@@ -79,7 +97,7 @@ impl Outcome {
 
     pub(crate) fn from_word(word: &str) -> Option<Self> {
         let words = Self::ALL.map(|outcome| (outcome.as_str(), outcome));
-        look_up(word, words.into_iter().chain([("canceled", Self::Cancelled)]))
+        look_up(word, words.into_iter().chain(SYNONYMS))
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Detail {
 pub(crate) struct Texts {
     pub(crate) message: Option<String>,
     pub(crate) arguments: Option<String>,
+    /// Whether the message gets an `exception` event, as that of a tool error always does.
+    pub(crate) is_exception: bool,
 }
 
 impl Detail {
@@ -35,6 +37,7 @@ impl Detail {
         if let Some(later) = later.texts.take() {
             let texts = self.texts();
             texts.message = later.message.or(texts.message.take());
+            texts.is_exception |= later.is_exception;
             // The arguments at the start are the call's own; an error may carry another call's.
             texts.arguments = texts.arguments.take().or(later.arguments);
         }

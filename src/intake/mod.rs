@@ -73,14 +73,22 @@ impl Intake {
         if progress.dispatch_elapsed > self.policy.limits.marker {
             return self.reject(Anomaly::MarkerTooHigh);
         }
-        let (mut detail, mut secrets) = (Detail::default(), Vec::new());
+        let (marker, mut detail) = (progress.marker().map(nanos), Detail::default());
+        let phase_id = progress.id_digest();
+        let mut metadata = progress.metadata;
         let step = match progress.status {
             Status::Started => Step::Started,
             Status::Running => Step::Running,
             Status::Completed => Step::Ended(Outcome::Completed.into()),
             Status::Failed => {
-                secrets = self.policy.secrets_for_error(&[]);
-                let error_type = self.policy.error_type(&mut detail, None, &progress.metadata);
+                let has_message = progress.error.is_some();
+                let failure = Failure {
+                    message: progress.error.unwrap_or_default(),
+                    error_type: progress.error_type,
+                    metadata: metadata.take(),
+                };
+                let error_type = self.describe_failure(&mut detail, failure, &[]);
+                detail.texts().is_exception = has_message;
                 Step::Ended(Ending::failed(error_type))
             }
             Status::Unknown => {
@@ -88,14 +96,15 @@ impl Intake {
                 Step::Running
             }
         };
-        self.policy.add_metadata(&mut detail, progress.metadata, &secrets);
+        self.policy.add_metadata(&mut detail, metadata, &[]);
         let transition = Transition {
             call: guarded.cloned().unwrap_or_else(|| {
                 self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
             }),
             phase: self.policy.name(progress.phase),
             guard: None,
-            marker: nanos(progress.dispatch_elapsed),
+            phase_id,
+            marker,
             step,
         };
         Some(input(progress.timestamp, Change::Progress(transition), detail))
@@ -162,12 +171,34 @@ impl Intake {
     }
 
     fn tool_end(&self, end: ToolEnd) -> Input {
+        let mut detail = Detail::default();
+        let message = end.error.as_ref().map(|error| xxh3_64(error.as_bytes()));
+        let ending = self.ending(&mut detail, end.outcome, end.error, end.error_type);
         let change = Change::CallEnd {
             call: self.call_name(end.run_id, end.tool_use_id, end.tool_name.unwrap_or_default()),
-            ending: end.outcome.unwrap_or(Outcome::Completed).into(),
+            message: message.filter(|_| ending.outcome == Outcome::Failed),
+            ending,
             length: self.length(end.duration),
         };
-        input(end.timestamp, change, Detail::default())
+        input(end.timestamp, change, detail)
+    }
+
+    /// Reads the fields that all end events share.
+    fn ending(
+        &self,
+        detail: &mut Detail,
+        outcome: Option<Outcome>,
+        error: Option<String>,
+        error_type: Option<String>,
+    ) -> Ending {
+        let implied = if error.is_some() { Outcome::Failed } else { Outcome::Completed };
+        match outcome.unwrap_or(implied) {
+            Outcome::Failed => {
+                let failure = Failure { error_type, ..Failure::new(error.unwrap_or_default()) };
+                Ending::failed(self.describe_failure(detail, failure, &[]))
+            }
+            other => other.into(),
+        }
     }
 
     pub(crate) fn run_start(
@@ -198,17 +229,7 @@ impl Intake {
         }
         let mut detail =
             Detail { unverified: certainty == Certainty::Presumed, ..Detail::default() };
-        let implied = if end.error.is_some() { Outcome::Failed } else { Outcome::Completed };
-        let ending = match end.outcome.unwrap_or(implied) {
-            Outcome::Failed => {
-                let failure = Failure {
-                    error_type: end.error_type,
-                    ..Failure::new(end.error.unwrap_or_default())
-                };
-                Ending::failed(self.describe_failure(&mut detail, failure, &[]))
-            }
-            other => other.into(),
-        };
+        let ending = self.ending(&mut detail, end.outcome, end.error, end.error_type);
         let run = self.policy.name(end.run_id);
         Some(input(end.timestamp, Change::RunEnd { run, ending, certainty }, detail))
     }

@@ -8,7 +8,7 @@ use super::json::{Millis, percentiles};
 use crate::analysis::{PhaseRow, Report, ToolRow};
 use crate::printable::printable;
 
-const CSV_HEADER: [&str; 20] = [
+const CSV_HEADER: [&str; 21] = [
     "tool",
     "phase",
     "count",
@@ -29,6 +29,7 @@ const CSV_HEADER: [&str; 20] = [
     "tool_unaccounted_ms",
     "tool_errors",
     "partial",
+    "unmeasured_ms",
 ];
 
 impl Report {
@@ -55,7 +56,8 @@ impl Report {
                 .into_iter()
                 .chain(phase.map(phase_cells).unwrap_or_default())
                 .chain(tool.map(tool_cells).unwrap_or_default())
-                .chain([(!self.partial.is_empty()).to_string()]);
+                .chain([(!self.partial.is_empty()).to_string()])
+                .chain([cell(phase.map(|row| Millis(row.unmeasured_time).as_f64()))]);
             csv.write_record(record)?;
         }
         csv.flush()?;

@@ -80,6 +80,7 @@ struct JsonPhase<'a> {
     slowest_trace_id: Option<String>,
     share: Option<f64>,
     histogram: Option<Vec<JsonBucket>>,
+    unmeasured_ms: Millis,
 }
 
 #[derive(Serialize)]
@@ -119,6 +120,7 @@ impl<'a> From<&'a PhaseRow> for JsonPhase<'a> {
             slowest_trace_id: latency.map(|latency| latency.slowest_trace_id.to_string()),
             share: row.share,
             histogram: latency.map(filled_buckets),
+            unmeasured_ms: Millis(row.unmeasured_time),
         }
     }
 }

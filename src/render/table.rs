@@ -238,8 +238,11 @@ impl Line {
     fn phase(row: &PhaseRow, scale: Range<usize>) -> Self {
         let latency = row.latency.as_ref();
         let none = || "-".to_owned();
-        let [count, failed, unmeasured] =
+        let [count, failed, mut unmeasured] =
             [row.count, row.failed, row.unmeasured].map(|n| n.to_string());
+        if !row.unmeasured_time.is_zero() {
+            unmeasured += &format!(" ({})", brief(row.unmeasured_time));
+        }
         let [p50, p95, p99, max, total] = latency.map_or_else(
             || std::array::from_fn(|_| none()),
             |l| [l.p50, l.p95, l.p99, l.max, row.total].map(brief),

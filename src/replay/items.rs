@@ -2,20 +2,14 @@
 
 use std::fmt;
 use std::io::{self, Read};
-use std::ops::ControlFlow;
 
+use super::{ArrivalClock, Batch, Item, Line};
 use crate::Limits;
 use crate::event::{Event, Reading};
 use crate::input::{Cause, Documents, Piece};
 use crate::spans::Span;
 
 const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
-
-pub(crate) enum Item {
-    Event(Event),
-    /// An OTLP/JSON document.
-    Spans(Vec<Span>),
-}
 
 /// What the input is read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,32 +47,45 @@ impl fmt::Display for Skipped {
     }
 }
 
-/// Hands over the items that have arrived before it waits for more, until the input ends or `take`
-/// has had enough.
-pub(crate) fn read_items(
-    input: impl Read,
+/// The items of one input, in the order in which they were written.
+pub(crate) struct Items<'r> {
+    documents: Documents<'r>,
     purpose: Purpose,
-    mut take: impl FnMut(Vec<Item>, Option<Skipped>) -> ControlFlow<()>,
-) -> io::Result<()> {
-    let (mut documents, limits) = (Documents::new(input), Limits::default());
-    let parse = |line, json: &str| parse(line, json, purpose, &limits);
-    while let Some(Piece { line, document }) = documents.next_piece()? {
+    limits: Limits,
+    clock: ArrivalClock,
+}
+
+impl<'r> Items<'r> {
+    pub(crate) fn new(input: impl Read + 'r, purpose: Purpose, clock: &ArrivalClock) -> Self {
+        Self {
+            documents: Documents::new(input),
+            purpose,
+            limits: Limits::default(),
+            clock: clock.clone(),
+        }
+    }
+
+    /// Waits for one piece of the input, and takes all that has arrived with it. An error ends the
+    /// input.
+    pub(crate) fn next_batch(&mut self) -> io::Result<Option<Batch>> {
+        let Some(Piece { line, document }) = self.documents.next_piece()? else { return Ok(None) };
+        let mut batch = Batch::new(self.clock.now());
+        let now = batch.now;
+        let parse = |line, json: &str| {
+            parse(line, json, self.purpose, &self.limits).map(|item| Line::new(item, json, now))
+        };
         let first = document
             .map_err(|cause| Skipped {
                 is_lost_end: cause == Cause::CutArchive,
                 ..Skipped::new(line, cause)
             })
             .and_then(|json| parse(line, json));
-        let mut items = Vec::new();
-        let skipped = first.map(|item| items.push(item)).err();
-        while let Some(item) = documents.next_line_as(|line, json| parse(line, json).ok()) {
-            items.push(item);
+        batch.skipped = first.map(|line| batch.lines.push(line)).err();
+        while let Some(line) = self.documents.next_line_as(|line, json| parse(line, json).ok()) {
+            batch.lines.push(line);
         }
-        if take(items, skipped).is_break() {
-            break;
-        }
+        Ok(Some(batch))
     }
-    Ok(())
 }
 
 fn parse(line: u64, json: &str, purpose: Purpose, limits: &Limits) -> Result<Item, Skipped> {

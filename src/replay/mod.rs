@@ -1,23 +1,39 @@
 //! Turns saved or piped input into spans, pairing its events by the same rules as a sink.
+//!
+//! [`Items`] reads an input, a [`Window`] sorts it, [`merge`] joins it with the others, and
+//! [`Instants`] settles what shares a timestamp. No step depends on how fast the input is read.
 
+mod arrival;
+mod instants;
 mod items;
+mod line;
+mod merge;
+mod recent;
 mod recorder;
+mod window;
 
 use std::io;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc;
 
+pub(crate) use self::arrival::ArrivalClock;
+pub(crate) use self::instants::Instants;
 pub use self::items::Skipped;
-pub(crate) use self::items::{Item, Purpose, read_items};
+pub(crate) use self::items::{Items, Purpose};
+pub(crate) use self::line::{Batch, Item, Line};
+pub(crate) use self::merge::{Unopened, merge, start_of};
 use self::recorder::SpanRecorder;
+pub(crate) use self::window::Window;
 use crate::anomaly::Counts;
-use crate::clock::Clock;
 use crate::intake::{Intake, Policy};
 use crate::spans::Span;
 use crate::timeline::{Source, Timeline};
 use crate::{Limits, Scrubbing};
 
+/// Lines go to the pairing thread in groups of about this size.
+const GROUP_BYTES: usize = 256 << 10;
+
 /// Enough that a short pause of one thread does not stall the other.
-const BATCHES_AHEAD: usize = 4;
+const GROUPS_AHEAD: usize = 4;
 
 /// A span, and what its origin promises about its order.
 pub(crate) enum Replayed {
@@ -27,48 +43,60 @@ pub(crate) enum Replayed {
     Stored(Span),
 }
 
-/// Turns the items that `read` passes to its argument into spans. Pairing takes about as long as
-/// parsing, so it has a thread of its own.
-pub(crate) fn replay<T>(
-    read: impl FnOnce(&dyn Fn(Vec<Item>)) -> T,
+/// Pairing takes about as long as parsing, so it has a thread of its own.
+pub(crate) fn replay(
+    inputs: Vec<Unopened<'_>>,
     on_span: impl FnMut(Replayed) + Send,
-) -> io::Result<(T, Counts)> {
+) -> io::Result<Counts> {
     let policy = Policy::new(Limits::default(), Scrubbing::default(), false);
     let intake = Intake::new(policy.map_err(io::Error::other)?);
-    let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
-    let result = std::thread::scope(|scope| {
-        std::thread::Builder::new().spawn_scoped(scope, || pair(batches, &intake, on_span))?;
-        // If the other thread has panicked, joining it will tell. Dropping the sender ends it.
-        io::Result::Ok(read(&move |batch| drop(sender.send(batch))))
+    let (sender, groups) = mpsc::sync_channel(GROUPS_AHEAD);
+    std::thread::scope(|scope| {
+        let pair = || pair(groups.into_iter().flatten(), &intake, on_span);
+        std::thread::Builder::new().spawn_scoped(scope, pair)?;
+        // If that thread has panicked, joining it will tell. Dropping the sender ends it.
+        let send = move |group| drop(sender.send(group));
+        let (mut group, mut bytes) = (Vec::new(), 0);
+        merge(inputs, |line| {
+            bytes += line.bytes;
+            group.push(line);
+            if bytes >= GROUP_BYTES {
+                send(std::mem::take(&mut group));
+                bytes = 0;
+            }
+        });
+        send(group);
+        io::Result::Ok(())
     })?;
-    Ok((result, intake.anomalies.counts()))
+    Ok(intake.anomalies.counts())
 }
 
-fn pair(batches: Receiver<Vec<Item>>, intake: &Intake, mut on_span: impl FnMut(Replayed)) {
-    let (limits, clock) = (&intake.policy.limits, Clock::new());
+fn pair(
+    lines: impl Iterator<Item = Box<Line>>,
+    intake: &Intake,
+    mut on_span: impl FnMut(Replayed),
+) {
+    let limits = &intake.policy.limits;
     let mut timeline = Timeline::new(SpanRecorder::new(limits), limits.clone(), Source::Replay);
-    for batch in batches.into_iter().map(Some).chain([None]) {
-        let steady = clock.steady();
-        while timeline.next_deadline().is_some_and(|deadline| deadline <= steady) {
-            timeline.advance(steady);
-        }
-        if batch.is_none() {
-            timeline.finish(None);
-        }
-        for item in batch.into_iter().flatten() {
-            match item {
-                Item::Event(event) => {
-                    if let Some(mut input) = intake.event(event, || None) {
-                        timeline.apply(&mut input, clock.now());
-                    }
-                }
-                Item::Spans(spans) => {
-                    spans.into_iter().map(Replayed::Stored).for_each(&mut on_span)
+    let mut take = |line: Option<Line>| {
+        match line {
+            Some(Line { item: Item::Event(event), arrived, .. }) => {
+                if let Some(mut input) = intake.event(event, || None) {
+                    timeline.apply(&mut input, arrived);
                 }
             }
+            Some(Line { item: Item::Spans(spans), .. }) => {
+                spans.into_iter().map(Replayed::Stored).for_each(&mut on_span)
+            }
+            Some(Line { item: Item::Pause, .. }) => {}
+            None => timeline.finish(None),
         }
         let recorder = timeline.recorder();
         recorder.ended.drain(..).map(Replayed::Paired).for_each(&mut on_span);
         recorder.anomalies.drain(..).for_each(|anomaly| intake.anomalies.note(anomaly));
-    }
+    };
+    let mut instants = Instants::new(&intake.anomalies);
+    lines.for_each(|line| instants.push(line, &mut |line| take(Some(line))));
+    instants.flush(&mut |line| take(Some(line)));
+    take(None);
 }

@@ -109,22 +109,24 @@ impl Recorder for SpanRecorder {
     }
 
     fn describe(&mut self, span: &mut Self::Span, detail: &mut Detail) {
-        span.1.describe(detail, self.budget);
+        span.1.describe(detail, &mut self.budget);
     }
 
     fn progress(&mut self, span: &mut Self::Span, at: Nanos, detail: &mut Detail) {
-        if span.1.add_progress(at, detail, self.budget) {
+        if span.1.add_progress(at, detail, &mut self.budget) {
             self.count(Anomaly::ProgressDropped);
         }
     }
 
     fn close(&mut self, span: Self::Span, closing: Closing<'_>) {
+        self.budget.refund(&span.1);
         let (mut span, Contents { detail, .. }) = *span;
         self.anomalies.extend(closing.anomaly());
         self.anomalies.extend(detail.truncated.then_some(Anomaly::Truncated));
         span.end_at(closing.end);
         span.outcome = Some(CompactString::const_new(closing.ending.outcome.as_str()));
         (span.inferred, span.truncated) = (closing.inferred, detail.truncated);
+        span.unverified = closing.unverified;
         span.ambiguous = closing.correlation == Some(Correlation::Ambiguous);
         span.unmatched = closing.correlation == Some(Correlation::Unmatched);
         if closing.ending.outcome == Outcome::Failed {

@@ -166,6 +166,7 @@ impl Builder {
             });
             Engine::start(
                 Timeline::new(recorder, limits, source),
+                source,
                 metrics,
                 Arc::clone(&intake.anomalies),
             )

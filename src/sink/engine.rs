@@ -16,10 +16,10 @@ use parking_lot::ReentrantMutex;
 use super::stats::Counters;
 use super::timer;
 use crate::anomaly::{Anomalies, Anomaly};
-use crate::clock::{Clock, countdown, unix_nanos};
+use crate::clock::{Clock, Nanos, Now, countdown, unix_nanos};
 use crate::intake::Input;
 use crate::telemetry::{Metrics, Output, SdkRecorder};
-use crate::timeline::Timeline;
+use crate::timeline::{Source, Timeline};
 
 pub(super) type SdkTimeline = Timeline<SdkRecorder>;
 
@@ -59,6 +59,7 @@ struct Reentered;
 impl Engine {
     pub(super) fn start(
         timeline: SdkTimeline,
+        source: Source,
         metrics: Option<Metrics>,
         anomalies: Arc<Anomalies>,
     ) -> io::Result<Arc<Self>> {
@@ -75,7 +76,9 @@ impl Engine {
             clock: Clock::new(),
             stop_timer,
         });
-        timer::spawn(Arc::clone(&engine), longest_sleep, stop)?;
+        if source == Source::Live {
+            timer::spawn(Arc::clone(&engine), longest_sleep, stop)?;
+        }
         Ok(engine)
     }
 
@@ -94,14 +97,18 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn submit(&self, mut input: Input) {
-        if let Err(Reentered) = self.apply(&mut input) {
+    pub(super) fn submit(&self, input: Input) {
+        self.submit_at(input, self.clock.now());
+    }
+
+    #[inline]
+    pub(super) fn submit_at(&self, mut input: Input, now: Now) {
+        if let Err(Reentered) = self.apply(&mut input, now) {
             self.locked.lock().postponed.borrow_mut().push(input);
         }
     }
 
-    fn apply(&self, input: &mut Input) -> Result<(), Reentered> {
-        let now = self.clock.now();
+    fn apply(&self, input: &mut Input, now: Now) -> Result<(), Reentered> {
         self.with_timeline(|timeline| {
             if self.is_finished() {
                 timeline.recorder().output.anomalies.push(Anomaly::AfterShutdown);
@@ -128,6 +135,11 @@ impl Engine {
             timeline.next_deadline()
         });
         Some(Duration::from_nanos(next.ok()??.saturating_sub(now)))
+    }
+
+    /// The same for a replay, which brings its own clock.
+    pub(super) fn catch_up(&self, steady: Nanos) {
+        let _ = self.with_timeline(|timeline| timeline.catch_up(steady));
     }
 
     /// Whether the caller is a sampler or a processor's `on_start`.

@@ -6,6 +6,8 @@ mod engine;
 mod error_hook;
 mod guards;
 mod host_spans;
+#[cfg(feature = "cli")]
+pub(crate) mod replay;
 mod shutdown;
 mod stats;
 mod timer;

@@ -74,16 +74,6 @@ impl Sink {
         in_background(move || answer.send(work(&sink)));
         answered.await.map_err(|_| FlushFailure::NoAnswer)?
     }
-
-    /// Ends a replay: each open span at its last activity, as the end of input does. It waits for
-    /// as long as delivery makes progress.
-    #[cfg(feature = "cli")]
-    pub(crate) fn drain(&self, patience: Duration) -> Result<(), crate::export::Undelivered> {
-        if let Some(engine) = &self.shared.engine {
-            engine.finish(None, GUARD_TIMEOUT)();
-        }
-        self.shared.pipeline.own().map_or(Ok(()), |own| own.drain(patience))
-    }
 }
 
 impl Shared {

@@ -8,13 +8,14 @@ use crate::Limits;
 use crate::clock::Nanos;
 use crate::intake::{Detail, Metadata};
 
-/// How much one span may gather.
-#[derive(Clone, Copy)]
+/// How much one span may gather, and all of them together.
 pub(crate) struct Budget {
     keys: usize,
     progress_events: usize,
     /// What is left for metadata of a span's size, were all its names and texts at their limits.
     metadata_bytes: usize,
+    /// What is left of [`Limits::open_bytes`].
+    free_bytes: usize,
 }
 
 impl Budget {
@@ -27,7 +28,13 @@ impl Budget {
             keys: limits.metadata_keys,
             progress_events: limits.progress_events,
             metadata_bytes: limits.span_bytes - reserved.min(limits.span_bytes / 2),
+            free_bytes: limits.open_bytes,
         }
+    }
+
+    /// Takes back what a span that has ended was charged.
+    pub(crate) fn refund(&mut self, contents: &Contents) {
+        self.free_bytes += contents.charged;
     }
 }
 
@@ -35,41 +42,49 @@ impl Budget {
 pub(crate) struct Contents {
     pub(crate) detail: Detail,
     pub(crate) progress: SmallVec<[(Nanos, Metadata); 1]>,
+    charged: usize,
 }
 
 impl Contents {
     #[inline]
-    pub(crate) fn describe(&mut self, detail: &mut Detail, budget: Budget) {
+    pub(crate) fn describe(&mut self, detail: &mut Detail, budget: &mut Budget) {
         self.detail.absorb(detail, budget.keys);
-        self.fit(budget.metadata_bytes);
+        self.fit(budget);
     }
 
     /// Adds a `progress` event, and says whether that displaced another.
-    pub(crate) fn add_progress(&mut self, at: Nanos, detail: &mut Detail, budget: Budget) -> bool {
+    pub(crate) fn add_progress(
+        &mut self,
+        at: Nanos,
+        detail: &mut Detail,
+        budget: &mut Budget,
+    ) -> bool {
         let full = self.progress.len() >= budget.progress_events;
         self.detail.truncated |= detail.truncated || full;
         if !full || self.progress.pop().is_some() {
             self.progress.push((at, std::mem::take(&mut detail.metadata)));
         }
-        self.fit(budget.metadata_bytes);
+        self.fit(budget);
         full
     }
 
-    /// Drops metadata until the span is within its size: first that of its progress events, the
-    /// oldest first.
+    /// Drops metadata until the span is within the budget, first that of its oldest progress
+    /// events, and charges for the rest.
     #[inline]
-    fn fit(&mut self, metadata_bytes: usize) {
-        let progress = self.progress.iter().map(|(_, metadata)| metadata.bytes);
-        let mut bytes = self.detail.metadata.bytes + progress.sum::<usize>();
-        if bytes <= metadata_bytes {
-            return;
-        }
-        self.detail.truncated = true;
-        for (_, metadata) in &mut self.progress {
-            if bytes > metadata_bytes {
-                bytes -= std::mem::take(metadata).bytes;
+    fn fit(&mut self, budget: &mut Budget) {
+        let available = budget.free_bytes + self.charged;
+        let allowed = budget.metadata_bytes.min(available);
+        let mut progress: usize = self.progress.iter().map(|(_, metadata)| metadata.bytes).sum();
+        if self.detail.metadata.bytes + progress > allowed {
+            self.detail.truncated = true;
+            for (_, metadata) in &mut self.progress {
+                if self.detail.metadata.bytes + progress > allowed {
+                    progress -= std::mem::take(metadata).bytes;
+                }
             }
+            self.detail.metadata.shrink_to(allowed);
         }
-        self.detail.metadata.shrink_to(metadata_bytes);
+        self.charged = self.detail.metadata.bytes + progress;
+        budget.free_bytes = available - self.charged;
     }
 }

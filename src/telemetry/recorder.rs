@@ -146,19 +146,21 @@ impl Recorder for SdkRecorder {
         // Metrics need this even if the span is not sampled.
         span.contents.detail.unverified |= detail.unverified;
         if span.sdk.is_recording() {
-            span.contents.describe(detail, self.budget);
+            span.contents.describe(detail, &mut self.budget);
         }
     }
 
     fn progress(&mut self, span: &mut Box<OpenSpan>, at: Nanos, detail: &mut Detail) {
-        if span.sdk.is_recording() && span.contents.add_progress(at, detail, self.budget) {
+        if span.sdk.is_recording() && span.contents.add_progress(at, detail, &mut self.budget) {
             self.count(Anomaly::ProgressDropped);
         }
     }
 
     fn close(&mut self, mut span: Box<OpenSpan>, closing: Closing<'_>) {
         self.output.anomalies.extend(closing.anomaly());
-        let Closing { end, ending, inferred, correlation } = closing;
+        self.budget.refund(&span.contents);
+        let Closing { end, ending, inferred, unverified, correlation } = closing;
+        span.contents.detail.unverified |= unverified;
         let outcome = ending.outcome;
         let error_type = (outcome == Outcome::Failed)
             .then(|| ending.error_type.clone().unwrap_or_else(|| OTHER_ERROR.into()));

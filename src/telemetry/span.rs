@@ -56,8 +56,8 @@ impl Ended {
 
     /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
     fn complete(&mut self) {
-        let OpenSpan { sdk, contents: Contents { detail, progress }, .. } = &mut *self.span;
-        let Texts { message, arguments } =
+        let OpenSpan { sdk, contents: Contents { detail, progress, .. }, .. } = &mut *self.span;
+        let Texts { message, arguments, is_exception } =
             detail.texts.take().map(|texts| *texts).unwrap_or_default();
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
         let flags = [
@@ -85,13 +85,16 @@ impl Ended {
         if let Some(error_type) = self.error_type.take() {
             let message = message.unwrap_or_default();
             sdk.set_attribute(KeyValue::new(attr::ERROR_TYPE, error_type.clone()));
-            if let Some(correlation) = self.correlation {
-                sdk.set_attribute(KeyValue::new(attr::CORRELATION, correlation.as_str()));
+            if self.correlation.is_some() || is_exception {
                 let mut attributes = vec![
                     KeyValue::new(attr::EXCEPTION_MESSAGE, message.clone()),
                     KeyValue::new(attr::EXCEPTION_TYPE, error_type),
                 ];
-                attributes.append(&mut metadata);
+                // A phase keeps its metadata on the span, however it ends.
+                if let Some(correlation) = self.correlation {
+                    sdk.set_attribute(KeyValue::new(attr::CORRELATION, correlation.as_str()));
+                    attributes.append(&mut metadata);
+                }
                 sdk.add_event_with_timestamp(event::EXCEPTION, system_time(self.end), attributes);
             }
             sdk.set_status(Status::error(message));

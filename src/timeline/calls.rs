@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::call_index::Listing;
 use super::endings::Until;
-use super::state::{Call, CallKey, CallState, Place, RunKey};
+use super::state::{Call, CallKey, CallState, Place, Restart, RunKey};
 use super::{
-    CallIdentity, CallName, Ending, Name, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
-    Transition,
+    CallIdentity, CallName, Correlation, Ending, Name, Nanos, Opening, Recorder, Step, Subject,
+    Time, Timeline, Transition,
 };
 use crate::Anomaly;
 use crate::event::Outcome;
@@ -15,13 +16,22 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn start_call(
         &mut self,
         name: &CallName,
-        link: Option<&R::Handle>,
+        link: Option<R::Handle>,
         time: Time,
         detail: &mut R::Detail,
     ) -> RunKey {
         let run = self.run_for(&name.run, name.key());
-        let time = self.runs[run].time_of(time);
-        let just_started = self.runs[run].find_call(name.key(), None).filter(|&key| {
+        let at = self.runs[run].time_of(time);
+        let known = self.runs[run].find_call(name.key(), None).map(|key| self.restart_call(key));
+        if let Some(key) = known.filter(|&key| may_repeat_start(&self.calls[key], name, time)) {
+            let restart = Restart { name: name.clone(), at, link, detail: std::mem::take(detail) };
+            self.calls[key].restart = Some(Box::new(restart));
+            self.reschedule_call(key);
+            self.note_activity(Place { run, call: None }, at);
+            return run;
+        }
+
+        let just_started = known.filter(|&key| {
             let call = &self.calls[key];
             let both_guarded = call.guard.is_some() && name.guard.is_some();
             call.is_open() && call.last_marker.is_none() && call.is_of(&name.tool) && !both_guarded
@@ -37,30 +47,66 @@ impl<R: Recorder> Timeline<R> {
                 self.recorder.count(Anomaly::Duplicate);
                 key
             }
-            (None, _) => self.open_call(run, name, time, link),
+            (None, _) => self.open_call(run, name, at, time, link.as_ref()),
         };
+        self.announce(key, detail);
+        run
+    }
+
+    fn announce(&mut self, key: CallKey, detail: &mut R::Detail) {
         let call = &mut self.calls[key];
         call.announced = true;
         if let CallState::Open(span) = &mut call.state {
             self.recorder.describe(span, detail);
         }
-        let anchor = call.anchor;
+        let (run, anchor) = (call.run, call.anchor);
         self.note_activity(Place { run, call: Some(key) }, anchor);
-        run
+    }
+
+    /// The call that an event is about, given the `dispatch` that it implies, if any. A second
+    /// `tool_start` was only a repeat if that is nearer to the first.
+    pub(super) fn settle_restart(&mut self, key: CallKey, dispatch: Option<Nanos>) -> CallKey {
+        let call = &mut self.calls[key];
+        let is_repeat = |restart: &mut Box<Restart<R>>| {
+            dispatch.is_some_and(|time| time.abs_diff(call.anchor) <= time.abs_diff(restart.at))
+        };
+        if call.restart.take_if(is_repeat).is_some() {
+            self.recorder.count(Anomaly::Duplicate);
+        }
+        self.restart_call(key)
+    }
+
+    /// Takes a second `tool_start`, if one is waiting, for a new call. Returns the call that now has
+    /// the id.
+    #[inline]
+    pub(super) fn restart_call(&mut self, key: CallKey) -> CallKey {
+        let Some(mut restart) = self.calls[key].restart.take() else { return key };
+        let (run, at) = (self.calls[key].run, restart.at);
+        let key = self.open_call(run, &restart.name, at, Time::Stamped(at), restart.link.as_ref());
+        self.announce(key, &mut restart.detail);
+        key
     }
 
     pub(super) fn report_call_end(
         &mut self,
         name: &CallName,
         ending: &Ending,
+        message: Option<u64>,
         length: Option<Nanos>,
         time: Time,
+        detail: &mut R::Detail,
     ) -> RunKey {
         let run = self.run_for(&name.run, name.key());
-        let time = self.runs[run].time_of(time);
         let key = self.call_ending(run, name, length, time);
-        match &mut self.calls[key].state {
-            CallState::Open(_) => self.end_call_as_reported(key, ending, None, length, time),
+        let key = self.settle_restart(key, dispatch(time, length));
+        let call = &mut self.calls[key];
+        match &mut call.state {
+            CallState::Open(span) => {
+                self.recorder.describe(span, detail);
+                let correlation =
+                    message.map(|message| call.note_error(message)).map(|_| Correlation::Id);
+                self.end_call_as_reported(key, ending, correlation, length, time);
+            }
             CallState::Ended { reported, .. } => {
                 let again = std::mem::replace(reported, true);
                 self.recorder.count(if again { Anomaly::Duplicate } else { Anomaly::LateEnd });
@@ -75,11 +121,12 @@ impl<R: Recorder> Timeline<R> {
         run: RunKey,
         name: &CallName,
         length: Option<Nanos>,
-        time: Nanos,
+        time: Time,
     ) -> CallKey {
+        let at = self.runs[run].time_of(time);
         match self.runs[run].find_call(name.key(), name.guard) {
             Some(key) if self.calls[key].is_of(&name.tool) => key,
-            _ => self.open_call(run, name, time.saturating_sub(length.unwrap_or(0)), None),
+            _ => self.open_call(run, name, at.saturating_sub(length.unwrap_or(0)), time, None),
         }
     }
 
@@ -93,10 +140,21 @@ impl<R: Recorder> Timeline<R> {
                 (run, self.runs[run].find_call(name.key(), name.guard))
             }
         };
-        let dispatch = self.runs[run].time_of(time).saturating_sub(transition.marker);
+        let known = known.map(|key| match &self.calls[key] {
+            Call { restart: None, .. } => key,
+            call => {
+                let implied = match (&transition.step, transition.marker) {
+                    (Step::Started, marker) if marker <= call.last_marker => None,
+                    (_, None) => Some(call.anchor),
+                    (_, marker) => dispatch(time, marker),
+                };
+                self.settle_restart(key, implied)
+            }
+        });
+        let anchor = self.runs[run].time_of(time).saturating_sub(transition.marker.unwrap_or(0));
         let key = match known {
-            Some(key) if !begins_anew(&self.calls[key], transition, dispatch) => key,
-            _ => self.open_call(run, name, dispatch, None),
+            Some(key) if !begins_anew(&self.calls[key], transition, anchor) => key,
+            _ => self.open_call(run, name, anchor, time, None),
         };
         self.recent = Some((key, name.guard));
         key
@@ -114,11 +172,13 @@ impl<R: Recorder> Timeline<R> {
         run_key: RunKey,
         name: &CallName,
         anchor: Nanos,
+        opened: Time,
         link: Option<&R::Handle>,
     ) -> CallKey {
         // Its id, or its key, may now mean this call.
         self.recent = None;
-        let earlier = self.runs[run_key].find_call(name.key(), None);
+        let earlier =
+            self.runs[run_key].find_call(name.key(), None).map(|key| self.restart_call(key));
         let mut ties = earlier.map(|key| self.calls[key].ties).unwrap_or_default();
         // A guard ends its own call, and may still report to it.
         if let Some(earlier) = earlier.filter(|&key| self.calls[key].guard.is_none()) {
@@ -148,17 +208,22 @@ impl<R: Recorder> Timeline<R> {
             handle: R::handle(&span),
             state: CallState::Open(span),
             announced: false,
+            restart: None,
+            opened,
+            untimed: false,
             anchor,
             last_activity: anchor,
             last_marker: None,
             just_failed: false,
             phases: Default::default(),
             open_attempts: 0,
+            held_attempts: 0,
             sub_runs: BTreeSet::new(),
             errors: Vec::new(),
             ties,
             times_forgotten: 0,
             weight: 0,
+            listing: Listing::default(),
         });
         let id = self.calls[key].identity.id.clone();
         run.named.insert(id.unwrap_or_else(|| Name::from(&*name.tool)), key);
@@ -179,6 +244,20 @@ impl<R: Recorder> Timeline<R> {
     }
 }
 
+/// When an event's call was dispatched, if the event has a timestamp and the time since then.
+pub(super) fn dispatch(time: Time, elapsed: Option<Nanos>) -> Option<Nanos> {
+    let Time::Stamped(time) = time else { return None };
+    Some(time.saturating_sub(elapsed?))
+}
+
+/// Whether a `tool_start` may be a repeat of the one that began `call`, which later timestamps can
+/// tell. Hosts also send it again when they retry a call.
+fn may_repeat_start<R: Recorder>(call: &Call<R>, name: &CallName, time: Time) -> bool {
+    let is_stamped = matches!((call.opened, time), (Time::Stamped(_), Time::Stamped(_)));
+    let is_guarded = call.guard.is_some() || name.guard.is_some();
+    is_stamped && !is_guarded && call.is_open() && call.open_attempts > 0 && call.is_of(&name.tool)
+}
+
 /// Whether a transition with `call`'s id belongs to a new call, dispatched at `dispatch`.
 fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: Nanos) -> bool {
     if transition.call.guard.is_some() {
@@ -190,10 +269,12 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: N
     if !matches!(transition.step, Step::Started) {
         return false;
     }
-    let went_down = !call.announced && Some(transition.marker) < call.last_marker;
+    // Attempts that have ids may overlap, and then report in any order.
+    let may_overlap = transition.phase_id.is_some() && call.open_attempts > 0;
+    let marker = transition.marker.unwrap_or(Nanos::MAX);
+    let went_down = !call.announced && !may_overlap && Some(marker) < call.last_marker;
     let phase_went_down = went_down
-        && (call.phases.get(&*transition.phase))
-            .is_some_and(|phase| transition.marker < phase.last_marker);
+        && (call.phases.get(&*transition.phase)).is_some_and(|phase| marker < phase.last_marker);
     let end = match call.state {
         CallState::Ended { at, .. } => Some(at),
         CallState::Open(_) => (went_down && call.looks_finished()).then_some(call.last_activity),

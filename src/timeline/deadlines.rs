@@ -27,9 +27,7 @@ mod call_lane {
 /// The lanes of runs on a replay's own clock.
 mod stream_lane {
     pub(super) const ACTIVE: usize = 0;
-    /// Its calls that looked finished have been ended.
-    pub(super) const SETTLED: usize = 1;
-    pub(super) const ENDED: usize = 2;
+    pub(super) const ENDED: usize = 1;
 }
 
 /// Lanes, with how long each waits and the clock that they go by.
@@ -67,7 +65,7 @@ pub(super) struct Deadlines {
     runs: Schedule<4>,
     calls: Schedule<3>,
     /// In a replay, runs also wait by its highest timestamp. `now` is 0 until there is one.
-    stream: Schedule<3>,
+    stream: Schedule<2>,
     source: Source,
     last_timestamp: Option<Nanos>,
 }
@@ -78,7 +76,7 @@ impl Deadlines {
         Self {
             runs: Schedule::new([run_quiet, unfinished_quiet, unfinished_quiet, remember_for]),
             calls: Schedule::new([call_quiet, unfinished_quiet, remember_for]),
-            stream: Schedule::new([call_quiet, run_quiet, remember_for]),
+            stream: Schedule::new([run_quiet, remember_for]),
             source,
             last_timestamp: None,
         }
@@ -88,7 +86,7 @@ impl Deadlines {
     pub(super) fn observe(&mut self, timestamp: Option<Nanos>, now: Now) -> Time {
         self.tick(now.steady);
         let Some(timestamp) = timestamp else {
-            return Time::Arrived(self.last_timestamp.unwrap_or(now.wall));
+            return self.last_timestamp.map_or(Time::Arrived(now.wall), Time::Borrowed);
         };
         if self.source == Source::Replay {
             self.last_timestamp = Some(timestamp);
@@ -103,17 +101,9 @@ impl Deadlines {
         self.calls.now = self.runs.now;
     }
 
-    /// The open calls, less those that cannot be under way at `time` because they have looked
-    /// finished for longer than `leeway`. A busy host has many of those.
-    pub(super) fn calls_under_way(
-        &self,
-        time: Time,
-        leeway: Nanos,
-    ) -> impl Iterator<Item = CallKey> {
-        let is_now = self.source == Source::Live && matches!(time, Time::Arrived(_));
-        let oldest = if is_now { self.calls.now.saturating_sub(leeway) } else { 0 };
-        let lanes = &self.calls.lanes;
-        lanes.since(call_lane::BUSY, 0).chain(lanes.since(call_lane::LOOKS_FINISHED, oldest))
+    /// Each lane of calls, from the one that changed last.
+    pub(super) fn calls_latest_first(&self) -> [impl Iterator<Item = CallKey>; 3] {
+        std::array::from_fn(|lane| self.calls.lanes.latest_first(lane))
     }
 
     pub(super) fn forget_call(&mut self, key: CallKey) {
@@ -158,25 +148,33 @@ impl<R: Recorder> Timeline<R> {
         }
     }
 
+    /// Serves every deadline up to `steady`. A replay has no timer to do it.
+    pub(crate) fn catch_up(&mut self, steady: Nanos) {
+        if steady > self.deadlines.runs.now {
+            while self.next_deadline().is_some_and(|deadline| deadline <= steady) {
+                self.advance(steady);
+            }
+        }
+    }
+
     /// Keeps a replay's memory flat. Files may jump in time, so nothing under way is ended.
     pub(super) fn follow_stream_clock(&mut self) {
         if self.deadlines.stream.now == 0 {
             return;
         }
-        while let Some((lane, Front { key, since })) = self.deadlines.stream.due() {
+        while let Some((lane, Front { key, .. })) = self.deadlines.stream.due() {
             match lane {
+                stream_lane::ACTIVE if self.run_looks_finished(key) => {
+                    self.cut_run(key, Until::LastActivity)
+                }
                 stream_lane::ACTIVE => {
-                    self.deadlines.stream.lanes.place(key, stream_lane::SETTLED, since);
+                    self.deadlines.stream.lanes.remove(key);
                     for call in self.runs[key].live.clone() {
                         if self.calls[call].looks_finished() {
                             self.abandon_call(call);
                         }
                     }
                 }
-                stream_lane::SETTLED if self.run_looks_finished(key) => {
-                    self.cut_run(key, Until::LastActivity);
-                }
-                stream_lane::SETTLED => self.deadlines.stream.lanes.remove(key),
                 _ => self.forget_run(key),
             }
         }
@@ -213,6 +211,7 @@ impl<R: Recorder> Timeline<R> {
 
     /// Ends a call that nothing more is expected of, leaving its run's quiet as it is.
     fn abandon_call(&mut self, key: CallKey) {
+        let key = self.restart_call(key);
         self.cut_call(key, &Outcome::Unfinished.into(), Until::LastActivity);
         let run_key = self.calls[key].run;
         let run = &self.runs[run_key];
@@ -248,6 +247,7 @@ impl<R: Recorder> Timeline<R> {
             (call_lane::ENDED, 1 + call.phases.len())
         };
         self.deadlines.calls.restart(key, lane);
+        call.listing.is_current = false;
         if weight != call.weight {
             self.remembered_calls = self.remembered_calls + weight - call.weight;
             call.weight = weight;

@@ -1,7 +1,7 @@
 //! Closes a call or a run with all that is open under it, and later forgets it.
 
 use super::state::{CallKey, CallState, Place, RunKey};
-use super::{Closing, Correlation, Ending, Nanos, Recorder, Timeline};
+use super::{Closing, Correlation, Ending, Nanos, Recorder, Time, Timeline};
 use crate::Anomaly;
 use crate::event::Outcome;
 
@@ -64,7 +64,8 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn end_run(&mut self, key: RunKey, ending: &Ending, until: Until) {
         let end = until.resolve(self.runs[key].last_activity);
         let (inherited, until) = (ending.inherited(), until.below(end));
-        for call in std::mem::take(&mut self.runs[key].live) {
+        while let Some(&call) = self.runs[key].live.first() {
+            let call = self.restart_call(call);
             self.cut_call(call, &inherited, until);
         }
         self.end_sub_runs(Place { run: key, call: None }, &inherited, until);
@@ -72,7 +73,8 @@ impl<R: Recorder> Timeline<R> {
         let run = &mut self.runs[key];
         if let Some(open) = run.open.take() {
             self.open_spans -= 1;
-            let closing = Closing { end, ending, inferred: open.inferred, correlation: None };
+            let closing =
+                Closing { unverified: open.untimed, ..Closing::new(end, ending, open.inferred) };
             self.recorder.close(open.span, closing);
         }
         if let Some(above) = run.above.take()
@@ -106,9 +108,14 @@ impl<R: Recorder> Timeline<R> {
         ending: &Ending,
         correlation: Option<Correlation>,
         length: Option<Nanos>,
-        time: Nanos,
+        time: Time,
     ) {
         let call = &mut self.calls[key];
+        call.untimed = length.is_none() && !time.measures_from(call.opened, self.source);
+        if call.untimed && call.announced {
+            self.recorder.count(Anomaly::Untimed);
+        }
+        let time = self.runs[call.run].time_of(time);
         let end = length.map_or(time, |length| call.time_at(length));
         // An end before the start leaves the start in doubt.
         if end < call.anchor && std::mem::take(&mut call.announced) {
@@ -142,7 +149,10 @@ impl<R: Recorder> Timeline<R> {
                 std::mem::replace(&mut call.state, CallState::Ended { at: end, reported: false })
         {
             self.open_spans -= 1;
-            let closing = Closing { end, ending, inferred: !call.announced, correlation };
+            // Its markers, if it has any, are a lower bound on its length.
+            let unverified = call.untimed && call.announced && call.last_marker.is_none();
+            let inferred = !call.announced || (call.untimed && !unverified);
+            let closing = Closing { end, ending, inferred, unverified, correlation };
             self.recorder.close(span, closing);
         }
         self.reschedule_call(key);
@@ -155,6 +165,8 @@ impl<R: Recorder> Timeline<R> {
         };
         self.remembered_calls -= call.weight;
         self.deadlines.forget_call(key);
+        self.call_index.remove(key, &call);
+        self.last_writer.take_if(|writer| *writer == key);
         let run = &mut self.runs[call.run];
         if run.named.get(call.key()) == Some(&key) {
             run.named.remove(call.key());

@@ -1,17 +1,16 @@
 //! Errors: finding the call that each belongs to, without guessing.
 
+use super::call_index::Scope;
+use super::calls::dispatch;
 use super::state::{CallKey, CallState, Place, RunKey};
 use super::{
-    CallIdentity, Closing, Correlation, Ending, ErrorReport, Name, Nanos, Opening, Recorder,
-    Subject, Time, Timeline, nanos,
+    CallIdentity, CallName, Closing, Correlation, Ending, ErrorReport, Name, Nanos, Opening,
+    Recorder, Subject, Time, Timeline, nanos,
 };
 use crate::Anomaly;
 
 /// As many links as a span keeps by default.
 const MAX_LINKS: usize = 128;
-
-/// The messages remembered per call, to know a duplicate.
-const MAX_MESSAGES: usize = 16;
 
 impl<R: Recorder> Timeline<R> {
     pub(super) fn report_error(
@@ -25,7 +24,6 @@ impl<R: Recorder> Timeline<R> {
             (_, &[only]) => Some(only),
             (Correlation::Id, []) => {
                 let run = self.run_for(&error.call.run, error.call.key());
-                let time = self.runs[run].time_of(time);
                 Some(self.call_ending(run, &error.call, error.length, time))
             }
             (Correlation::Id, _) => None,
@@ -33,6 +31,7 @@ impl<R: Recorder> Timeline<R> {
         };
         match call {
             Some(call) => {
+                let call = self.settle_restart(call, dispatch(time, error.length));
                 let call = self.unless_dispatched_again(call, error, time);
                 Some(self.fail_call(call, error, correlation, time, detail))
             }
@@ -42,7 +41,7 @@ impl<R: Recorder> Timeline<R> {
 
     /// The calls that an error may be about, and how they were found. An error that has both a run
     /// and a call id needs no search, and gets an empty list.
-    fn candidates(&self, error: &ErrorReport, time: Time) -> (Vec<CallKey>, Correlation) {
+    fn candidates(&mut self, error: &ErrorReport, time: Time) -> (Vec<CallKey>, Correlation) {
         let name = &error.call;
         let is_named = name.guard.is_some() || (error.run_known && self.known_call(name).is_some());
         if error.id_known && is_named {
@@ -55,48 +54,26 @@ impl<R: Recorder> Timeline<R> {
                 return (by_tool, Correlation::ToolName);
             }
         }
-        let by_id = if name.run.is_empty() { self.candidates_by_id(error) } else { Vec::new() };
+        let by_id = if name.run.is_empty() {
+            self.calls_with_id(name.key(), &name.tool)
+        } else {
+            Vec::new()
+        };
         (by_id, Correlation::Id)
     }
 
-    /// The calls of any run that have the error's id: the open ones, else the remembered ones.
-    fn candidates_by_id(&self, error: &ErrorReport) -> Vec<CallKey> {
-        let fitting = self
-            .calls
-            .iter()
-            .filter(|(_, call)| call.key() == error.call.key() && call.is_of(&error.call.tool));
-        let (open, ended): (Vec<_>, Vec<_>) =
-            fitting.map(|(key, _)| key).partition(|&key| self.calls[key].is_open());
-        if open.is_empty() { ended } else { open }
-    }
-
-    fn candidates_by_tool(&self, error: &ErrorReport, time: Time) -> Vec<CallKey> {
-        let fits = |&key: &CallKey| {
-            let call = &self.calls[key];
-            *call.identity.tool == *error.call.tool
-                && (error.call.guard.is_none() || error.call.guard == call.guard)
-                && (!error.run_known || *call.identity.run == *error.call.run)
-                && self.is_under_way(call, time)
-        };
-        let mut candidates: Vec<_> = if error.call.run.is_empty() {
-            self.deadlines
-                .calls_under_way(time, nanos(self.limits.error_window))
-                .filter(fits)
-                .collect()
-        } else {
-            let live = self.find_run(&error.call.run, "").map(|run| &self.runs[run].live);
-            live.into_iter().flatten().copied().filter(fits).collect()
-        };
-        candidates.sort_unstable();
-        candidates
+    fn candidates_by_tool(&mut self, error: &ErrorReport, time: Time) -> Vec<CallKey> {
+        let CallName { run, tool, guard, .. } = &error.call;
+        match guard {
+            Some(_) => Vec::new(),
+            None if error.run_known => self.calls_under_way(Scope::ToolInRun(tool, run), time),
+            None => self.calls_under_way(Scope::Tool(tool), time),
+        }
     }
 
     /// The one candidate that is in a phase or has just failed one, if there is just one.
     fn only_active(&self, candidates: &[CallKey]) -> Option<CallKey> {
-        let mut active = candidates.iter().copied().filter(|&key| {
-            let call = &self.calls[key];
-            call.open_attempts > 0 || call.just_failed
-        });
+        let mut active = candidates.iter().copied().filter(|&key| self.calls[key].is_active());
         active.next().filter(|_| active.next().is_none())
     }
 
@@ -119,7 +96,7 @@ impl<R: Recorder> Timeline<R> {
         let dispatch = self.runs[call.run].time_of(time).saturating_sub(error.length.unwrap_or(0));
         let is_later = dispatch.saturating_sub(*end) > nanos(self.limits.error_window);
         if is_later && (was_only_an_error || tells_its_dispatch) {
-            return self.open_call(call.run, &error.call, dispatch, None);
+            return self.open_call(call.run, &error.call, dispatch, time, None);
         }
         key
     }
@@ -134,15 +111,11 @@ impl<R: Recorder> Timeline<R> {
     ) -> RunKey {
         let call = &mut self.calls[key];
         let run = call.run;
-        let time = self.runs[run].time_of(time);
-        if call.errors.contains(&error.message) {
+        let at = self.runs[run].time_of(time);
+        if !call.note_error(error.message) {
             self.recorder.count(Anomaly::Duplicate);
             return run;
         }
-        if call.errors.len() == MAX_MESSAGES {
-            call.errors.remove(0);
-        }
-        call.errors.push(error.message);
 
         let ending = Ending::failed(error.error_type.clone());
         if let CallState::Open(span) = &mut call.state {
@@ -153,8 +126,8 @@ impl<R: Recorder> Timeline<R> {
                 subject: Subject::LateError(&call.identity),
                 parent: Some(&call.handle),
                 links: &[],
-                start: time,
-                tie_break: self.runs[run].error_ties.number(time),
+                start: at,
+                tie_break: self.runs[run].error_ties.number(at),
                 late: true,
             };
             record_instant(&mut self.recorder, opening, &ending, correlation, detail);
@@ -228,5 +201,6 @@ fn record_instant<R: Recorder>(
     let end: Nanos = opening.start;
     let mut span = recorder.open(opening);
     recorder.describe(&mut span, detail);
-    recorder.close(span, Closing { end, ending, inferred: true, correlation: Some(correlation) });
+    recorder
+        .close(span, Closing { correlation: Some(correlation), ..Closing::new(end, ending, true) });
 }

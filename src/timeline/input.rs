@@ -16,9 +16,22 @@ pub(crate) struct Input<H, D> {
 /// What happened. `H` is a span of the host's.
 pub(crate) enum Change<H> {
     RunStart(RunOpening<H>),
-    RunEnd { run: String, ending: Ending, certainty: Certainty },
-    CallStart { call: CallName, link: Option<H> },
-    CallEnd { call: CallName, ending: Ending, length: Option<Nanos> },
+    RunEnd {
+        run: String,
+        ending: Ending,
+        certainty: Certainty,
+    },
+    CallStart {
+        call: CallName,
+        link: Option<H>,
+    },
+    /// `message` is a digest of its error, if it came with one.
+    CallEnd {
+        call: CallName,
+        ending: Ending,
+        message: Option<u64>,
+        length: Option<Nanos>,
+    },
     Progress(Transition),
     Error(ErrorReport),
 }
@@ -79,7 +92,10 @@ pub(crate) struct Transition {
     pub(crate) call: CallName,
     pub(crate) phase: String,
     pub(crate) guard: Option<GuardId>,
-    pub(crate) marker: Nanos,
+    /// A digest of the host's id for the attempt.
+    pub(crate) phase_id: Option<u64>,
+    /// `None` if it is timed by its timestamp.
+    pub(crate) marker: Option<Nanos>,
     pub(crate) step: Step,
 }
 

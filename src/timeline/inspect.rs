@@ -1,7 +1,7 @@
 //! Questions about what the timeline holds. None changes it.
 
 use super::state::Call;
-use super::{CallName, GuardId, Recorder, Time, Timeline, nanos};
+use super::{CallName, GuardId, Recorder, Timeline};
 
 /// What is known of a run.
 #[derive(Clone, Copy, Debug)]
@@ -49,16 +49,6 @@ impl<R: Recorder> Timeline<R> {
     /// Whether a call is open, if it is known.
     pub(crate) fn call_is_open(&self, call: &CallName) -> Option<bool> {
         self.known_call(call).map(Call::is_open)
-    }
-
-    /// Whether a call may be the cause of something at `time`: it is open, had begun by then and,
-    /// if it looks finished, was active shortly before. The same leeway allows for clocks that differ.
-    pub(super) fn is_under_way(&self, call: &Call<R>, time: Time) -> bool {
-        let time = time.not_before(self.runs[call.run].latest());
-        let leeway = nanos(self.limits.error_window);
-        call.is_open()
-            && call.anchor.saturating_sub(time) <= leeway
-            && (!call.looks_finished() || time.saturating_sub(call.last_activity) <= leeway)
     }
 
     pub(super) fn known_call(&self, call: &CallName) -> Option<&Call<R>> {

@@ -82,10 +82,8 @@ impl<const N: usize> Lanes<N> {
         Some(Front { key, since: self.nodes[key]?.since })
     }
 
-    /// The keys that joined a lane at `time` or later, the latest first.
-    pub(super) fn since(&self, lane: usize, time: Nanos) -> impl Iterator<Item = usize> {
+    pub(super) fn latest_first(&self, lane: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(self.lanes[lane].back, |&key| self.nodes[key]?.ahead)
-            .take_while(move |&key| self.nodes[key].is_some_and(|node| node.since >= time))
     }
 
     pub(super) fn len(&self, lane: usize) -> usize {

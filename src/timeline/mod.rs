@@ -7,6 +7,7 @@
 //! the events say. *Quiet* decides when to stop waiting, and is read from a clock that only goes
 //! forward.
 
+mod call_index;
 mod calls;
 mod deadlines;
 mod endings;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use slab::Slab;
 
+use self::call_index::CallIndex;
 use self::deadlines::Deadlines;
 pub(crate) use self::input::{
     CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Input, RunOpening, Step,
@@ -56,6 +58,8 @@ pub(crate) enum Source {
 enum Time {
     Stamped(Nanos),
     Arrived(Nanos),
+    /// In a replay, the timestamp of an earlier event.
+    Borrowed(Nanos),
 }
 
 impl Time {
@@ -63,7 +67,17 @@ impl Time {
     fn not_before(self, floor: Nanos) -> Nanos {
         match self {
             Self::Stamped(time) => time,
-            Self::Arrived(time) => time.max(floor),
+            Self::Arrived(time) | Self::Borrowed(time) => time.max(floor),
+        }
+    }
+
+    /// Whether the time from `start` to this one is a measurement. In a replay, lines that were read
+    /// without a wait between them have the same time of arrival.
+    fn measures_from(self, start: Self, source: Source) -> bool {
+        match (start, self) {
+            (Self::Stamped(_), Self::Stamped(_)) => true,
+            (Self::Arrived(start), Self::Arrived(end)) if start < end => true,
+            _ => source == Source::Live,
         }
     }
 }
@@ -79,6 +93,10 @@ pub(crate) struct Timeline<R: Recorder> {
     /// The call of the last transition, and the guard that it was named by. The next is usually
     /// for the same call, which is then found without hashing.
     recent: Option<(CallKey, Option<GuardId>)>,
+    /// The call whose progress was the latest event.
+    last_writer: Option<CallKey>,
+    call_index: CallIndex,
+    source: Source,
     /// Tells apart the errors that belong to no call and no run.
     error_ties: TieBreaker,
     deadlines: Deadlines,
@@ -96,6 +114,9 @@ impl<R: Recorder> Timeline<R> {
             runs_by_id: HashMap::default(),
             runless_by_call: HashMap::default(),
             recent: None,
+            last_writer: None,
+            call_index: CallIndex::default(),
+            source,
             error_ties: TieBreaker::default(),
             deadlines: Deadlines::new(&limits, source),
             open_spans: 0,
@@ -105,6 +126,9 @@ impl<R: Recorder> Timeline<R> {
     }
 
     pub(crate) fn apply(&mut self, input: &mut Input<R::HostSpan, R::Detail>, now: Now) {
+        if self.source == Source::Replay {
+            self.catch_up(now.steady);
+        }
         let time = self.deadlines.observe(input.timestamp, now);
         let detail = &mut input.detail;
         let run = match &input.change {
@@ -113,14 +137,16 @@ impl<R: Recorder> Timeline<R> {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
             }
             Change::CallStart { call, link } => {
-                Some(self.start_call(call, link.as_ref().map(R::adopt).as_ref(), time, detail))
+                Some(self.start_call(call, link.as_ref().map(R::adopt), time, detail))
             }
-            Change::CallEnd { call, ending, length } => {
-                Some(self.report_call_end(call, ending, *length, time))
+            Change::CallEnd { call, ending, message, length } => {
+                Some(self.report_call_end(call, ending, *message, *length, time, detail))
             }
             Change::Progress(transition) => Some(self.progress(transition, time, detail)),
             Change::Error(error) => self.report_error(error, time, detail),
         };
+        let is_progress = matches!(input.change, Change::Progress(_));
+        self.last_writer = self.recent.map(|(call, _)| call).filter(|_| is_progress);
         self.follow_stream_clock();
         self.enforce_limits(run);
     }

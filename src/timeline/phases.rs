@@ -1,9 +1,7 @@
 //! Phases: pairing transitions into attempts.
 
-use smallvec::SmallVec;
-
 use super::endings::Until;
-use super::state::{Attempt, Call, CallKey, Phase, PhaseEnd, Place, RunKey};
+use super::state::{Attempt, Call, CallKey, HeldAttempt, Phase, PhaseEnd, Place, RunKey};
 use super::{
     CallIdentity, Closing, Ending, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
     Transition,
@@ -24,79 +22,94 @@ impl<R: Recorder> Timeline<R> {
         let key = self.call_progressing(transition, time);
         let call = &mut self.calls[key];
         let run = call.run;
-        if call.phases.len() >= call.open_attempts + MAX_ENDED_PHASES {
-            call.phases.retain(|_, phase| !phase.open.is_empty());
+        let spans_before = call.open_attempts + call.held_attempts;
+        if call.phases.len() >= spans_before + MAX_ENDED_PHASES {
+            call.phases.retain(|_, phase| !phase.open.is_empty() || !phase.held.is_empty());
             call.times_forgotten = call.times_forgotten.wrapping_add(1);
             self.recorder.count(Anomaly::PhasesForgotten);
         }
 
-        let open_before = call.open_attempts;
         let mut at = call.anchor;
-        match pair(call, &mut self.recorder, transition, detail) {
-            Ok(()) => {
-                at = call.time_at(transition.marker);
-                call.last_marker = call.last_marker.max(Some(transition.marker));
+        match pair(call, &mut self.recorder, transition, time, detail) {
+            Ok(marker) => {
+                at = call.time_at(marker);
+                call.last_marker = call.last_marker.max(Some(marker));
                 call.just_failed =
                     matches!(&transition.step, Step::Ended(end) if end.outcome == Outcome::Failed);
             }
             Err(ignored) => self.recorder.count(ignored),
         }
-        self.open_spans = self.open_spans + call.open_attempts - open_before;
+        self.open_spans = self.open_spans + call.open_attempts + call.held_attempts - spans_before;
         self.note_activity(Place { run, call: Some(key) }, at);
         run
     }
 
-    /// Ends the attempts that a call has left open.
+    /// Ends the attempts that a call has left open, and lets go of those that were held.
     pub(super) fn cut_attempts(&mut self, key: CallKey, ending: &Ending, until: Until) {
         let call = &mut self.calls[key];
-        if call.open_attempts == 0 {
+        let spans =
+            std::mem::take(&mut call.open_attempts) + std::mem::take(&mut call.held_attempts);
+        if spans == 0 {
             return;
         }
-        self.open_spans -= std::mem::take(&mut call.open_attempts);
+        self.open_spans -= spans;
+        // Any other outcome already keeps an attempt out of the percentiles.
+        let is_untimed = call.untimed && ending.outcome == Outcome::Failed;
         for phase in call.phases.values_mut() {
+            release(phase, &mut self.recorder, false);
             for attempt in phase.open.drain(..) {
                 let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));
-                phase.last_end = Some(PhaseEnd { marker: end - call.anchor, reported: None });
-                let closing =
-                    Closing { end, ending, inferred: attempt.inferred, correlation: None };
-                self.recorder.close(attempt.span, closing);
+                phase.last_end =
+                    Some(PhaseEnd { id: attempt.id, marker: end - call.anchor, reported: None });
+                self.recorder
+                    .close(attempt.span, Closing::new(end, ending, attempt.inferred || is_untimed));
             }
         }
     }
 }
 
-/// Applies a transition to its phase, or says why it is ignored.
+/// Closes the attempts that a phase holds.
+fn release<R: Recorder>(phase: &mut Phase<R>, recorder: &mut R, inferred: bool) {
+    for HeldAttempt { span, end, ending } in phase.held.drain(..) {
+        if inferred {
+            recorder.count(Anomaly::InferredStart);
+        }
+        recorder.close(span, Closing::new(end, &ending, inferred));
+    }
+}
+
+/// Applies a transition to its phase and returns its marker, or says why it is ignored.
 fn pair<R: Recorder>(
     call: &mut Call<R>,
     recorder: &mut R,
     transition: &Transition,
+    time: Time,
     detail: &mut R::Detail,
-) -> Result<(), Anomaly> {
+) -> Result<Nanos, Anomaly> {
     let late = !call.is_open();
-    let phase = call.phases.entry(transition.phase.as_str().into()).or_insert_with(|| Phase {
-        attempts: 0,
-        last_marker: 0,
-        open: SmallVec::new(),
-        last_end: None,
-    });
+    let marker = transition.marker.or_else(|| time.not_before(0).checked_sub(call.anchor));
+    let phase = call.phases.entry(transition.phase.as_str().into()).or_insert_with(Phase::new);
     let mut pairing = Pairing {
         recorder,
         phase,
         transition,
+        marker: marker.unwrap_or(0),
+        is_before_call: marker.is_none(),
         detail,
         call: &call.identity,
         parent: &call.handle,
         open_attempts: &mut call.open_attempts,
+        held_attempts: &mut call.held_attempts,
         anchor: call.anchor,
         tie_break: call.times_forgotten,
         late,
     };
-    match pairing.phase.open.iter().position(|attempt| attempt.guard == transition.guard) {
+    match pairing.find_open()? {
         Some(index) => pairing.when_open(index)?,
         None => pairing.when_not_open()?,
     }
-    phase.last_marker = phase.last_marker.max(transition.marker);
-    Ok(())
+    pairing.phase.last_marker = pairing.phase.last_marker.max(pairing.marker);
+    Ok(pairing.marker)
 }
 
 /// One transition, with all that it may touch.
@@ -104,24 +117,54 @@ struct Pairing<'a, R: Recorder> {
     recorder: &'a mut R,
     phase: &'a mut Phase<R>,
     transition: &'a Transition,
+    marker: Nanos,
+    /// It has no marker, and is stamped before its call began.
+    is_before_call: bool,
     detail: &'a mut R::Detail,
     call: &'a CallIdentity,
     parent: &'a R::Handle,
     open_attempts: &'a mut usize,
+    held_attempts: &'a mut usize,
     anchor: Nanos,
     tie_break: u32,
     late: bool,
 }
 
 impl<R: Recorder> Pairing<'_, R> {
+    /// The attempt with the transition's guard and id. Failing that, anything but a start takes the
+    /// latest one.
+    fn find_open(&mut self) -> Result<Option<usize>, Anomaly> {
+        let Transition { guard, phase_id, step, .. } = self.transition;
+        let open = &self.phase.open;
+        let exact =
+            open.iter().position(|attempt| (attempt.guard, attempt.id) == (*guard, *phase_id));
+        if exact.is_some() || matches!(step, Step::Started) {
+            return Ok(exact);
+        }
+        let latest = open.iter().rposition(|attempt| attempt.guard == *guard);
+        if let (Some(_), Step::Ended(ending)) = (latest, step) {
+            if self.phase.last_end == Some(self.as_end(ending)) {
+                return Err(Anomaly::Duplicate);
+            }
+            // Of several, any may be the one that ended.
+            let mut rivals: Vec<_> =
+                self.phase.open.iter_mut().filter(|open| open.guard == *guard).collect();
+            if rivals.len() > 1 {
+                rivals.iter_mut().for_each(|attempt| attempt.inferred = true);
+                self.recorder.count(Anomaly::InferredStart);
+            }
+        }
+        Ok(latest)
+    }
+
     fn when_open(&mut self, index: usize) -> Result<(), Anomaly> {
-        let marker = self.transition.marker;
         match &self.transition.step {
-            Step::Started if marker <= self.phase.open[index].start_marker => {
+            Step::Started if self.marker <= self.phase.open[index].start_marker => {
                 return Err(Anomaly::Duplicate);
             }
             Step::Started => {
                 self.end(index, &Outcome::Superseded.into());
+                self.phase.superseded = self.phase.superseded.saturating_add(1);
                 self.start();
             }
             Step::Running => self.note(index),
@@ -131,7 +174,7 @@ impl<R: Recorder> Pairing<'_, R> {
     }
 
     fn when_not_open(&mut self) -> Result<(), Anomaly> {
-        let marker = self.transition.marker;
+        let marker = self.marker;
         // A guard always reports its start, so its attempt can only have been ended by us.
         let guarded = self.transition.guard.is_some();
         match (&self.transition.step, self.phase.last_end) {
@@ -140,11 +183,11 @@ impl<R: Recorder> Pairing<'_, R> {
                 return Err(Anomaly::StaleProgress);
             }
             (Step::Running, _) => {
-                let index = self.open(true);
+                let index = self.open(marker, true);
                 self.note(index);
             }
             (Step::Ended(ending), last) => {
-                let this = Some(PhaseEnd { marker, reported: Some(ending.outcome) });
+                let this = Some(self.as_end(ending));
                 if guarded || last.is_some_and(|end| end.reported.is_none()) {
                     self.phase.last_end = this;
                     return Err(Anomaly::LateEnd);
@@ -152,7 +195,16 @@ impl<R: Recorder> Pairing<'_, R> {
                 if last == this {
                     return Err(Anomaly::Duplicate);
                 }
-                let index = self.open(true);
+                let mut start = marker;
+                if let (Some(last), 1..) = (last, self.phase.superseded) {
+                    // The superseded attempt ran on, so the phase was busy until now, and it is not
+                    // known which terminal was whose.
+                    start = last.marker.min(marker);
+                    self.phase.superseded -= 1;
+                    *self.held_attempts -= self.phase.held.len();
+                    release(self.phase, self.recorder, true);
+                }
+                let index = self.open(start, true);
                 self.end_as_reported(index, ending);
             }
         }
@@ -160,16 +212,16 @@ impl<R: Recorder> Pairing<'_, R> {
     }
 
     fn start(&mut self) {
-        let index = self.open(false);
+        let index = self.open(self.marker, self.is_before_call);
         self.recorder.describe(&mut self.phase.open[index].span, self.detail);
     }
 
-    /// Opens the next attempt at this marker, and returns its index.
-    fn open(&mut self, inferred: bool) -> usize {
-        let Transition { marker, guard, .. } = *self.transition;
+    /// Opens the next attempt at `marker`, and returns its index.
+    fn open(&mut self, marker: Nanos, inferred: bool) -> usize {
+        let Transition { guard, phase_id: id, ref phase, .. } = *self.transition;
         let attempt = self.phase.attempts.wrapping_add(1);
         let span = self.recorder.open(Opening {
-            subject: Subject::Phase { call: self.call, phase: &self.transition.phase, attempt },
+            subject: Subject::Phase { call: self.call, phase, attempt },
             parent: Some(self.parent),
             links: &[],
             start: self.anchor.saturating_add(marker),
@@ -181,14 +233,20 @@ impl<R: Recorder> Pairing<'_, R> {
         if inferred {
             self.recorder.count(Anomaly::InferredStart);
         }
-        let attempt = Attempt { span, guard, start_marker: marker, last_marker: marker, inferred };
-        self.phase.open.push(attempt);
+        self.phase.open.push(Attempt {
+            span,
+            guard,
+            id,
+            start_marker: marker,
+            last_marker: marker,
+            inferred,
+        });
         self.phase.open.len() - 1
     }
 
     fn note(&mut self, index: usize) {
         let attempt = &mut self.phase.open[index];
-        let marker = self.transition.marker.max(attempt.start_marker);
+        let marker = self.marker.max(attempt.start_marker);
         attempt.last_marker = attempt.last_marker.max(marker);
         self.recorder.progress(&mut attempt.span, self.anchor.saturating_add(marker), self.detail);
     }
@@ -199,20 +257,30 @@ impl<R: Recorder> Pairing<'_, R> {
     }
 
     fn end(&mut self, index: usize, ending: &Ending) {
-        let marker = self.transition.marker;
-        let attempt = self.phase.open.swap_remove(index);
+        let Attempt { span, start_marker, inferred, guard, .. } =
+            self.phase.open.swap_remove(index);
         *self.open_attempts -= 1;
-        let backwards = marker < attempt.start_marker;
-        if backwards && !attempt.inferred {
+        let backwards = self.marker < start_marker;
+        if backwards && !inferred {
             self.recorder.count(Anomaly::InferredStart);
         }
-        self.phase.last_end = Some(PhaseEnd { marker, reported: Some(ending.outcome) });
-        let closing = Closing {
-            end: self.anchor.saturating_add(marker.max(attempt.start_marker)),
-            ending,
-            inferred: attempt.inferred || backwards,
-            correlation: None,
-        };
-        self.recorder.close(attempt.span, closing);
+        self.phase.last_end = Some(self.as_end(ending));
+        let (end, inferred) =
+            (self.anchor.saturating_add(self.marker.max(start_marker)), inferred || backwards);
+        let is_certain = self.phase.superseded == 0 || guard.is_some();
+        if is_certain || inferred || self.late || ending.outcome == Outcome::Superseded {
+            self.recorder.close(span, Closing::new(end, ending, inferred));
+        } else {
+            *self.held_attempts += 1;
+            self.phase.held.push(HeldAttempt { span, end, ending: ending.clone() });
+        }
+    }
+
+    fn as_end(&self, ending: &Ending) -> PhaseEnd {
+        PhaseEnd {
+            id: self.transition.phase_id,
+            marker: self.marker,
+            reported: Some(ending.outcome),
+        }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) trait Recorder {
     /// A span of the host's, as an event names it.
     type HostSpan;
     /// What an event carries besides its meaning: metadata, a message, arguments.
-    type Detail;
+    type Detail: Default;
 
     fn open(&mut self, opening: Opening<'_, Self::Handle>) -> Self::Span;
     fn handle(span: &Self::Span) -> Self::Handle;
@@ -84,13 +84,19 @@ pub(crate) struct CallIdentity {
 pub(crate) struct Closing<'a> {
     pub(crate) end: Nanos,
     pub(crate) ending: &'a Ending,
-    /// Whether the span's start was not reported.
+    /// Whether the span's start was not reported, or its length is only a lower bound.
     pub(crate) inferred: bool,
+    /// Whether nothing is known of its length.
+    pub(crate) unverified: bool,
     /// Set if a tool error ends the span.
     pub(crate) correlation: Option<Correlation>,
 }
 
-impl Closing<'_> {
+impl<'a> Closing<'a> {
+    pub(super) fn new(end: Nanos, ending: &'a Ending, inferred: bool) -> Self {
+        Self { end, ending, inferred, unverified: false, correlation: None }
+    }
+
     /// What to count, if the span's end was not reported.
     pub(crate) fn anomaly(&self) -> Option<Anomaly> {
         match self.ending.outcome {

@@ -1,5 +1,6 @@
 //! Runs: finding them, starting them, and nesting sub-agents.
 
+use super::call_index::Scope;
 use super::endings::Until;
 use super::state::{OpenRun, Place, Run, RunKey};
 use super::{
@@ -54,11 +55,11 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn infer_run(&mut self, key: RunKey, start: Nanos) {
         let run = &self.runs[key];
         if run.handle.is_none() && !run.id.is_empty() {
-            self.open_run(key, None, Placement::root(), start);
-        } else if run.end == Some(Certainty::Presumed) {
+            self.open_run(key, None, Placement::root(), start, Time::Borrowed(start));
+        } else if run.end == Some(Certainty::Presumed) && run.open.is_none() {
             let placement =
-                Placement { parent: run.handle.clone(), late: true, ..Placement::root() };
-            self.open_run(key, None, placement, run.last_activity);
+                Placement { parent: run.first_handle.clone(), late: true, ..Placement::root() };
+            self.open_run(key, None, placement, run.last_activity, Time::Borrowed(start));
             // Its host will report the true end, so it never merely looks finished.
             self.runs[key].open.iter_mut().for_each(|open| open.announced = true);
         }
@@ -85,7 +86,7 @@ impl<R: Recorder> Timeline<R> {
                 let placement = self.placement(key, opening, time);
                 let floor = placement.above.map_or(0, |above| self.runs[above.run].latest());
                 at = time.not_before(own_time.max(floor));
-                self.open_run(key, Some(opening), placement, at);
+                self.open_run(key, Some(opening), placement, at, time);
             }
         }
         self.note_activity(Place { run: key, call: None }, at);
@@ -113,6 +114,10 @@ impl<R: Recorder> Timeline<R> {
                     open.inferred = true;
                     self.recorder.count(Anomaly::InferredStart);
                 }
+                open.untimed = !open.inferred && !time.measures_from(open.opened, self.source);
+                if open.untimed {
+                    self.recorder.count(Anomaly::Untimed);
+                }
                 self.recorder.describe(&mut open.span, detail);
             }
             None if run.end.is_some() => self.recorder.count(Anomaly::Duplicate),
@@ -132,7 +137,7 @@ impl<R: Recorder> Timeline<R> {
     ) -> Placement<R::Handle> {
         let mut placement = Placement::root();
         let parent = opening.parent_run.as_deref().and_then(|id| self.runs_by_id.get(id)).copied();
-        if let Some(earlier) = &self.runs[key].handle {
+        if let Some(earlier) = &self.runs[key].first_handle {
             placement.parent = Some(earlier.clone());
             placement.late = true;
         } else if let Some(parent) = parent {
@@ -157,7 +162,7 @@ impl<R: Recorder> Timeline<R> {
 
     /// Under the call that started it, or its only call under way, or else the parent itself.
     fn nested_under(
-        &self,
+        &mut self,
         parent: RunKey,
         opening: &RunOpening<R::HostSpan>,
         time: Time,
@@ -165,15 +170,12 @@ impl<R: Recorder> Timeline<R> {
         let run = &self.runs[parent];
         let call = match opening.parent_call.and_then(|guard| run.guarded.get(&guard)) {
             Some(&starter) => Some(starter).filter(|&call| self.calls[call].is_open()),
-            None => {
-                let mut open = run
-                    .live
-                    .iter()
-                    .copied()
-                    .filter(|&call| self.is_under_way(&self.calls[call], time));
-                open.next().filter(|_| open.next().is_none())
-            }
+            None => match self.calls_under_way(Scope::Run(&run.id.clone()), time)[..] {
+                [only] => Some(only),
+                _ => None,
+            },
         };
+        let run = &self.runs[parent];
         Placement {
             above: Some(Place { run: parent, call }),
             parent: call.map(|call| &self.calls[call].handle).or(run.handle.as_ref()).cloned(),
@@ -187,6 +189,7 @@ impl<R: Recorder> Timeline<R> {
         opening: Option<&RunOpening<R::HostSpan>>,
         placement: Placement<R::Handle>,
         start: Nanos,
+        opened: Time,
     ) {
         let mut depth = 0;
         if let Some(above) = placement.above {
@@ -199,13 +202,15 @@ impl<R: Recorder> Timeline<R> {
             parent: placement.parent.as_ref(),
             links: &placement.links,
             start,
-            tie_break: 0,
+            tie_break: if placement.late { run.resumption_ties.number(start) } else { 0 },
             late: placement.late,
         });
         self.open_spans += 1;
         run.handle = Some(R::handle(&span));
+        run.first_handle.get_or_insert_with(|| R::handle(&span));
         let announced = opening.is_some();
-        run.open = Some(OpenRun { span, start, inferred: !announced, announced });
+        run.open =
+            Some(OpenRun { span, start, opened, untimed: false, inferred: !announced, announced });
         run.end = None;
         run.above = placement.above;
         run.depth = depth;

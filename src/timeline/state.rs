@@ -8,8 +8,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use smallvec::SmallVec;
 
-use super::{CallIdentity, Certainty, GuardId, Name, Nanos, Recorder, Time};
+use super::call_index::Listing;
+use super::{CallIdentity, CallName, Certainty, Ending, GuardId, Name, Nanos, Recorder, Time};
 use crate::event::Outcome;
+
+/// The messages remembered per call, to know a duplicate.
+const MAX_MESSAGES: usize = 16;
 
 /// An index into the timeline's runs.
 pub(super) type RunKey = usize;
@@ -24,6 +28,10 @@ pub(super) struct Run<R: Recorder> {
     pub(super) open: Option<OpenRun<R>>,
     /// Its latest span. A group of calls outside any run has none.
     pub(super) handle: Option<R::Handle>,
+    /// Its first span, under which it goes on if it resumes.
+    pub(super) first_handle: Option<R::Handle>,
+    /// Tells those later spans apart.
+    pub(super) resumption_ties: TieBreaker,
     /// How its latest span came to end. `None` while it is open, or if we ended it.
     pub(super) end: Option<Certainty>,
     pub(super) has_had_calls: bool,
@@ -49,6 +57,10 @@ pub(super) struct Run<R: Recorder> {
 pub(super) struct OpenRun<R: Recorder> {
     pub(super) span: R::Span,
     pub(super) start: Nanos,
+    /// The time of the event that opened it.
+    pub(super) opened: Time,
+    /// Whether its reported end tells nothing of its length.
+    pub(super) untimed: bool,
     /// Whether the span began without a `run_start`.
     pub(super) inferred: bool,
     /// Whether a `run_start` has come, in time or not.
@@ -68,6 +80,8 @@ impl<R: Recorder> Run<R> {
             key,
             open: None,
             handle: None,
+            first_handle: None,
+            resumption_ties: TieBreaker::default(),
             end: None,
             has_had_calls: false,
             above: None,
@@ -125,6 +139,12 @@ pub(super) struct Call<R: Recorder> {
     pub(super) handle: R::Handle,
     /// Whether it had a `tool_start`.
     pub(super) announced: bool,
+    /// A second `tool_start`, until the next event shows whether it was a new call.
+    pub(super) restart: Option<Box<Restart<R>>>,
+    /// The time of the event that opened it.
+    pub(super) opened: Time,
+    /// Whether its reported end tells nothing of its length.
+    pub(super) untimed: bool,
     /// The time of marker 0.
     pub(super) anchor: Nanos,
     pub(super) last_activity: Nanos,
@@ -135,6 +155,7 @@ pub(super) struct Call<R: Recorder> {
     /// In the order in which they were first seen.
     pub(super) phases: IndexMap<CompactString, Phase<R>, RandomState>,
     pub(super) open_attempts: usize,
+    pub(super) held_attempts: usize,
     pub(super) sub_runs: BTreeSet<RunKey>,
     /// Digests of its latest error messages.
     pub(super) errors: Vec<u64>,
@@ -144,6 +165,14 @@ pub(super) struct Call<R: Recorder> {
     pub(super) times_forgotten: u32,
     /// What it adds to the count of remembered things: 0 while it has a span open.
     pub(super) weight: usize,
+    pub(super) listing: Listing,
+}
+
+pub(super) struct Restart<R: Recorder> {
+    pub(super) name: CallName,
+    pub(super) at: Nanos,
+    pub(super) link: Option<R::Handle>,
+    pub(super) detail: R::Detail,
 }
 
 pub(super) enum CallState<R: Recorder> {
@@ -160,6 +189,11 @@ impl<R: Recorder> Call<R> {
         matches!(self.state, CallState::Open(_))
     }
 
+    /// Whether it is in a phase, or has just failed one.
+    pub(super) fn is_active(&self) -> bool {
+        self.open_attempts > 0 || self.just_failed
+    }
+
     /// Whether it is open only because progress alone never says that a call is over.
     pub(super) fn looks_finished(&self) -> bool {
         self.is_open() && !self.announced && self.open_attempts == 0 && self.sub_runs.is_empty()
@@ -170,6 +204,16 @@ impl<R: Recorder> Call<R> {
         tool.is_empty() || *self.identity.tool == *tool
     }
 
+    /// Remembers the digest of an error's message, and says whether it is a new one.
+    pub(super) fn note_error(&mut self, message: u64) -> bool {
+        let is_new = !self.errors.contains(&message);
+        if is_new {
+            self.errors.truncate(MAX_MESSAGES - 1);
+            self.errors.insert(0, message);
+        }
+        is_new
+    }
+
     pub(super) fn time_at(&self, marker: Nanos) -> Nanos {
         self.anchor.saturating_add(marker)
     }
@@ -178,14 +222,38 @@ impl<R: Recorder> Call<R> {
 pub(super) struct Phase<R: Recorder> {
     pub(super) attempts: u32,
     pub(super) last_marker: Nanos,
-    /// More than one only where each has its own guard.
+    /// More than one only where each has its own guard or id.
     pub(super) open: SmallVec<[Attempt<R>; 1]>,
     pub(super) last_end: Option<PhaseEnd>,
+    /// Attempts that were superseded, and whose own terminal may yet come.
+    pub(super) superseded: u32,
+    /// Attempts that ended meanwhile. Such a terminal would show that they were paired wrongly.
+    pub(super) held: Vec<HeldAttempt<R>>,
+}
+
+impl<R: Recorder> Phase<R> {
+    pub(super) fn new() -> Self {
+        Self {
+            attempts: 0,
+            last_marker: 0,
+            open: SmallVec::new(),
+            last_end: None,
+            superseded: 0,
+            held: Vec::new(),
+        }
+    }
+}
+
+pub(super) struct HeldAttempt<R: Recorder> {
+    pub(super) span: R::Span,
+    pub(super) end: Nanos,
+    pub(super) ending: Ending,
 }
 
 pub(super) struct Attempt<R: Recorder> {
     pub(super) span: R::Span,
     pub(super) guard: Option<GuardId>,
+    pub(super) id: Option<u64>,
     pub(super) start_marker: Nanos,
     pub(super) last_marker: Nanos,
     pub(super) inferred: bool,
@@ -193,6 +261,7 @@ pub(super) struct Attempt<R: Recorder> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct PhaseEnd {
+    pub(super) id: Option<u64>,
     pub(super) marker: Nanos,
     /// `None` if we ended it, and its own terminal may still come.
     pub(super) reported: Option<Outcome>,

@@ -315,7 +315,7 @@ fn a_time_of_arrival_before_the_first_timestamp_does_not_stretch_a_phase() {
 #[test]
 fn spans_that_sampling_leaves_out_are_told_of() {
     let lines = json_lines(
-        "run_start traceparent=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-00; run_end",
+        "run_start traceparent=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-00 t=0; run_end t=1",
     );
     let ran = phasetrace(&["export", "--out", "-"]).feed(lines);
     assert!(ran.err.starts_with("warning: sampling left out 1 of 1 spans"), "{}", ran.err);

@@ -4,6 +4,7 @@
 
 mod export;
 mod input;
+mod order;
 mod output;
 #[allow(dead_code, reason = "the exporter's tests use its other faults")]
 #[path = "../export/receiver.rs"]
@@ -15,4 +16,5 @@ mod support;
 #[allow(dead_code, reason = "the client's tests use its other faults")]
 #[path = "../report/tempo_server.rs"]
 mod tempo_server;
+mod time;
 mod worked_cases;

@@ -155,7 +155,7 @@ fn a_call_that_had_finished_is_not_interrupted_with_its_run() {
 #[test]
 fn a_pause_for_approval_is_no_error() {
     let trace = replay(
-        "tool_start c; c/a started@0; tool_end c outcome=interrupted; run_end outcome=interrupted",
+        "tool_start c t=0; c/a started@0 t=0; tool_end c outcome=interrupted t=5; run_end outcome=interrupted t=5",
     );
     assert_snapshot!(trace.tree(), @r"
     invoke_agent interrupted inferred

@@ -115,6 +115,29 @@ async fn retries_outside_our_layer_are_calls() {
 }
 
 #[tokio::test]
+async fn our_retry_layer_shows_each_failed_try_in_either_order() {
+    for is_inside in [true, false] {
+        let traced = Traced::new();
+        let (sink, tools) = (&traced.sink, registry([flaky()]));
+        let (retry, ours) = (sink.retry_layer(RetryToolLayer::new()), sink.tool_layer());
+        let tools =
+            if is_inside { tools.layer(retry).layer(ours) } else { tools.layer(ours).layer(retry) };
+        run(&builder(sink, model(ONE_CALL), tools).build().unwrap()).await.unwrap();
+        let trace = traced.ended();
+        assert_eq!(
+            trace.tree(),
+            "invoke_agent main completed
+  execute_tool t [c] failed (transient) by id
+    t/a failed (transient)
+  execute_tool t [c] completed
+    t/a completed
+"
+        );
+        assert!(trace.all("execute_tool t")[0].error.as_ref().is_some_and(|text| !text.is_empty()));
+    }
+}
+
+#[tokio::test]
 async fn sub_agents_nest_under_their_own_calls_even_when_those_overlap() {
     let traced = Traced::new();
     let sink = &traced.sink;

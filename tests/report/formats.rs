@@ -56,12 +56,12 @@ fn json_has_the_documented_fields() {
                 "tool": "search", "phase": "fetch", "count": 1, "failed": 0, "unmeasured": 0,
                 "p50_ms": 20.5, "p95_ms": 20.5, "p99_ms": 20.5, "max_ms": 20.5, "total_ms": 20.5,
                 "slowest_trace_id": phasetrace::trace_id("r").to_string(), "share": 0.25625,
-                "histogram": [{"above_ms": 10, "up_to_ms": 30, "count": 1}],
+                "histogram": [{"above_ms": 10, "up_to_ms": 30, "count": 1}], "unmeasured_ms": 0,
             },
             {
                 "tool": "search", "phase": "parse", "count": 0, "failed": 0, "unmeasured": 1,
                 "p50_ms": null, "p95_ms": null, "p99_ms": null, "max_ms": null, "total_ms": 0,
-                "slowest_trace_id": null, "share": null, "histogram": null,
+                "slowest_trace_id": null, "share": null, "histogram": null, "unmeasured_ms": 10,
             },
         ])
     );
@@ -86,7 +86,7 @@ fn every_format_says_when_the_report_is_partial() {
     report.partial = (0..12).map(|n| format!("reason {n}")).collect();
     assert!(report.table().to_string().ends_with("reason 9\n  and 2 more, in the JSON\n"));
     assert!(json_of(&report).contains("reason 11"));
-    assert!(csv_of(&report).lines().skip(1).all(|line| line.ends_with(",true")));
+    assert!(csv_of(&report).lines().skip(1).all(|line| line.contains(",true,")));
 }
 
 #[test]

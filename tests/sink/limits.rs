@@ -133,3 +133,24 @@ fn keys_of_one_event_that_collide_are_flagged() {
     let span = phase(&Traced::new(), json!({"a": {"b": 1}, "a.b": 2}), Value::Null);
     assert_eq!(span.get("phasetrace.truncated"), true);
 }
+
+#[test]
+fn open_spans_share_a_limit_in_bytes_which_ended_ones_give_back() {
+    let mut limits = Limits::default();
+    limits.open_bytes = 10_000;
+    let traced = Traced::with(Sink::builder().limits(limits));
+    let metadata = json!({"text": "x".repeat(2_000)});
+    let each = |step: &str, calls: std::ops::Range<usize>| {
+        calls.for_each(|n| _ = traced.play(&format!("c{n}/a {step}")));
+    };
+    each(&format!("started@0 metadata={metadata}"), 0..10);
+    each("completed@1", 0..10);
+    each(&format!("started@0 metadata={metadata}"), 10..11);
+    each("completed@1", 10..11);
+
+    let trace = traced.finish();
+    let (whole, cut): (Vec<_>, Vec<_>) =
+        trace.all("t/a").into_iter().partition(|span| span.metadata() == metadata);
+    assert_eq!((whole.len(), cut.len()), (5, 6));
+    assert!(cut.iter().all(|span| span.get("phasetrace.truncated") == true));
+}

@@ -115,3 +115,54 @@ fn of_many_progress_events_the_first_ones_and_the_latest_stay() {
     assert_eq!(trace.one("t/a").get("phasetrace.truncated"), true);
     assert_eq!(traced.sink.stats().count(Anomaly::ProgressDropped), 68);
 }
+
+#[test]
+fn attempts_that_overlap_without_ids_are_not_measured() {
+    assert_snapshot!(phases("c/a started@0; c/a started@90; c/a completed@100; c/a completed@990"), @r"
+    t/a 0..90 superseded
+    t/a #2 90..100 completed inferred
+    t/a #3 100..990 completed inferred
+    2 inferred_start
+    1 superseded
+    ");
+}
+
+#[test]
+fn attempts_that_overlap_are_exact_with_an_id_as_a_field_or_in_metadata() {
+    let steps = [("started@0", 1), ("started@90", 2), ("completed@100", 1), ("completed@990", 2)];
+    for field in ["phase_id=N", r#"metadata={"phase_id":N}"#] {
+        let line =
+            |(step, id): (&str, u8)| format!("c/a {step} {};", field.replace('N', &id.to_string()));
+        assert_eq!(
+            phases(&steps.map(line).concat()),
+            "t/a 0..100 completed\nt/a #2 90..990 completed\n"
+        );
+    }
+}
+
+#[test]
+fn a_terminal_with_an_unknown_id_ends_the_open_attempt() {
+    assert_snapshot!(phases("c/a started@0 phase_id=1; c/a completed@5 phase_id=9"), @"t/a 0..5 completed");
+}
+
+#[test]
+fn other_words_for_an_end_are_understood() {
+    for word in ["done", "ok", "SUCCESS"] {
+        assert_eq!(phases(&format!("c/a started@0; c/a {word}@5")), "t/a 0..5 completed\n");
+    }
+    assert_eq!(phases("c/a started@0; c/a error@5"), "t/a 0..5 failed (_OTHER)\n");
+}
+
+#[test]
+fn the_reason_for_a_failure_is_kept_on_a_phase_and_on_a_call() {
+    let traced = Traced::new();
+    traced.play("tool_start c; c/a started@0; c/a failed@5 error=slow error_type=timeout");
+    let trace = traced.play("tool_end c error=gone error_type=not_found").finish();
+    for (name, message, kind) in
+        [("t/a", "slow", "timeout"), ("execute_tool t", "gone", "not_found")]
+    {
+        let span = trace.one(name);
+        assert_eq!((span.error.as_deref(), span.get("error.type")), (Some(message), json!(kind)));
+        assert_eq!(span.events[0].1["exception.message"], message);
+    }
+}

@@ -111,3 +111,14 @@ fn a_tool_that_keeps_failing_under_one_id_is_a_call_each_time() {
       execute_tool t [d] 8000..8500 failed (_OTHER) by id inferred
     ");
 }
+
+#[test]
+fn a_repeated_start_is_a_new_call_only_if_later_timestamps_say_so() {
+    let tree = |rest| {
+        let traced = Traced::new();
+        traced.play("tool_start c t=0; c/a started@10 t=10; tool_start c t=500").play(rest);
+        traced.finish().all("execute_tool t").len()
+    };
+    assert_eq!(tree("c/a completed@600 t=600; tool_end c t=700"), 1);
+    assert_eq!(tree("c/a started@10 t=510; c/a completed@100 t=600; tool_end c t=700"), 2);
+}

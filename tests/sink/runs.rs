@@ -160,3 +160,14 @@ fn a_start_that_comes_too_late_to_join_links_and_is_counted() {
     assert_eq!(traced.finish().one("invoke_agent").links, ["b7ad6b7169203331"]);
     assert_eq!(traced.sink.stats().count(Anomaly::LateStart), 1);
 }
+
+#[test]
+fn turns_under_one_id_lie_side_by_side_under_the_first() {
+    let turn = |n| format!("run_start t={n}0; run_end t={n}5;");
+    assert_snapshot!(Traced::new().play(&(1..5).map(turn).collect::<String>()).finish().timed_tree(), @r"
+    invoke_agent 0..5 completed
+      invoke_agent 10..15 completed late
+      invoke_agent 20..25 completed late
+      invoke_agent 30..35 completed late
+    ");
+}

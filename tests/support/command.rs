@@ -73,6 +73,11 @@ impl Feed for Command {
     }
 }
 
+/// The JSON report on these lines.
+pub(crate) fn reported(lines: &str) -> serde_json::Value {
+    serde_json::from_str(&phasetrace(&["report", "--format", "json"]).feed(lines).ok()).unwrap()
+}
+
 /// The spans that `export` makes of these lines.
 pub(crate) fn exported(lines: &str) -> Trace {
     Trace::from_otlp_json(&phasetrace(&["export", "--out", "-"]).feed(lines).ok())

@@ -9,10 +9,11 @@ use entelix_core::{
     CurrentToolInvocation, ExecutionContext, ToolProgress, ToolProgressSink, ToolProgressSinkHandle,
 };
 use opentelemetry::Context;
+use parking_lot::Mutex;
 
 use crate::event::Progress;
 use crate::sink::adapter::Adapter;
-use crate::{Phases, Sink};
+use crate::{CallGuard, Phases, Sink};
 
 tokio::task_local! {
     /// The innermost dispatch that is being polled.
@@ -39,6 +40,8 @@ pub fn phases(ctx: &ExecutionContext) -> Option<Phases> {
 /// The progress sink of one dispatch. It knows its call, so ids that repeat cannot confuse it.
 pub(super) struct Dispatch {
     call: Phases,
+    /// The first layer to see an error ends the call.
+    guard: Mutex<Option<CallGuard>>,
     /// A registry makes one of these for each dispatch, so its address identifies the dispatch.
     tool: Arc<ToolMetadata>,
     /// The id that its progress carries.
@@ -48,15 +51,29 @@ pub(super) struct Dispatch {
 }
 
 impl Dispatch {
-    /// Whether another layer of the same sink, further out, already traces this dispatch.
-    pub(super) fn is_traced(invocation: &ToolInvocation, sink: &Sink) -> bool {
-        invocation.ctx.extension::<Arc<Self>>().is_some_and(|outer| {
-            Arc::ptr_eq(&outer.tool, &invocation.metadata) && Adapter::of(&outer.call).is(sink)
-        })
+    /// The dispatch as another layer of the same sink, further out, already traces it.
+    pub(super) fn outer(invocation: &ToolInvocation, sink: &Sink) -> Option<Arc<Self>> {
+        let outer = Arc::clone(&*invocation.ctx.extension::<Arc<Self>>()?);
+        (Arc::ptr_eq(&outer.tool, &invocation.metadata) && Adapter::of(&outer.call).is(sink))
+            .then_some(outer)
     }
 
-    /// Routes the invocation's progress to `call`.
-    pub(super) fn attach(invocation: &mut ToolInvocation, call: Phases) -> Arc<Self> {
+    /// Takes the guard, to end the call. There is none if it has ended.
+    pub(super) fn take_guard(&self) -> Option<CallGuard> {
+        self.guard.lock().take()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.guard.lock().is_none()
+    }
+
+    pub(super) fn context(&self) -> Context {
+        self.call.context()
+    }
+
+    /// Routes the invocation's progress to the call of `guard`.
+    pub(super) fn attach(invocation: &mut ToolInvocation, guard: CallGuard) -> Arc<Self> {
+        let call = guard.phases();
         let (tool, mut ctx) = (&invocation.metadata, invocation.ctx.clone());
         // entelix reports no progress without this. It takes no empty id.
         let clock = CurrentToolInvocation::new(&invocation.tool_use_id, &tool.name)
@@ -65,6 +82,7 @@ impl Dispatch {
         let dispatch = Arc::new(Self {
             next: host_sink(&ctx, Adapter::of(&call).0),
             call,
+            guard: Mutex::new(Some(guard)),
             tool: Arc::clone(tool),
             progress_id: progress_id.unwrap_or_default(),
         });

@@ -1,6 +1,7 @@
 //! The tower layer that traces each dispatch.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use entelix_core::service::ToolInvocation;
@@ -13,7 +14,7 @@ use super::dispatch::Dispatch;
 use super::ending::CallEnding;
 use super::watch;
 use crate::sink::adapter::{Adapter, Certainty, Miswiring};
-use crate::{Failure, Sink};
+use crate::{CallGuard, Failure, Sink};
 
 const MISSING_SINK: &str = "a tool ran in a run whose start never reached phasetrace: \
     add `.add_sink(Arc::new(sink.clone()))` to the builder of each agent and sub-agent";
@@ -66,8 +67,13 @@ where
     }
 
     fn call(&mut self, invocation: ToolInvocation) -> Self::Future {
-        if Dispatch::is_traced(&invocation, &self.sink) {
-            return Box::pin(self.inner.call(invocation));
+        // After a failed try, a retry layer between the two of ours makes a new call.
+        let outer = Dispatch::outer(&invocation, &self.sink);
+        if let Some(outer) = outer.filter(|outer| !outer.has_ended()) {
+            let (tool, result) = (invocation.metadata.name.clone(), self.inner.call(invocation));
+            return Box::pin(async move {
+                result.await.inspect_err(|error| fail(&outer, &tool, error))
+            });
         }
         // The service that was polled ready is the one to call.
         let spare = self.inner.clone();
@@ -92,19 +98,35 @@ where
         Adapter(&sink).advise(Miswiring::NoRunStart, MISSING_SINK);
     }
 
-    let dispatch = Dispatch::attach(&mut invocation, call.phases());
-    let result = dispatch.scope(inner.call(invocation)).with_context(call.context()).await;
+    let dispatch = Tracing(Dispatch::attach(&mut invocation, call));
+    let work = Arc::clone(&dispatch.0).scope(inner.call(invocation));
+    let result = work.with_context(dispatch.0.context()).await;
     run.armed = false;
-    match result.as_ref().map_err(|error| {
-        CallEnding::of(&tool, error.to_string(), &error.envelope(), ToolErrorKind::classify(error))
-    }) {
-        Ok(_) => call.complete(),
-        Err(CallEnding::Stopped(outcome)) => call.end(outcome),
-        Err(CallEnding::Failed { message, error_type, metadata }) => {
+    match &result {
+        Ok(_) => dispatch.0.take_guard().into_iter().for_each(CallGuard::complete),
+        Err(error) => fail(&dispatch.0, &tool, error),
+    }
+    result
+}
+
+fn fail(dispatch: &Dispatch, tool: &str, error: &Error) {
+    let Some(call) = dispatch.take_guard() else { return };
+    match CallEnding::of(tool, error.to_string(), &error.envelope(), ToolErrorKind::classify(error))
+    {
+        CallEnding::Stopped(outcome) => call.end(outcome),
+        CallEnding::Failed { message, error_type, metadata } => {
             call.fail(Failure::new(message).with_error_type(error_type).with_metadata(metadata));
         }
     }
-    result
+}
+
+/// Ends a call that is dropped or panics, even if a task that it spawned still holds its context.
+struct Tracing(Arc<Dispatch>);
+
+impl Drop for Tracing {
+    fn drop(&mut self) {
+        drop(self.0.take_guard());
+    }
 }
 
 /// Ends a run whose last open call was dropped or panicked, as entelix then says nothing more.

@@ -88,7 +88,7 @@ impl CallGuard {
         call.sink.submit(|intake| {
             let (change, detail) = match end {
                 GuardEnd::Outcome(outcome) => (
-                    Change::CallEnd { call: name, ending: outcome.into(), length },
+                    Change::CallEnd { call: name, ending: outcome.into(), message: None, length },
                     Detail::default(),
                 ),
                 GuardEnd::Failed(failure) => {

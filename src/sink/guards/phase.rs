@@ -81,7 +81,8 @@ impl PhaseGuard {
                 call: self.call.name.clone(),
                 phase: self.name.clone(),
                 guard: self.guard,
-                marker,
+                phase_id: None,
+                marker: Some(marker),
                 step: step(&mut detail),
             };
             Some(input(None, Change::Progress(transition), detail))

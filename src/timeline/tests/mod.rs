@@ -151,7 +151,14 @@ fn call(run: &str, id: &str) -> CallName {
 }
 
 fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Change<usize> {
-    Change::Progress(Transition { call, phase: phase.into(), guard: None, marker, step })
+    Change::Progress(Transition {
+        call,
+        phase: phase.into(),
+        guard: None,
+        phase_id: None,
+        marker: Some(marker),
+        step,
+    })
 }
 
 fn completed() -> Step {
@@ -258,10 +265,10 @@ fn a_replay_s_clock_ends_only_what_looks_finished() {
     let mut world = World::new(Limits::default(), Source::Replay);
     world.phase(Some(0), call("done", "c"), "a", 0);
     world.feed(Some(0), step(call("busy", "d"), "b", Step::Started, 0)).closed();
-    assert_eq!(world.feed(Some(2 * MINUTE), run_start("x", None)).closed(), ["c completed 10ms"]);
+    assert_eq!(world.feed(Some(2 * MINUTE), run_start("x", None)).closed(), NOTHING);
     assert_eq!(
         world.feed(Some(9_999 * MINUTE), run_start("y", None)).closed(),
-        ["done completed 10ms"]
+        ["c completed 10ms", "done completed 10ms"]
     );
     let end = step(call("busy", "d"), "b", completed(), SECOND);
     assert_eq!(world.feed(Some(SECOND), end).closed(), ["b completed 1000ms"]);

@@ -34,7 +34,12 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
         }
         2 => return Change::CallStart { call, link: None },
         3 => {
-            return Change::CallEnd { call, ending: ending.into(), length };
+            return Change::CallEnd {
+                call,
+                ending: ending.into(),
+                message: (other % 3 == 0).then_some(1),
+                length,
+            };
         }
         4 => {
             let (run_known, id_known) =
@@ -53,8 +58,16 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
         8 => Step::Running,
         _ => Step::Ended(ending.into()),
     };
-    let marker = number as Nanos * MS;
-    Change::Progress(Transition { call, phase: ["a", "b"][phase % 2].into(), guard, marker, step })
+    let marker = (guard.is_some() || other % 5 > 0).then_some(number as Nanos * MS);
+    let phase_id = (outcome % 4 == 0).then_some(outcome as u64 % 3);
+    Change::Progress(Transition {
+        call,
+        phase: ["a", "b"][phase % 2].into(),
+        guard,
+        phase_id,
+        marker,
+        step,
+    })
 }
 
 impl World {

@@ -1,0 +1,232 @@
+//! What sorting leaves undecided: the lines that share a timestamp.
+//!
+//! Some are repeats, and are dropped. The rest keep their order where it makes sense. Where it does
+//! not, as with an end before its own start, a line waits for the one that has to come first.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::recent::Recent;
+use super::{Item, Line};
+use crate::anomaly::{Anomalies, Anomaly};
+use crate::clock::{Nanos, nanos, unix_nanos};
+use crate::event::{Event, Status};
+
+/// How many lines of one instant are compared with each other.
+const LOOKAHEAD: usize = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edge {
+    Start,
+    Inside,
+    End,
+}
+
+/// The span that an event is about, and those above it, each as a digest or else 0.
+#[derive(Clone, Copy)]
+struct Subject {
+    span: u64,
+    above: [u64; 2],
+    edge: Edge,
+    marker: Option<Nanos>,
+}
+
+/// Where and when a line was seen.
+#[derive(Clone, Copy)]
+struct Sighting {
+    input: u32,
+    /// How many phases had failed by then.
+    failures: u32,
+}
+
+pub(crate) struct Instants<'a> {
+    anomalies: &'a Anomalies,
+    time: Nanos,
+    pending: VecDeque<(Option<Subject>, Box<Line>)>,
+    /// For each span of this instant that was not open before it, whether it is open now.
+    begun: HashMap<u64, Option<bool>>,
+    /// The spans that are open, each with its parent run if it is a sub-agent's run.
+    open: Recent<u64>,
+    seen: Recent<Sighting>,
+    failures: u32,
+}
+
+impl<'a> Instants<'a> {
+    pub(crate) fn new(anomalies: &'a Anomalies) -> Self {
+        Self {
+            anomalies,
+            time: 0,
+            pending: VecDeque::new(),
+            begun: HashMap::default(),
+            open: Recent::new(),
+            seen: Recent::new(),
+            failures: 0,
+        }
+    }
+
+    pub(crate) fn push(&mut self, line: Box<Line>, take: &mut impl FnMut(Line)) {
+        let stamped = match &line.item {
+            Item::Event(event) => event.timestamp().map(|time| (event, unix_nanos(time))),
+            _ => None,
+        };
+        let Some((event, time)) = stamped else {
+            self.flush(take);
+            return take(*line);
+        };
+        if time != self.time {
+            self.flush(take);
+        }
+        let subject = self.subject(event);
+        if self.is_repeat(&line, time, subject) {
+            return self.anomalies.note(Anomaly::Duplicate);
+        }
+        if time < self.time {
+            self.anomalies.note(Anomaly::OutOfOrder);
+        }
+        if std::mem::replace(&mut self.time, time) != time {
+            self.begun.clear();
+            self.begun.shrink_to(LOOKAHEAD);
+        }
+        if let Some(Subject { span, edge: edge @ (Edge::Start | Edge::End), .. }) = subject {
+            let is_new = || edge == Edge::Start && self.open.get(span).is_none();
+            let state = self.begun.entry(span).or_insert_with(|| is_new().then_some(true));
+            *state = state.map(|_| edge == Edge::Start);
+        }
+        let has_failed = matches!(event, Event::Progress(phase) if phase.status == Status::Failed);
+        self.failures = self.failures.wrapping_add(has_failed.into());
+
+        self.pending.push_back((subject, line));
+        if self.pending.len() > LOOKAHEAD {
+            self.pass_one(take);
+        }
+    }
+
+    pub(crate) fn flush(&mut self, take: &mut impl FnMut(Line)) {
+        while !self.pending.is_empty() {
+            self.pass_one(take);
+        }
+    }
+
+    /// A line that was seen before is a repeat, unless its host may have written it twice within
+    /// the instant: for attempts that each began and ended in it, or for another failed call.
+    fn is_repeat(&mut self, line: &Line, time: Nanos, subject: Option<Subject>) -> bool {
+        let now = Sighting { input: line.input as u32, failures: self.failures };
+        let Some(before) = self.seen.insert(line.digest ^ time, now) else { return false };
+        let is_new = match subject {
+            Some(Subject { span, edge, .. }) => {
+                edge != Edge::Inside && self.begun.get(&span) == Some(&Some(edge == Edge::End))
+            }
+            None => before.failures != now.failures,
+        };
+        if before.input != now.input {
+            self.seen.insert(line.digest ^ time, before);
+        }
+        !(is_new && before.input == now.input && time == self.time)
+    }
+
+    /// Passes on the first line that has no other to wait for.
+    fn pass_one(&mut self, take: &mut impl FnMut(Line)) {
+        let is_ready =
+            |(subject, _): &(Option<Subject>, _)| subject.is_none_or(|it| !self.must_wait(it));
+        let index =
+            if self.pending.len() > 1 { self.pending.iter().position(is_ready) } else { None };
+        let Some((subject, line)) = self.pending.remove(index.unwrap_or(0)) else { return };
+        match subject {
+            Some(Subject { span, edge: Edge::End, .. }) => self.open.remove(span),
+            Some(Subject { span, above, edge: Edge::Start, .. }) => {
+                self.open.insert(span, above[0]);
+            }
+            _ => {}
+        }
+        take(*line);
+    }
+
+    fn must_wait(&self, this: Subject) -> bool {
+        let others = || self.pending.iter().filter_map(|(subject, _)| *subject);
+        let is_pending = |span, edge| {
+            let is_earlier =
+                |other: &Subject| other.marker.zip(this.marker).is_none_or(|(a, b)| a <= b);
+            others().any(|other| {
+                (other.span, other.edge) == (span, edge)
+                    && (span != this.span || is_earlier(&other))
+            })
+        };
+        let is_open = |span| self.open.get(span).is_some();
+        let awaits_start = |span| is_pending(span, Edge::Start) && !is_open(span);
+        let is_below = |other: Subject| {
+            other.above.contains(&this.span)
+                || (other.span, other.edge) == (this.span, Edge::Inside)
+        };
+        this.above.into_iter().any(awaits_start)
+            || match this.edge {
+                Edge::Start => is_pending(this.span, Edge::End) && is_open(this.span),
+                Edge::Inside => awaits_start(this.span),
+                // If it starts again, what is pending below it may belong to either.
+                Edge::End if is_pending(this.span, Edge::Start) => !is_open(this.span),
+                Edge::End => others().any(is_below),
+            }
+    }
+
+    /// `None` for an error that names no call.
+    fn subject(&self, event: &Event) -> Option<Subject> {
+        let digest = |name: &str, above| xxh3_64_with_seed(name.as_bytes(), above);
+        let of_run = |run, parent, edge| Subject {
+            span: digest(run, 0),
+            above: [parent, 0],
+            edge,
+            marker: None,
+        };
+        let of_call = |run, id: &str, tool, edge| {
+            let run = digest(run, 0);
+            Subject {
+                span: digest(if id.is_empty() { tool } else { id }, run),
+                above: [run, 0],
+                edge,
+                marker: None,
+            }
+        };
+        Some(match event {
+            Event::RunStart(run) => of_run(
+                &run.run_id,
+                run.parent_run_id.as_deref().map_or(0, |id| digest(id, 0)),
+                Edge::Start,
+            ),
+            Event::RunEnd(run) => {
+                let parent = self.open.get(digest(&run.run_id, 0));
+                of_run(&run.run_id, parent.copied().unwrap_or(0), Edge::End)
+            }
+            Event::ToolStart(call) => {
+                of_call(&call.run_id, &call.tool_use_id, &call.tool_name, Edge::Start)
+            }
+            Event::ToolEnd(call) => of_call(
+                &call.run_id,
+                &call.tool_use_id,
+                call.tool_name.as_deref().unwrap_or_default(),
+                Edge::End,
+            ),
+            Event::ToolError(call) => of_call(
+                call.run_id.as_deref().unwrap_or_default(),
+                call.tool_use_id.as_deref()?,
+                &call.tool_name,
+                Edge::End,
+            ),
+            Event::Progress(phase) => {
+                let edge = match phase.status {
+                    Status::Started => Edge::Start,
+                    Status::Completed | Status::Failed => Edge::End,
+                    Status::Running | Status::Unknown => Edge::Inside,
+                };
+                let call = of_call(&phase.run_id, &phase.tool_use_id, &phase.tool_name, edge);
+                let span = digest(&phase.phase, call.span) ^ phase.id_digest().unwrap_or(0);
+                Subject {
+                    span,
+                    above: [call.span, call.above[0]],
+                    edge,
+                    marker: phase.marker().map(nanos),
+                }
+            }
+        })
+    }
+}

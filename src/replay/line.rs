@@ -1,0 +1,58 @@
+//! What travels from an input to the timeline.
+
+use std::time::Duration;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Skipped;
+use crate::clock::Now;
+use crate::event::Event;
+use crate::spans::Span;
+
+/// About what each object in a line takes once it is parsed.
+const OBJECT_BYTES: usize = 512;
+
+#[expect(clippy::large_enum_variant, reason = "nearly all are events, and a line is boxed whole")]
+pub(crate) enum Item {
+    Event(Event),
+    /// From an OTLP/JSON document.
+    Spans(Vec<Span>),
+    /// A live pipe has gone quiet, so nothing should wait for its next line.
+    Pause,
+}
+
+pub(crate) struct Line {
+    pub(crate) item: Item,
+    pub(crate) arrived: Now,
+    /// Of its text, to know it when it comes again.
+    pub(super) digest: u64,
+    /// About how much memory it takes.
+    pub(super) bytes: usize,
+    /// Which of the inputs it is from.
+    pub(super) input: usize,
+}
+
+impl Line {
+    /// Boxed, as it is moved several times on its way.
+    pub(super) fn new(item: Item, json: &str, arrived: Now) -> Box<Self> {
+        let objects = memchr::memchr_iter(b'{', json.as_bytes()).count();
+        let bytes = json.len() + objects * OBJECT_BYTES;
+        Box::new(Self { item, arrived, digest: xxh3_64(json.as_bytes()), bytes, input: 0 })
+    }
+}
+
+/// What arrived together.
+pub(crate) struct Batch {
+    #[expect(clippy::vec_box, reason = "lines are passed on one by one")]
+    pub(crate) lines: Vec<Box<Line>>,
+    pub(crate) skipped: Option<Skipped>,
+    pub(crate) now: Now,
+    /// How long a live pipe made us wait for it. It is zero where no line has to be prompt.
+    pub(crate) waited: Duration,
+}
+
+impl Batch {
+    pub(crate) fn new(now: Now) -> Self {
+        Self { lines: Vec::new(), skipped: None, now, waited: Duration::ZERO }
+    }
+}
