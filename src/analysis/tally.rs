@@ -14,10 +14,10 @@ use super::figures::{Latency, PhaseRow, Report, ToolRow};
 use super::multiset::Multiset;
 use crate::backend::{Backend, BackendError, Fetched};
 use crate::clock::Nanos;
-use crate::input::Cause;
 use crate::names::OTHER_ERROR;
-use crate::replay::{ArrivalClock, Items, Purpose, Replayed, Skipped, Unopened, Window, replay};
-use crate::spans::{Filter, Role, Span, SpanKey};
+use crate::replay::{ArrivalClock, Items, Purpose, Replayed, Unopened, Window, replay};
+use crate::replay::{SkipCounts, Skipped};
+use crate::spans::{Filter, Inventory, Role, Span, SpanKey};
 
 /// Takes spans one by one, and gives a [`Report`].
 ///
@@ -34,6 +34,10 @@ pub struct Tally {
     unsettled: Vec<Call>,
     seen: HashSet<SpanKey>,
     partial: BTreeSet<String>,
+    /// What the filter refused, for as long as it has selected nothing.
+    refused: Inventory,
+    /// Over all inputs, so that the report gives one count.
+    skipped: SkipCounts,
 }
 
 #[derive(Debug, Default)]
@@ -113,14 +117,21 @@ impl Tally {
         on_progress: impl FnMut(Fetched),
     ) -> Result<(), BackendError> {
         let filter = self.filter.clone();
-        let outcome = backend.spans(&filter, |span| self.add(&span), on_progress);
+        let add = |trace: Vec<Span>| trace.iter().for_each(|span| self.add(span));
+        let outcome = backend.traces(&filter, add, on_progress);
         for reason in outcome.inspect_err(|error| self.mark_partial(error))? {
             self.mark_partial(reason);
+        }
+        if self.tools.is_empty() && filter.service.is_some() {
+            backend.services().iter().for_each(|name| self.refused.add_service(name));
         }
         Ok(())
     }
 
     /// Counts what a file or a stream holds: events, which are paired as a sink would, or OTLP/JSON.
+    /// It may be compressed, and in a log's prefixes and wrappers. A skipped event or span makes the
+    /// report partial; a log's other lines go to `on_skip` too, but do not. A logger's time that has no
+    /// zone is read as UTC.
     ///
     /// Events are put in the order of their timestamps. The time of reading is never taken for a
     /// measurement. Runs end with the input, so to read a run that is spread over several files, chain them.
@@ -133,19 +144,19 @@ impl Tally {
         input: impl Read,
         mut on_skip: impl FnMut(Skipped),
     ) -> io::Result<()> {
-        let (mut lost_end, mut read) = (false, Ok(()));
+        let (mut counts, mut read) = (self.skipped.clone(), Ok(()));
         let mut items = Items::new(input, Purpose::Count, &ArrivalClock::new());
         let batches = std::iter::from_fn(|| {
             let mut batch = items.next_batch().map_err(|error| read = Err(error)).ok()??;
-            lost_end |= batch.skipped.as_ref().is_some_and(|skipped| skipped.is_lost_end);
-            batch.skipped.take().map(&mut on_skip);
+            for skipped in batch.skipped.drain(..) {
+                counts.add(&skipped);
+                on_skip(skipped);
+            }
             Some(batch)
         });
         let input = Unopened { start: None, open: Box::new(|| Window::new(batches)) };
         replay(vec![input], |span| self.add_replayed(span))?;
-        if lost_end {
-            self.mark_partial(Cause::CutArchive);
-        }
+        self.skipped = counts;
         read.inspect_err(|error| self.mark_partial(error))
     }
 
@@ -154,8 +165,14 @@ impl Tally {
         self.partial.insert(reason.to_string());
     }
 
+    /// If the filter has selected nothing so far, says what it asks for and what there is instead.
+    pub fn why_empty(&self) -> Option<String> {
+        self.tools.is_empty().then(|| self.refused.explain(&self.filter))?
+    }
+
     /// Works out the figures.
     pub fn finish(mut self) -> Report {
+        self.partial.extend(self.skipped.reasons());
         for call in mem::take(&mut self.unsettled) {
             self.settle(&call);
         }
@@ -174,8 +191,19 @@ impl Tally {
         }
     }
 
-    fn selects(&self, span: &Span) -> bool {
-        !matches!(span.role(), Role::Run | Role::Foreign) && self.filter.matches(span)
+    fn selects(&mut self, span: &Span) -> bool {
+        if let Some(defect) = span.defect {
+            self.mark_partial(format_args!("a span is set aside: {defect}"));
+            return false;
+        }
+        if matches!(span.role(), Role::Run | Role::Foreign) {
+            return false;
+        }
+        let is_selected = self.filter.matches(span);
+        if !is_selected && self.tools.is_empty() {
+            self.refused.add(span);
+        }
+        is_selected
     }
 
     /// Counts a selected span. Returns it as a call, if it is a measured one.

@@ -93,6 +93,7 @@ impl Crawler<'_> {
                 };
                 let answer = oldest.join().unwrap_or_else(|bug| panic::resume_unwind(bug))?;
                 for mut trace in state.take(answer)? {
+                    state.set_aside_damaged(&mut trace);
                     trace.retain(|span| state.seen_spans.insert(span.key()));
                     if !trace.is_empty() {
                         on_trace(trace);
@@ -132,6 +133,15 @@ impl Crawler<'_> {
 impl State<'_> {
     fn next_request(&mut self) -> Option<Request> {
         self.requests.pop_front().or_else(|| self.pager.pop().map(Request::Search))
+    }
+
+    fn set_aside_damaged(&mut self, trace: &mut Vec<Span>) {
+        if let Some(damage) = trace.iter().find_map(Span::damage) {
+            trace.retain(|span| span.defect.is_none());
+            if !self.partial.iter().any(|reason| matches!(reason, Partial::DamagedSpan(_))) {
+                self.partial.push(Partial::DamagedSpan(damage));
+            }
+        }
     }
 
     /// Queues the requests that `answer` calls for, and returns its traces.

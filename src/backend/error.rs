@@ -91,6 +91,8 @@ pub enum Partial {
     TraceMissing(TraceId),
     /// The trace with this id, in hexadecimal, is too large to be returned.
     TraceTooLarge(String),
+    /// A span has a bad id or time. This names the first such span, and what is wrong with it.
+    DamagedSpan(String),
 }
 
 impl fmt::Display for Partial {
@@ -108,6 +110,7 @@ impl fmt::Display for Partial {
             Self::TraceCut(id) => write!(f, "only part of trace {id} was returned"),
             Self::TraceMissing(id) => write!(f, "trace {id} was found but could not be fetched"),
             Self::TraceTooLarge(id) => write!(f, "trace {id} is too large to be returned"),
+            Self::DamagedSpan(damage) => f.write_str(damage),
         }
     }
 }

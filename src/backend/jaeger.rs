@@ -119,6 +119,10 @@ impl Api for Jaeger {
         }
     }
 
+    fn services(&self, http: &Http) -> Result<Vec<String>, BackendError> {
+        services(http)
+    }
+
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
         let reply = http.get(&format!("/api/v3/traces/{id}"), &[("raw_traces", "true")])?;
         Ok(Trace { spans: spans_of(&reply)?, cut: false })

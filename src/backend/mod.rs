@@ -177,6 +177,11 @@ impl Backend {
         Ok(found)
     }
 
+    /// For a message, so a failure only leaves it empty.
+    pub(crate) fn services(&self) -> Vec<String> {
+        self.api.services(&self.http).unwrap_or_default()
+    }
+
     fn crawler<'a>(&'a self, filter: &'a Filter, run_id: Option<&'a str>) -> Crawler<'a> {
         Crawler {
             api: self.api,

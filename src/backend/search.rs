@@ -32,6 +32,11 @@ pub(super) trait Api: fmt::Debug + Sync {
     /// The limit that a refusal of `search` points to, if any.
     fn exceeded(&self, search: &Search, status: u16, message: &str) -> Option<Maximum>;
 
+    /// The services that it knows. Empty if it does not tell.
+    fn services(&self, _: &Http) -> Result<Vec<String>, BackendError> {
+        Ok(Vec::new())
+    }
+
     /// A whole trace. It has no spans if the backend does not know it.
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError>;
 }

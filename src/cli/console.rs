@@ -22,11 +22,17 @@ const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) struct Console {
     /// Hidden until there is work to measure.
     bar: ProgressBar,
+    is_silent: bool,
 }
 
 impl Console {
     pub(super) fn new() -> Self {
-        Self { bar: ProgressBar::hidden() }
+        Self { bar: ProgressBar::hidden(), is_silent: false }
+    }
+
+    /// One that gives no messages.
+    pub(super) fn silent() -> Self {
+        Self { is_silent: true, ..Self::new() }
     }
 
     /// Whether standard output is a terminal that wants colour.
@@ -76,6 +82,9 @@ impl Console {
     }
 
     fn say(&self, style: Style, label: &str, message: impl Display) {
+        if self.is_silent {
+            return;
+        }
         let line = format!("{style}{label}{style:#}{}\n", printable(&message.to_string()));
         // With standard error gone, there is nobody to tell.
         let _ = self.bar.suspend(|| anstream::stderr().write_all(line.as_bytes()));

@@ -8,7 +8,8 @@ use std::time::Duration;
 use opentelemetry::Key;
 
 use super::args::ExportArgs;
-use super::inputs::{Inputs, ReadCounts};
+use super::inputs::Inputs;
+use super::reading::ReadCounts;
 use super::{Console, Exit, signals, values};
 use crate::Sink;
 use crate::export::{Exporter, Settings};

@@ -1,6 +1,6 @@
 //! Reads a command's files and pipes, and keeps count of how that goes.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -9,9 +9,10 @@ use same_file::Handle;
 
 use super::args::InputArgs;
 use super::files::InputFile;
+use super::reading::ReadCounts;
 use super::{Console, Exit, live};
 use crate::anomaly::happened;
-use crate::replay::{ArrivalClock, Batch, Item, Items, Line, Purpose, Replayed, Unopened, Window};
+use crate::replay::{ArrivalClock, Batch, Items, Line, Purpose, Replayed, Unopened, Window};
 use crate::replay::{merge, replay, start_of};
 
 /// Less than this is read before a progress bar could be.
@@ -22,22 +23,9 @@ pub(super) struct Inputs<'a> {
     console: &'a Console,
     bar: Option<ProgressBar>,
     clock: ArrivalClock,
-    counts: Cell<ReadCounts>,
+    counts: RefCell<ReadCounts>,
     /// Why the first of the named files could not be read.
     failure: RefCell<Option<Exit>>,
-}
-
-/// How reading went.
-#[derive(Clone, Copy, Default)]
-pub(super) struct ReadCounts {
-    events: u64,
-    /// Of OTLP/JSON.
-    documents: u64,
-    skipped: u64,
-    pub(super) lost_end: bool,
-    /// Files of a folder that could not be read to their end.
-    pub(super) unreadable: u64,
-    strict: bool,
 }
 
 impl<'a> Inputs<'a> {
@@ -54,13 +42,12 @@ impl<'a> Inputs<'a> {
             bar.set_length(bytes);
             bar
         });
-        let counts = Cell::new(ReadCounts { strict: args.strict, ..ReadCounts::default() });
         Ok(Self {
             files,
             console,
             bar,
             clock: ArrivalClock::new(),
-            counts,
+            counts: RefCell::new(ReadCounts::new(args.strict)),
             failure: RefCell::default(),
         })
     }
@@ -100,8 +87,24 @@ impl<'a> Inputs<'a> {
         Ok(counts)
     }
 
+    /// Reads it once more, and tells nothing that the first reading has told. Returns whether it could:
+    /// standard input and pipes can be read only once.
+    pub(super) fn replay_again(
+        self,
+        purpose: Purpose,
+        on_span: impl FnMut(Replayed) + Send,
+    ) -> Result<bool, Exit> {
+        if self.files.iter().any(|file| file.is_pipe() || file.path.is_none()) {
+            return Ok(false);
+        }
+        let console = Console::silent();
+        Inputs { console: &console, bar: None, ..self }.replay(purpose, on_span).map(|_| true)
+    }
+
     fn outcome(&self) -> Result<ReadCounts, Exit> {
-        self.failure.take().map_or(Ok(self.counts.get()), Err)
+        let counts = self.counts.borrow().clone();
+        counts.summarize(self.console);
+        self.failure.take().map_or(Ok(counts), Err)
     }
 
     /// Finds when each input starts, so that they can be merged.
@@ -158,11 +161,7 @@ impl<'a> Inputs<'a> {
     ) -> Window<'s> {
         Window::new(std::iter::from_fn(move || {
             let batch = next().map_err(|error| self.fail(file, &error)).ok()??;
-            self.counts.update(|counts| counts.with(&batch));
-            batch
-                .skipped
-                .iter()
-                .for_each(|skipped| self.console.line(format_args!("{file}:{skipped}")));
+            self.counts.borrow_mut().add(&batch, file, self.console);
             Some(batch)
         }))
     }
@@ -171,41 +170,9 @@ impl<'a> Inputs<'a> {
     fn fail(&self, file: &InputFile, error: &io::Error) {
         if file.is_found {
             self.console.line(format_args!("{file}: {error}"));
-            self.counts.update(|counts| ReadCounts { unreadable: counts.unreadable + 1, ..counts });
+            self.counts.borrow_mut().unreadable += 1;
         } else {
             self.failure.borrow_mut().get_or_insert_with(|| Exit::io(file, error));
-        }
-    }
-}
-
-impl ReadCounts {
-    fn with(mut self, Batch { lines, skipped, .. }: &Batch) -> Self {
-        let events = lines.iter().filter(|line| matches!(line.item, Item::Event(_))).count();
-        self.events += events as u64;
-        self.documents += (lines.len() - events) as u64;
-        self.skipped += u64::from(skipped.is_some());
-        self.lost_end |= skipped.as_ref().is_some_and(|skipped| skipped.is_lost_end);
-        self
-    }
-
-    pub(super) fn found_something(self) -> Result<(), Exit> {
-        if self.events + self.documents == 0 && self.skipped > 0 {
-            return Err(Exit::failure("the input holds no event"));
-        }
-        Ok(())
-    }
-
-    pub(super) fn is_mixed(self) -> bool {
-        self.events > 0 && self.documents > 0
-    }
-
-    pub(super) fn was_strict_enough(self) -> Result<(), Exit> {
-        match self.skipped + self.unreadable {
-            1 if self.strict => Err(Exit::failure("1 line was skipped")),
-            lines @ 2.. if self.strict => {
-                Err(Exit::failure(format_args!("{lines} lines were skipped")))
-            }
-            _ => Ok(()),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! `phasetrace report`.
 
 use super::args::{Format, ReportArgs};
-use super::inputs::{Inputs, ReadCounts};
+use super::inputs::Inputs;
+use super::reading::ReadCounts;
 use super::{Console, Exit};
-use crate::input::Cause;
 use crate::replay::Purpose;
 use crate::report::{Fetched, Filter, Tally};
 
@@ -24,16 +24,10 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
             .replay(Purpose::Count, |span| tally.add_replayed(span))?,
     };
 
-    if counts.lost_end {
-        tally.mark_partial(Cause::CutArchive);
-    }
-    if counts.unreadable > 0 {
-        tally.mark_partial(format_args!("{} of the files could not be read", counts.unreadable));
-    }
-    if counts.is_mixed() {
-        console.warning("the input has events and OTLP/JSON: a run that is in both counts twice");
-    }
+    counts.partial().for_each(|reason| tally.mark_partial(reason));
+    counts.warn(args.source.service.as_deref(), console);
 
+    let why_empty = tally.why_empty();
     let report = tally.finish();
     console.print(|out| match args.format {
         Format::Table => write!(out, "{}", report.table().styled(console.is_styled())),
@@ -45,6 +39,9 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
         for reason in &report.partial {
             console.warning(format_args!("the report may be partial: {reason}"));
         }
+    }
+    if let Some(why) = why_empty {
+        console.warning(why);
     }
     counts.was_strict_enough()
 }

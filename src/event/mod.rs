@@ -16,6 +16,7 @@
 
 mod field;
 mod kinds;
+pub(crate) mod log_time;
 mod mend;
 mod read;
 pub(crate) mod time;

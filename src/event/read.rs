@@ -1,7 +1,7 @@
 //! Reads an event from JSON, as leniently as can be done without guessing.
 
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiter::{Jiter, JiterError};
 use serde::de::Error;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::field::{self, Field, Read, message, millis, name, outcome, run_id, status, timestamp};
+use super::log_time::{LogTime, TIME_KEYS};
 use super::mend::mend;
 use super::vocabulary::look_up;
 use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
@@ -18,6 +19,17 @@ use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolE
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct ParseError(#[from] Fault);
+
+impl ParseError {
+    /// Whether the text is JSON of some other kind, and not a damaged event.
+    pub(crate) fn is_other_json(&self) -> bool {
+        matches!(self.0, Fault::NotAnObject | Fault::NoKind | Fault::UnknownKind)
+    }
+
+    pub(crate) fn is_invalid_json(&self) -> bool {
+        matches!(self.0, Fault::Json(_))
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 enum Fault {
@@ -46,16 +58,31 @@ pub(crate) struct Reading {
     pub(crate) assumed_kind: Option<&'static str>,
     /// Leaves a phase's metadata unread, which is most of the work.
     pub(crate) skip_phase_metadata: bool,
+    /// Takes a logger's time even if it has no zone. A live sink has a better one: its own clock.
+    pub(crate) assume_utc: bool,
 }
 
 impl Reading {
     pub(crate) fn event(self, json: &str) -> Result<Event, ParseError> {
+        self.logged_event(json, &mut None)
+    }
+
+    /// An event with no `timestamp` takes a logger's time: from its other fields, or `logged`, which
+    /// was found around it. Afterwards `logged` is the one that it took, if any.
+    pub(crate) fn logged_event(
+        self,
+        json: &str,
+        logged: &mut Option<LogTime>,
+    ) -> Result<Event, ParseError> {
         if !json.trim_ascii_start().starts_with('{') {
             return Err(Fault::NotAnObject.into());
         }
-        let read = |json: &str| {
+        let mut read = |json: &str| {
             let mut fields = Fields::default();
-            fields.find_in(json).map(|()| fields.event(self))
+            fields.find_in(json)?;
+            *logged = fields.log_time(*logged).filter(|time| time.has_zone || self.assume_utc);
+            fields.logged_at = logged.map(|logged| logged.time);
+            Ok::<_, JiterError>(fields.event(self))
         };
         let event = read(json).or_else(|error| read(&mend(json).ok_or(error)?));
         Ok(event.map_err(Fault::Json)??)
@@ -92,14 +119,18 @@ macro_rules! fields {
         struct Fields<'a> {
             kind: Field<'a>,
             $($name: Field<'a>,)*
+            /// In the order of [`TIME_KEYS`].
+            log_times: [Field<'a>; TIME_KEYS.len()],
+            logged_at: Option<SystemTime>,
         }
 
         impl<'a> Fields<'a> {
             fn by_key(&mut self, key: &str) -> Option<&mut Field<'a>> {
                 match key {
-                    "type" => Some(&mut self.kind),
+                    // Rust's `tracing` may keep the `r#` of a field's name.
+                    "type" | "r#type" => Some(&mut self.kind),
                     $(stringify!($name) => Some(&mut self.$name),)*
-                    _ => None,
+                    _ => self.log_times.get_mut(TIME_KEYS.iter().position(|&name| name == key)?),
                 }
             }
         }
@@ -150,6 +181,21 @@ impl<'a> Fields<'a> {
         parser.finish()
     }
 
+    /// `None` if the event has a time of its own.
+    fn log_time(&self, around: Option<LogTime>) -> Option<LogTime> {
+        if self.timestamp.json().is_some() {
+            return None;
+        }
+        LogTime::best(
+            self.log_times.iter().find_map(|time| LogTime::of_field(time.json()?)),
+            around,
+        )
+    }
+
+    fn timestamp(&self) -> Result<Option<SystemTime>, Fault> {
+        Ok(optional!(self.timestamp as timestamp).or(self.logged_at))
+    }
+
     fn event(&mut self, reading: Reading) -> Result<Event, Fault> {
         let readers: [(_, Reader<'a>); _] = [
             ("progress", Self::progress),
@@ -177,7 +223,8 @@ impl<'a> Fields<'a> {
         let has = |field: Field<'_>| field.json().is_some();
         // Even null counts, which is how a host says that a call had no arguments.
         let names_a_tool = has(self.tool_name) || (has(self.name) && self.args.is_present());
-        let is_timed = has(self.dispatch_elapsed_ms) || (has(self.timestamp) && names_a_tool);
+        let is_stamped = has(self.timestamp) || self.logged_at.is_some();
+        let is_timed = has(self.dispatch_elapsed_ms) || (is_stamped && names_a_tool);
         if has(self.phase) && has(self.status) && is_timed {
             Some("progress")
         } else if has(self.error) && self.error.json() != Some("false") && names_a_tool {
@@ -192,7 +239,7 @@ impl<'a> Fields<'a> {
 
     fn progress(&self) -> Result<Event, Fault> {
         let (marker, timestamp) =
-            (optional!(self.dispatch_elapsed_ms as millis), optional!(self.timestamp as timestamp));
+            (optional!(self.dispatch_elapsed_ms as millis), self.timestamp()?);
         let status = required!(self.status as status);
         let has_failed = status == super::Status::Failed;
         Ok(Event::Progress(Progress {
@@ -227,7 +274,7 @@ impl<'a> Fields<'a> {
             tool_use_id: optional!(self.tool_use_id as name),
             error_type: optional!(self.error_type as name),
             duration: optional!(self.duration_ms as millis),
-            timestamp: optional!(self.timestamp as timestamp),
+            timestamp: self.timestamp()?,
         }))
     }
 
@@ -237,7 +284,7 @@ impl<'a> Fields<'a> {
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
             tool_name: required!(self.tool_name as name),
             tool_args: self.tool_args.or(self.args).value(),
-            timestamp: optional!(self.timestamp as timestamp),
+            timestamp: self.timestamp()?,
         }))
     }
 
@@ -252,7 +299,7 @@ impl<'a> Fields<'a> {
             outcome: optional!(self.outcome as outcome).or(failed),
             error: optional(self.error.unless_blank(), "error", message)?,
             error_type: self.error_type.json().and_then(|json| name(json).ok()),
-            timestamp: optional!(self.timestamp as timestamp),
+            timestamp: self.timestamp()?,
         }))
     }
 
@@ -262,7 +309,7 @@ impl<'a> Fields<'a> {
             agent: optional!(self.agent as name),
             parent_run_id: optional!(self.parent_run_id as name),
             traceparent: optional!(self.traceparent as name),
-            timestamp: optional!(self.timestamp as timestamp),
+            timestamp: self.timestamp()?,
         }))
     }
 
@@ -272,7 +319,7 @@ impl<'a> Fields<'a> {
             outcome: optional!(self.outcome as outcome),
             error: optional(self.error.unless_blank(), "error", message)?,
             error_type: optional!(self.error_type as name),
-            timestamp: optional!(self.timestamp as timestamp),
+            timestamp: self.timestamp()?,
         }))
     }
 }

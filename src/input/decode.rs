@@ -4,7 +4,8 @@ use std::io::{self, Cursor, Read};
 use std::mem;
 
 use encoding_rs_io::DecodeReaderBytes;
-use flate2::read::MultiGzDecoder;
+
+use super::decompress::Decompressed;
 
 type Reader<'r> = Box<dyn Read + 'r>;
 
@@ -44,7 +45,7 @@ impl Read for Decoded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if !mem::replace(&mut self.sniffed, true) {
             let raw = mem::replace(&mut self.reader, Box::new(io::empty()));
-            self.reader = transcode(decompress(raw)?)?;
+            self.reader = transcode(Box::new(Decompressed::new(raw)))?;
         }
         loop {
             let read = self.reader.read(buffer)?;
@@ -55,14 +56,6 @@ impl Read for Decoded<'_> {
             }
         }
     }
-}
-
-fn decompress(reader: Reader<'_>) -> io::Result<Reader<'_>> {
-    let (head, reader) = peek(reader)?;
-    Ok(match head[..] {
-        [0x1f, 0x8b] => Box::new(MultiGzDecoder::new(reader)),
-        _ => reader,
-    })
 }
 
 fn transcode(reader: Reader<'_>) -> io::Result<Reader<'_>> {

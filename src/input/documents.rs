@@ -1,14 +1,15 @@
 //! Walks from one top-level object to the next, and recovers after a broken one.
 
 use std::io::{self, ErrorKind, Read};
-use std::mem;
 use std::ops::Range;
 
 use super::decode::Decoded;
+use super::parts::{Parts, Step};
 use super::scan::{Offset, Scan, Scanner};
-use super::{Cause, Piece};
+use super::{Cause, MAX_BYTES, Piece};
 
-const DEFAULT_LIMIT: usize = 16 << 20;
+/// An OTLP/JSON document that is larger than this is lent in parts.
+const LARGE: usize = 4 << 20;
 const READ_SIZE: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -22,7 +23,12 @@ pub(crate) struct Documents<'r> {
     /// The part of `buffer` that has been read and not yet consumed.
     unread: Range<usize>,
     ended: bool,
-    cut_archive: bool,
+    /// What is wrong with the archive, once that has ended the input.
+    bad_archive: Option<Cause>,
+    /// The large document that we are in.
+    parts: Option<Parts>,
+    /// The part of it that is lent.
+    part: Vec<u8>,
     line: Line,
     /// The line of a `[` that may begin an array, or only a text such as `[INFO]`.
     bracket: Option<u64>,
@@ -42,17 +48,29 @@ struct Line {
 }
 
 /// A [`Piece`] that does not borrow the buffer yet.
-type Found = (u64, Result<Range<usize>, Cause>);
+enum Found {
+    Object(Range<usize>),
+    Part,
+    Skipped(Cause, Range<usize>),
+}
+
+impl From<Cause> for Found {
+    fn from(cause: Cause) -> Self {
+        Self::Skipped(cause, 0..0)
+    }
+}
 
 impl<'r> Documents<'r> {
     pub(crate) fn new(reader: impl Read + 'r) -> Self {
         Self {
             reader: Decoded::new(reader),
-            limit: DEFAULT_LIMIT,
+            limit: MAX_BYTES,
             buffer: Vec::new(),
             unread: 0..0,
             ended: false,
-            cut_archive: false,
+            bad_archive: None,
+            parts: None,
+            part: Vec::new(),
             line: Line::default(),
             bracket: None,
             array: None,
@@ -66,36 +84,45 @@ impl<'r> Documents<'r> {
         self
     }
 
-    /// Takes the next line as one object, if it has arrived whole and `parse` accepts it. Input is
-    /// mostly such lines, and this spares them the search for their end.
-    pub(crate) fn next_line_as<T>(
-        &mut self,
-        parse: impl FnOnce(u64, &str) -> Option<T>,
-    ) -> Option<T> {
-        let [b'\n', rest @ ..] = &self.buffer[self.unread.clone()] else {
-            return None;
-        };
-        let line = &rest[..memchr::memchr(b'\n', rest)?];
-        if !line.starts_with(b"{") || line.len() > self.limit || self.bracket.is_some() {
-            return None;
+    /// Offers the next line as one piece, if it has arrived whole. Returns whether it was taken.
+    ///
+    /// Input is mostly such lines, and this spares them the search for their end. So an object may
+    /// not be sound, and `take` must then refuse it.
+    pub(crate) fn offer_line(&mut self, take: impl FnOnce(Piece<'_>) -> bool) -> bool {
+        let [b'\n', rest @ ..] = &self.buffer[self.unread.clone()] else { return false };
+        let Some(text) = memchr::memchr(b'\n', rest).map(|end| &rest[..end]) else { return false };
+        if text.len() > self.limit || self.bracket.is_some() || self.parts.is_some() {
+            return false;
         }
-        let parsed = parse(self.line_number() + 1, str::from_utf8(line).ok()?)?;
-        self.unread.start += 1 + line.len();
+        let document = match text.starts_with(b"{").then(|| str::from_utf8(text)) {
+            Some(Ok(json)) => Ok(json),
+            None if is_text(text) => Err(Cause::NotAnObject),
+            _ => return false,
+        };
+        if !take(Piece { line: self.line_number() + 1, document, text }) {
+            return false;
+        }
+        self.unread.start += 1 + text.len();
         self.pass_lines(1);
-        self.line.has_object = true;
-        Some(parsed)
+        true
     }
 
     /// The next piece, or `None` at the end of the input. An error ends the input too.
     pub(crate) fn next_piece(&mut self) -> io::Result<Option<Piece<'_>>> {
-        Ok(self.find()?.map(|(line, range)| Piece {
-            line,
-            document: range
-                .and_then(|range| str::from_utf8(&self.buffer[range]).map_err(|_| Cause::NotUtf8)),
-        }))
+        let Some((line, found)) = self.find()? else { return Ok(None) };
+        let (text, skipped) = match found {
+            Found::Object(range) => (&self.buffer[range], Ok(())),
+            Found::Part => (&self.part[..], Ok(())),
+            Found::Skipped(cause, range) => (&self.buffer[range], Err(cause)),
+        };
+        let document = skipped.and_then(|()| str::from_utf8(text).map_err(|_| Cause::NotUtf8));
+        Ok(Some(Piece { line, document, text }))
     }
 
-    fn find(&mut self) -> io::Result<Option<Found>> {
+    fn find(&mut self) -> io::Result<Option<(u64, Found)>> {
+        if let Some(parts) = self.parts.take() {
+            return Ok(Some((self.line_number(), self.next_part(parts)?)));
+        }
         while let Some(byte) = self.peek(0)? {
             let line = self.line_number();
             match byte {
@@ -103,7 +130,7 @@ impl<'r> Documents<'r> {
                 _ if self.line.skipped => {}
                 b'{' if self.at(b"{\0")? => {
                     self.abandon_line();
-                    return Ok(Some((line, Err(Cause::MixedEncodings))));
+                    return Ok(Some((line, Cause::MixedEncodings.into())));
                 }
                 b'{' => {
                     self.array = self.array.or(self.bracket.take());
@@ -116,21 +143,43 @@ impl<'r> Documents<'r> {
                 b']' if self.bracket.is_some() => self.bracket = None,
                 b']' => self.array = None,
                 _ if self.at(BYTE_ORDER_MARK)? => self.unread.start += BYTE_ORDER_MARK.len() - 1,
-                _ => return Ok(Some((line, Err(self.skip_text())))),
+                _ => return Ok(Some((line, self.text()?))),
             }
             self.unread.start += 1;
         }
         Ok(self.missing_end())
     }
 
-    fn skip_text(&mut self) -> Cause {
+    /// Consumes the rest of a line that does not go on with an object.
+    fn text(&mut self) -> io::Result<Found> {
         self.bracket = None;
-        if self.line.has_object {
-            self.abandon_line();
-            return Cause::Trailing;
-        }
+        let length = self.line_length(0)?;
+        let text = self.unread.start..self.unread.start + length;
+        self.unread.start = text.end;
         self.line.skipped = true;
-        Cause::NotAnObject
+        let cause = if self.line.has_object {
+            self.abandon_line();
+            Cause::Trailing
+        } else if length > self.limit {
+            Cause::TooLarge(self.limit)
+        } else {
+            Cause::NotAnObject
+        };
+        Ok(Found::Skipped(cause, text))
+    }
+
+    /// How many unread bytes come before the first line end after `searched`. It stops looking once
+    /// they are over the limit.
+    fn line_length(&mut self, mut searched: usize) -> io::Result<usize> {
+        loop {
+            if let Some(at) = memchr::memchr(b'\n', &self.buffer[self.unread.clone()][searched..]) {
+                return Ok(searched + at);
+            }
+            searched = self.unread.len();
+            if searched > self.limit || !self.fill()? {
+                return Ok(searched);
+            }
+        }
     }
 
     /// Gives up on a line that began as JSON. The array's `]` may be in what is left of it.
@@ -140,16 +189,16 @@ impl<'r> Documents<'r> {
     }
 
     /// Input that stops between two objects looks whole, unless its wrapping says otherwise.
-    fn missing_end(&mut self) -> Option<Found> {
+    fn missing_end(&mut self) -> Option<(u64, Found)> {
         let array = self.array.take();
-        if mem::take(&mut self.cut_archive) {
-            return Some((self.line_number(), Err(Cause::CutArchive)));
+        if let Some(cause) = self.bad_archive.take() {
+            return Some((self.line_number(), cause.into()));
         }
-        array.map(|line| (line, Err(Cause::OpenArray)))
+        array.map(|line| (line, Cause::OpenArray.into()))
     }
 
     /// Consumes the object that starts at the next byte.
-    fn object(&mut self) -> io::Result<Result<Range<usize>, Cause>> {
+    fn object(&mut self) -> io::Result<Found> {
         let mut scanner = Scanner::new(self.line.indent);
         // The bytes of an oversized object that have been let go.
         let mut dropped = 0;
@@ -158,33 +207,72 @@ impl<'r> Documents<'r> {
             match scanner.scan(&self.buffer[resume..self.unread.end]) {
                 Scan::Complete => break None,
                 Scan::Broken(cause) => break Some(cause),
-                Scan::NeedsMore => {}
+                Scan::NeedsMore | Scan::BeforeItem => {}
             }
             if scanner.offset.bytes > self.limit {
                 dropped = scanner.offset.bytes;
                 self.unread.start = self.unread.end;
+            } else if scanner.offset.bytes > LARGE
+                && let Some(parts) =
+                    Parts::of(&self.buffer[self.unread.clone()], self.line.indent, self.limit)
+            {
+                return self.next_part(parts);
             }
             if !self.fill()? {
-                break Some(Cause::Torn);
+                break Some(self.bad_archive.unwrap_or(Cause::Torn));
             }
         };
 
-        let oversized = scanner.offset.bytes > self.limit;
-        let start = self.unread.start;
-        if let Some(sibling) = scanner.sibling.filter(|_| broken.is_some() && !oversized) {
-            self.pass(sibling, 0);
-            return Ok(Err(Cause::Torn));
+        if scanner.offset.bytes > self.limit {
+            self.pass(scanner.offset, dropped);
+            self.end_object(&scanner, broken.and(Some(Cause::TooLarge(self.limit))));
+            return Ok(Cause::TooLarge(self.limit).into());
         }
-        self.pass(scanner.offset, dropped);
+        if let Some(sibling) = broken.and(scanner.sibling) {
+            let start = self.unread.start;
+            self.pass(sibling, 0);
+            return Ok(Found::Skipped(Cause::Torn, start..self.unread.start));
+        }
+        let length = match broken {
+            Some(_) if !scanner.at_line_start() => self.line_length(scanner.offset.bytes)?,
+            _ => scanner.offset.bytes,
+        };
+        let text = self.unread.start..self.unread.start + length;
+        self.pass(scanner.offset, 0);
+        self.end_object(&scanner, broken);
+        Ok(broken.map_or(Found::Object(text.clone()), |cause| Found::Skipped(cause, text)))
+    }
+
+    fn next_part(&mut self, mut parts: Parts) -> io::Result<Found> {
+        let last = loop {
+            let before = parts.scanner.offset;
+            let step = parts.feed(&self.buffer[self.unread.clone()]);
+            let Offset { bytes, lines } = parts.scanner.offset;
+            self.pass(Offset { bytes, lines: lines - before.lines }, before.bytes);
+            match step {
+                Step::Part(part) => {
+                    (self.part, self.parts) = (part, Some(parts));
+                    return Ok(Found::Part);
+                }
+                Step::End(last) => break last,
+                Step::NeedsMore if self.fill()? => {}
+                Step::NeedsMore => break Err(self.bad_archive.unwrap_or(Cause::Torn)),
+            }
+        };
+        self.end_object(&parts.scanner, last.as_ref().err().copied());
+        Ok(last.map_or_else(Found::from, |part| {
+            self.part = part;
+            Found::Part
+        }))
+    }
+
+    fn end_object(&mut self, scanner: &Scanner, broken: Option<Cause>) {
         self.line.has_object = broken.is_none();
+        // It has now been told, as the reason why the object has no end.
+        self.bad_archive.take_if(|cause| broken == Some(*cause));
         if broken.is_some() && !scanner.at_line_start() {
             self.abandon_line();
         }
-        Ok(match broken {
-            _ if oversized => Err(Cause::TooLarge(self.limit)),
-            Some(cause) => Err(cause),
-            None => Ok(start..self.unread.start),
-        })
     }
 
     /// Moves to `offset` in the current object, of which `dropped` bytes are already behind us.
@@ -244,11 +332,16 @@ impl<'r> Documents<'r> {
                     return Ok(true);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => self.cut_archive = true,
-                Err(error) => {
-                    (self.ended, self.unread, self.array) = (true, 0..0, None);
-                    return Err(error);
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    self.bad_archive = Some(Cause::CutArchive);
                 }
+                Err(error) => match error.downcast() {
+                    Ok(cause) => self.bad_archive = Some(cause),
+                    Err(error) => {
+                        (self.ended, self.unread, self.array) = (true, 0..0, None);
+                        return Err(error);
+                    }
+                },
             }
             self.ended = true;
         }
@@ -257,6 +350,12 @@ impl<'r> Documents<'r> {
 
     #[cfg(test)]
     pub(super) fn bytes_held(&self) -> usize {
-        self.buffer.len()
+        self.buffer.len() + self.part.len()
     }
+}
+
+/// Whether `line` begins as a log's text does, and as nothing in or between objects can.
+fn is_text(line: &[u8]) -> bool {
+    let first = line.strip_prefix(b"[").unwrap_or(line).first();
+    first.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'\x1b')
 }

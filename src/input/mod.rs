@@ -1,16 +1,24 @@
 //! Finds the JSON objects in a stream, however it was saved.
 //!
-//! It has three layers: [`decode`] undoes gzip, UTF-16 and foreign line ends,
-//! [`scan`] finds where one object ends, and [`Documents`] decides what to do between objects and
-//! after a broken one.
+//! [`decode`] undoes compression, UTF-16 and foreign line ends, [`scan`] finds where one object ends,
+//! and [`Documents`] decides what to do between objects and after a broken one. [`wrappers`] knows
+//! what loggers put around an object.
 
 mod decode;
+mod decompress;
 mod documents;
+mod fragments;
+mod parts;
 mod scan;
 #[cfg(test)]
 mod tests;
+pub(crate) mod wrappers;
 
 pub(crate) use documents::Documents;
+pub(crate) use fragments::Fragments;
+
+/// The most that one object or line may take.
+const MAX_BYTES: usize = 16 << 20;
 
 /// One stretch of the input: a JSON object, or something that was skipped.
 #[derive(Debug, PartialEq, Eq)]
@@ -19,6 +27,8 @@ pub(crate) struct Piece<'a> {
     pub(crate) line: u64,
     /// The object's text. Its structure is sound; its numbers and escapes are the parser's to check.
     pub(crate) document: Result<&'a str, Cause>,
+    /// Its bytes, even if it is skipped. Empty if they are no longer held.
+    pub(crate) text: &'a [u8],
 }
 
 /// Why a piece was skipped.
@@ -44,4 +54,8 @@ pub(crate) enum Cause {
     OpenArray,
     #[error("the compressed input is cut off, so its end is missing")]
     CutArchive,
+    #[error("the compressed input is damaged, so what was read may be wrong or incomplete")]
+    DamagedArchive,
+    #[error("the input is compressed with {0}: unpack it first, or use gzip or zstd")]
+    Unsupported(&'static str),
 }

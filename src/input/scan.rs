@@ -18,6 +18,8 @@ pub(super) enum Scan {
     Broken(Cause),
     /// The bytes ran out.
     NeedsMore,
+    /// The last byte scanned is the `[` or a comma of an [outer list](Scanner::outer_list).
+    BeforeItem,
 }
 
 /// A place in the object, relative to its opening brace.
@@ -56,6 +58,8 @@ pub(super) struct Scanner {
     indent: usize,
     /// Where the current line starts, until something other than blanks is found on it.
     blank_line: Option<usize>,
+    /// Whether to stop with [`Scan::BeforeItem`].
+    pub(super) pauses: bool,
     /// How much has been scanned.
     pub(super) offset: Offset,
     /// The first later line that could be an object in its own right, if this one proves torn.
@@ -71,6 +75,7 @@ impl Scanner {
             arrays: 0,
             indent,
             blank_line: None,
+            pauses: false,
             offset: Offset::default(),
             sibling: None,
         }
@@ -79,6 +84,17 @@ impl Scanner {
     /// Whether the scan stopped at the first thing on a line.
     pub(super) fn at_line_start(&self) -> bool {
         self.blank_line.is_some()
+    }
+
+    /// Which of OTLP's lists of resources, scopes and spans the innermost container is, if any. Each
+    /// is a member of an item of the one before, and no other list is.
+    pub(super) fn outer_list(&self) -> Option<usize> {
+        [0b1, 0b101, 0b10101].iter().position(|&arrays| arrays == self.arrays)
+    }
+
+    /// The brackets that would close all that is open.
+    pub(super) fn closers(&self) -> impl Iterator<Item = u8> {
+        (0..self.depth).map(|level| if self.arrays >> level & 1 == 1 { b']' } else { b'}' })
     }
 
     /// Scans `bytes`, which follow those already scanned. The very first must be `{`.
@@ -107,6 +123,10 @@ impl Scanner {
                     if self.depth == 0 {
                         at += 1;
                         break Scan::Complete;
+                    }
+                    if self.pauses && matches!(byte, b'[' | b',') && self.outer_list().is_some() {
+                        at += 1;
+                        break Scan::BeforeItem;
                     }
                 }
             }

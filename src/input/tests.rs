@@ -3,6 +3,8 @@ use std::io::{self, Read, Write};
 use flate2::{Compression, write::GzEncoder};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+use serde_json::{Value, json};
 
 use super::{Cause, Documents};
 
@@ -52,6 +54,10 @@ fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn zstd(text: impl AsRef<[u8]>) -> Vec<u8> {
+    compress_to_vec(text.as_ref(), CompressionLevel::Fastest)
+}
+
 fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(order).collect()
 }
@@ -72,6 +78,9 @@ fn every_way_of_saving_two_lines_reads_the_same() {
         utf16(&format!("{A}\n{B}"), u16::to_be_bytes),
         gzip(utf16(&windows, u16::to_le_bytes)),
         [gzip(format!("{A}\n")), gzip(B)].concat(),
+        [gzip(format!("{A}\n")), vec![0; 20_000], gzip(B), vec![0; 512]].concat(),
+        [zstd(format!("{A}\n")), b"\x50\x2a\x4d\x18\x01\0\0\0x".into(), zstd(B)].concat(),
+        [gzip(format!("{A}\n")), B.into()].concat(),
         windows.into_bytes(),
     ];
     for form in forms {
@@ -159,6 +168,54 @@ fn a_missing_end_is_named() {
 }
 
 #[test]
+fn a_fault_of_an_archive_is_named() {
+    let flipped = |mut archive: Vec<u8>, from_end: usize| {
+        let at = archive.len() - from_end;
+        archive[at] ^= 1;
+        archive
+    };
+    let line = format!("{A}\n");
+    for archive in [flipped(gzip(&line), 6), flipped(zstd(&line), 2)] {
+        check(archive, &[(1, Ok(A)), (2, Err(Cause::DamagedArchive))]);
+    }
+    check([zstd(&line), zstd(B)[..12].into()].concat(), &[(1, Ok(A)), (2, Err(Cause::CutArchive))]);
+    check(b"\xfd7zXZ\0\0", &[(1, Err(Cause::Unsupported("xz")))]);
+}
+
+#[test]
+fn a_large_otlp_document_comes_in_parts_that_keep_their_resources() {
+    let span =
+        |n| json!({"n": n, "events": [{"attributes": [1, 2]}, {}], "text": "x".repeat(5_000)});
+    let resource = |r: u64| {
+        let scope = |s: u64| json!({"spans": (0..r).map(|n| span(s * r + n)).collect::<Vec<_>>()});
+        json!({"resource": {"attributes": [r, r]}, "scopeSpans": [scope(0), scope(1)]})
+    };
+    let sizes = [1, 0, 700, 2, 3, 500];
+    let whole = json!({"result": {"resourceSpans": sizes.map(resource)}});
+    for text in [format!("{whole}\n{B}"), format!("{whole:#}\n{B}")] {
+        let mut documents = Documents::new(text.as_bytes());
+        let mut pieces = drain(&mut documents).unwrap();
+        assert_eq!(pieces.pop(), Some((text.lines().count() as u64, Ok(B.to_owned()))));
+        assert!(documents.bytes_held() < 5 << 20);
+
+        let mut found = Vec::new();
+        for (_, part) in pieces {
+            let part: Value = serde_json::from_str(&part.unwrap()).unwrap();
+            let list = |value: &Value| value.as_array().unwrap().clone();
+            for group in list(&part["result"]["resourceSpans"]) {
+                let spans =
+                    list(&group["scopeSpans"]).into_iter().flat_map(|scope| list(&scope["spans"]));
+                found.extend(
+                    spans.map(|span| json!([group["resource"]["attributes"][0], span["n"]])),
+                );
+            }
+        }
+        let expected = sizes.iter().flat_map(|&r| (0..2 * r).map(move |n| json!([r, n])));
+        assert_eq!(found, expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn an_oversized_object_is_skipped_without_being_held() {
     let tail = format!("\"}},{B}]\n");
     let huge = io::repeat(b'x').take(4 << 20);
@@ -220,14 +277,13 @@ proptest! {
 
     #[test]
     fn any_bytes_are_read_to_the_end_in_order(
-        head in prop::sample::select(vec![&b""[..], b"\x1f\x8b", b"\xff\xfe", b"\0{"]),
+        head in prop::sample::select(vec![&b""[..], b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xff\xfe", b"\0{"]),
         body in prop::collection::vec(garbage(), 0..6),
         limit in 0..40_usize,
     ) {
         let input = [head, &body.concat()].concat();
         let mut documents = Documents::new(Trickle(&input)).limit(limit);
-        // Corrupt gzip is an error, which leaves nothing to check.
-        let pieces = drain(&mut documents).unwrap_or_default();
+        let pieces = drain(&mut documents).unwrap();
         let objects: Vec<_> = pieces.iter().filter(|(_, document)| document.is_ok()).collect();
         prop_assert!(objects.is_sorted_by_key(|(line, _)| line));
         prop_assert!(objects.iter().flat_map(|(_, text)| text).all(|text| text.len() <= limit));

@@ -65,7 +65,8 @@ impl Waterfall {
     }
 
     fn of(spans: impl IntoIterator<Item = Span>, wanted: impl Fn(&Span) -> bool) -> Self {
-        Self { traces: arrange(spans.into_iter().collect(), wanted), painter: Painter::default() }
+        let sound = spans.into_iter().filter(|span| span.defect.is_none());
+        Self { traces: arrange(sound.collect(), wanted), painter: Painter::default() }
     }
 
     /// Whether to use ANSI colours. The default is plain text.

@@ -1,15 +1,20 @@
-//! Tells what each JSON object of the input is.
+//! Tells what each piece of the input is, taking off wrappers until it finds an event or spans.
 
-use std::fmt;
 use std::io::{self, Read};
 
+use super::skipped::{Loss, Skipped};
 use super::{ArrivalClock, Batch, Item, Line};
 use crate::Limits;
-use crate::event::{Event, Reading};
-use crate::input::{Cause, Documents, Piece};
-use crate::spans::Span;
+use crate::event::log_time::LogTime;
+use crate::event::{Event, ParseError, Reading};
+use crate::input::wrappers::{self, Contents};
+use crate::input::{Cause, Documents, Fragments, Piece};
+use crate::spans::{OtlpJsonError, Span, otlp};
 
 const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
+
+/// More than any real log has. Each one means reading the text again.
+const MAX_WRAPPERS: u8 = 6;
 
 /// What the input is read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,35 +26,10 @@ pub(crate) enum Purpose {
     Count,
 }
 
-/// A part of the input that could not be used. It displays as `line: cause`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Skipped {
-    line: u64,
-    cause: String,
-    /// Whether it stands for the lost end of an archive, and not for one line.
-    pub(crate) is_lost_end: bool,
-}
-
-impl Skipped {
-    fn new(line: u64, cause: impl fmt::Display) -> Self {
-        Self { line, cause: cause.to_string(), is_lost_end: false }
-    }
-
-    /// The line that it starts on, counting from 1.
-    pub fn line(&self) -> u64 {
-        self.line
-    }
-}
-
-impl fmt::Display for Skipped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.line, self.cause)
-    }
-}
-
 /// The items of one input, in the order in which they were written.
 pub(crate) struct Items<'r> {
     documents: Documents<'r>,
+    fragments: Fragments,
     purpose: Purpose,
     limits: Limits,
     clock: ArrivalClock,
@@ -59,6 +39,7 @@ impl<'r> Items<'r> {
     pub(crate) fn new(input: impl Read + 'r, purpose: Purpose, clock: &ArrivalClock) -> Self {
         Self {
             documents: Documents::new(input),
+            fragments: Fragments::default(),
             purpose,
             limits: Limits::default(),
             clock: clock.clone(),
@@ -68,48 +49,161 @@ impl<'r> Items<'r> {
     /// Waits for one piece of the input, and takes all that has arrived with it. An error ends the
     /// input.
     pub(crate) fn next_batch(&mut self) -> io::Result<Option<Batch>> {
-        let Some(Piece { line, document }) = self.documents.next_piece()? else { return Ok(None) };
-        let mut batch = Batch::new(self.clock.now());
-        let now = batch.now;
-        let parse = |line, json: &str| {
-            parse(line, json, self.purpose, &self.limits).map(|item| Line::new(item, json, now))
+        let piece = self.documents.next_piece()?;
+        let mut reader = Reader {
+            batch: Batch::new(self.clock.now()),
+            fragments: &mut self.fragments,
+            purpose: self.purpose,
+            limits: &self.limits,
         };
-        let first = document
-            .map_err(|cause| Skipped {
-                is_lost_end: cause == Cause::CutArchive,
-                ..Skipped::new(line, cause)
-            })
-            .and_then(|json| parse(line, json));
-        batch.skipped = first.map(|line| batch.lines.push(line)).err();
-        while let Some(line) = self.documents.next_line_as(|line, json| parse(line, json).ok()) {
-            batch.lines.push(line);
+        let Some(piece) = piece else {
+            let Some((line, joined)) = reader.fragments.pop() else { return Ok(None) };
+            reader.joined(Origin::of(line), joined);
+            return Ok(Some(reader.batch));
+        };
+        let (line, text) = (piece.line, piece.text);
+        if let Err(error) = reader.piece(piece) {
+            reader.skip(line, error, Loss::by_looks(text));
         }
-        Ok(Some(batch))
+        while self.documents.offer_line(|piece| reader.piece(piece).is_ok()) {}
+        Ok(Some(reader.batch))
     }
 }
 
-fn parse(line: u64, json: &str, purpose: Purpose, limits: &Limits) -> Result<Item, Skipped> {
-    let spans = || match purpose {
-        Purpose::Export => Err(Skipped::new(line, NOT_FOR_EXPORT)),
-        _ => Span::from_otlp_json(json).map(Item::Spans).map_err(|error| Skipped::new(line, error)),
-    };
-    // The usual form, which then needs parsing only once.
-    if json.starts_with(r#"{"resourceSpans":"#) {
-        return spans();
+/// Where a text was found.
+#[derive(Clone, Copy)]
+struct Origin {
+    line: u64,
+    /// The best that its wrappers have.
+    time: Option<LogTime>,
+    wrappers: u8,
+}
+
+impl Origin {
+    fn of(line: u64) -> Self {
+        Self { line, time: None, wrappers: 0 }
     }
-    match (Reading { skip_phase_metadata: purpose == Purpose::Count, ..Reading::default() })
-        .event(json)
-    {
-        // The sink would only count it. Here it can be named.
-        Ok(Event::Progress(progress)) if progress.dispatch_elapsed > limits.marker => {
-            let days = limits.marker.as_secs() / (24 * 60 * 60);
-            let cause = format!(
-                "`dispatch_elapsed_ms` is over {days} days: it must count from the call's start"
-            );
-            Err(Skipped::new(line, cause))
+
+    fn with_time(self, inner: Option<LogTime>) -> Self {
+        Self { time: LogTime::best(inner, self.time), ..self }
+    }
+}
+
+/// Why an object could not be parsed. It is not yet noted as skipped, as it may be only the first
+/// line of a sound one.
+#[derive(Debug, thiserror::Error)]
+enum Invalid {
+    #[error(transparent)]
+    Event(ParseError),
+    #[error(transparent)]
+    Spans(OtlpJsonError),
+}
+
+/// Fills one batch.
+struct Reader<'a> {
+    batch: Batch,
+    fragments: &'a mut Fragments,
+    purpose: Purpose,
+    limits: &'a Limits,
+}
+
+impl Reader<'_> {
+    fn piece(&mut self, Piece { line, document, text }: Piece<'_>) -> Result<(), Invalid> {
+        let origin = Origin::of(line);
+        match document {
+            Ok(json) => return self.object(origin, json),
+            Err(Cause::NotAnObject) => match wrappers::cri(text) {
+                Some(contents) => self.contents(origin, contents),
+                None => self.text(origin, text),
+            },
+            Err(cause) => self.skip_unsound(line, cause, text),
         }
-        Ok(event) => Ok(Item::Event(event)),
-        Err(_) if Span::is_otlp_json(json) => spans(),
-        Err(error) => Err(Skipped::new(line, error)),
+        Ok(())
+    }
+
+    fn contents(&mut self, origin: Origin, contents: Contents<'_>) {
+        if let Some((line, joined)) = self.fragments.join(origin.line, contents) {
+            self.joined(Origin { line, wrappers: origin.wrappers + 1, ..origin }, joined);
+        }
+    }
+
+    fn joined(&mut self, origin: Origin, joined: Result<Contents<'_>, Cause>) {
+        match joined {
+            Ok(contents) if contents.text.trim_ascii().is_empty() => {}
+            Ok(contents) => self.text(origin.with_time(contents.time), &contents.text),
+            Err(cause) => self.skip(origin.line, cause, Loss::Item),
+        }
+    }
+
+    fn text(&mut self, origin: Origin, text: &[u8]) {
+        let Some((time, objects)) = wrappers::prefixed(text) else {
+            return self.skip_unsound(origin.line, Cause::NotAnObject, text);
+        };
+        for object in objects {
+            match object.map(|json| (json, self.object(origin.with_time(time), json))) {
+                Ok((_, Ok(()))) => {}
+                Ok((json, Err(error))) => {
+                    self.skip(origin.line, error, Loss::by_looks(json.as_bytes()))
+                }
+                Err(cause) => self.skip_unsound(origin.line, cause, text),
+            }
+        }
+    }
+
+    fn object(&mut self, origin: Origin, json: &str) -> Result<(), Invalid> {
+        // The usual form, which then needs parsing only once.
+        if json.starts_with(r#"{"resourceSpans":"#) && self.purpose != Purpose::Export {
+            return self.spans(origin.line, json);
+        }
+        let skip_phase_metadata = self.purpose == Purpose::Count;
+        let reading = Reading { skip_phase_metadata, assume_utc: true, ..Reading::default() };
+        let mut time = origin.time;
+        match reading.logged_event(json, &mut time) {
+            // The sink would only count it. Here it can be named.
+            Ok(Event::Progress(progress)) if progress.dispatch_elapsed > self.limits.marker => {
+                let days = self.limits.marker.as_secs() / (24 * 60 * 60);
+                let cause = format!(
+                    "`dispatch_elapsed_ms` is over {days} days: it must count from the call's start"
+                );
+                self.skip(origin.line, cause, Loss::Item);
+            }
+            Ok(event) => {
+                self.batch.assumed_utc |= time.is_some_and(|time| !time.has_zone);
+                self.batch.lines.push(Line::new(Item::Event(event), json, self.batch.now));
+            }
+            Err(error) if error.is_invalid_json() => return Err(Invalid::Event(error)),
+            Err(error) if !error.is_other_json() => self.skip(origin.line, error, Loss::Item),
+            Err(_) if Span::is_otlp_json(json) => match self.spans(origin.line, json) {
+                Ok(()) => {}
+                Err(error) => self.skip(origin.line, error, Loss::Item),
+            },
+            Err(error) => match wrappers::record(json).filter(|_| origin.wrappers < MAX_WRAPPERS) {
+                Some(contents) => self.contents(origin, contents),
+                None => self.skip(origin.line, error, Loss::Nothing),
+            },
+        }
+        Ok(())
+    }
+
+    fn spans(&mut self, line: u64, json: &str) -> Result<(), Invalid> {
+        if self.purpose == Purpose::Export {
+            self.skip(line, NOT_FOR_EXPORT, Loss::Item);
+            return Ok(());
+        }
+        let mut spans = otlp::read(json).map_err(Invalid::Spans)?;
+        for damage in spans.iter().filter_map(Span::damage) {
+            self.skip(line, damage, Loss::Item);
+        }
+        spans.retain(|span| span.defect.is_none());
+        self.batch.lines.push(Line::new(Item::Spans(spans), json, self.batch.now));
+        Ok(())
+    }
+
+    fn skip(&mut self, line: u64, cause: impl std::fmt::Display, loss: Loss) {
+        self.batch.skipped.push(Skipped::new(line, cause, loss));
+    }
+
+    fn skip_unsound(&mut self, line: u64, cause: Cause, text: &[u8]) {
+        self.batch.skipped.push(Skipped::unsound(line, cause, text));
     }
 }

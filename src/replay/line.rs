@@ -45,7 +45,9 @@ impl Line {
 pub(crate) struct Batch {
     #[expect(clippy::vec_box, reason = "lines are passed on one by one")]
     pub(crate) lines: Vec<Box<Line>>,
-    pub(crate) skipped: Option<Skipped>,
+    pub(crate) skipped: Vec<Skipped>,
+    /// Whether an event took a logger's time that has no zone.
+    pub(crate) assumed_utc: bool,
     pub(crate) now: Now,
     /// How long a live pipe made us wait for it. It is zero where no line has to be prompt.
     pub(crate) waited: Duration,
@@ -53,6 +55,12 @@ pub(crate) struct Batch {
 
 impl Batch {
     pub(crate) fn new(now: Now) -> Self {
-        Self { lines: Vec::new(), skipped: None, now, waited: Duration::ZERO }
+        Self {
+            lines: Vec::new(),
+            skipped: Vec::new(),
+            assumed_utc: false,
+            now,
+            waited: Duration::ZERO,
+        }
     }
 }

@@ -10,6 +10,7 @@ mod line;
 mod merge;
 mod recent;
 mod recorder;
+mod skipped;
 mod window;
 
 use std::io;
@@ -17,11 +18,12 @@ use std::sync::mpsc;
 
 pub(crate) use self::arrival::ArrivalClock;
 pub(crate) use self::instants::Instants;
-pub use self::items::Skipped;
 pub(crate) use self::items::{Items, Purpose};
 pub(crate) use self::line::{Batch, Item, Line};
 pub(crate) use self::merge::{Unopened, merge, start_of};
 use self::recorder::SpanRecorder;
+pub(crate) use self::skipped::SkipCounts;
+pub use self::skipped::Skipped;
 pub(crate) use self::window::Window;
 use crate::anomaly::Counts;
 use crate::intake::{Intake, Policy};

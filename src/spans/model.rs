@@ -13,6 +13,8 @@ use crate::clock::{Nanos, unix_nanos};
 use crate::event::Outcome;
 use crate::names::{attr, event, operation};
 
+const SHOWN_NAME_BYTES: usize = 100;
+
 /// What makes a span unique.
 pub(crate) type SpanKey = (TraceId, SpanId);
 
@@ -45,6 +47,20 @@ pub struct Span {
     /// It stands for an error that fitted no call.
     pub(crate) unmatched: bool,
     pub(crate) failure: Option<Box<SpanError>>,
+    pub(crate) defect: Option<Defect>,
+}
+
+/// Why a stored span cannot be counted or drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Defect {
+    #[error("an id is not 16 bytes (`traceId`) or 8 (`spanId`, `parentSpanId`) of hex or base64")]
+    UnreadableId,
+    #[error("a time is not whole nanoseconds below 2^64")]
+    UnreadableTime,
+    #[error("its `traceId` or `spanId` is empty")]
+    EmptyId,
+    #[error("its start time is 0")]
+    NoStart,
 }
 
 /// What a span stands for.
@@ -106,6 +122,12 @@ impl Span {
         self.run_id.as_deref()
     }
 
+    /// Names the span and its defect, if it has one.
+    pub(crate) fn damage(&self) -> Option<String> {
+        let name = &self.name[..self.name.floor_char_boundary(SHOWN_NAME_BYTES)];
+        self.defect.map(|defect| format!("span `{name}` is set aside: {defect}"))
+    }
+
     pub(crate) fn key(&self) -> SpanKey {
         (self.trace_id, self.id)
     }
@@ -165,6 +187,7 @@ impl Span {
             ambiguous: false,
             unmatched: false,
             failure: None,
+            defect: None,
         };
         span.end_at(end);
         span

@@ -12,9 +12,12 @@ use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::model::{Attribute, Span};
+use super::model::{Attribute, Defect, Span};
 use crate::clock::Nanos;
 use crate::names::{attr, event};
+
+/// A span that starts at 0 and ends within this is from a clock that starts at 0 too.
+const YEAR: Nanos = 365 * 86_400 * 1_000_000_000;
 
 /// A document could not be read as OTLP/JSON.
 #[derive(Debug, thiserror::Error)]
@@ -25,12 +28,21 @@ impl Span {
     /// Reads the spans of one OTLP/JSON document: an export request, a line of a collector's file,
     /// or a reply of Jaeger or Tempo. A document of metrics or logs has none.
     ///
+    /// A span with an empty id or no start is among them. A [`Tally`](crate::report::Tally) sets it
+    /// aside and says so.
+    ///
     /// # Errors
     ///
-    /// If the text is not JSON, or a span has an id or a time that cannot be read.
+    /// If the text is not JSON, or a span has an id or a time that cannot be read. To count the rest
+    /// of such a document, use [`Tally::read_json`](crate::report::Tally::read_json).
     pub fn from_otlp_json(document: &str) -> Result<Vec<Self>, OtlpJsonError> {
-        let document: Document = serde_json::from_str(document).map_err(OtlpJsonError)?;
-        Ok(document.into_spans())
+        let spans = read(document)?;
+        let mut defects = spans.iter().filter_map(|span| span.defect);
+        match defects.find(|defect| matches!(defect, Defect::UnreadableId | Defect::UnreadableTime))
+        {
+            Some(defect) => Err(OtlpJsonError(Error::custom(defect))),
+            None => Ok(spans),
+        }
     }
 
     /// Whether `document` is OTLP/JSON rather than an event. It rules out most events without
@@ -39,6 +51,11 @@ impl Span {
         (document.contains("\"resource") || document.contains("\"batches\""))
             && serde_json::from_str(document).is_ok_and(|shape: Shape| shape.is_otlp())
     }
+}
+
+/// All the spans of a document, those with a defect too.
+pub(crate) fn read(document: &str) -> Result<Vec<Span>, OtlpJsonError> {
+    serde_json::from_str(document).map(Document::into_spans).map_err(OtlpJsonError)
 }
 
 /// Just enough of a document to recognize it.
@@ -116,17 +133,18 @@ struct ScopeSpans {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct WireSpan {
-    #[serde(alias = "trace_id")]
-    trace_id: Id<16>,
-    #[serde(alias = "span_id")]
-    span_id: Id<8>,
-    #[serde(alias = "parent_span_id")]
-    parent_span_id: Option<Id<8>>,
+    // Ids and times are checked later, so that a bad one costs only its span.
+    #[serde(alias = "trace_id", default)]
+    trace_id: Value,
+    #[serde(alias = "span_id", default)]
+    span_id: Value,
+    #[serde(alias = "parent_span_id", default)]
+    parent_span_id: Value,
     name: Option<String>,
     #[serde(alias = "start_time_unix_nano", default)]
-    start_time_unix_nano: Time,
+    start_time_unix_nano: Value,
     #[serde(alias = "end_time_unix_nano", default)]
-    end_time_unix_nano: Time,
+    end_time_unix_nano: Value,
     attributes: List<Pair>,
     events: List<Event>,
     status: Option<Status>,
@@ -134,17 +152,30 @@ struct WireSpan {
 
 impl WireSpan {
     fn to_span(&self, service: Option<&str>) -> Span {
-        let key = (self.trace_id.into(), self.span_id.into());
-        let parent_id = self.parent_span_id.map_or(SpanId::INVALID, SpanId::from);
+        let trace_id = Id::of(&self.trace_id).map(TraceId::from);
+        let ids = [&self.span_id, &self.parent_span_id].map(|id| Id::of(id).map(SpanId::from));
+        let times = [&self.start_time_unix_nano, &self.end_time_unix_nano].map(Time::of);
+        let defect = match (trace_id, ids, times) {
+            _ if self.trace_id.is_null() || self.span_id.is_null() => Some(Defect::UnreadableId),
+            (None, ..) | (_, [None, _] | [_, None], _) => Some(Defect::UnreadableId),
+            (.., [None, _] | [_, None]) => Some(Defect::UnreadableTime),
+            (Some(TraceId::INVALID), ..) | (_, [Some(SpanId::INVALID), _], _) => {
+                Some(Defect::EmptyId)
+            }
+            (.., [Some(0), Some(0 | YEAR..)]) => Some(Defect::NoStart),
+            _ => None,
+        };
+        let [id, parent_id] = ids.map(|id| id.unwrap_or(SpanId::INVALID));
+        let key = (trace_id.unwrap_or(TraceId::INVALID), id);
         let name = self.name.as_deref().unwrap_or_default();
-        let times = [self.start_time_unix_nano.0, self.end_time_unix_nano.0];
         let error_status = self.status.as_ref().and_then(Status::error_message);
         let exceptions = items(&self.events)
             .iter()
             .filter(|e| e.name.as_deref() == Some(event::EXCEPTION))
             .flat_map(|exception| items(&exception.attributes));
 
-        let mut span = Span::new(key, parent_id, name, times);
+        let mut span = Span::new(key, parent_id, name, times.map(Option::unwrap_or_default));
+        span.defect = defect;
         span.service = service.map(Into::into);
         span.describe(items(&self.attributes), error_status, exceptions);
         span
@@ -236,6 +267,10 @@ impl AnyValue {
 pub(crate) struct Id<const N: usize>([u8; N]);
 
 impl<const N: usize> Id<N> {
+    fn of(value: &Value) -> Option<Self> {
+        Self::parse(if value.is_null() { "" } else { value.as_str()? })
+    }
+
     fn parse(text: &str) -> Option<Self> {
         // Base64 of 8 or 16 bytes ends in `=`, so it is never mistaken for hex.
         if text.ends_with('=') {
@@ -274,13 +309,19 @@ impl From<Id<8>> for SpanId {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Time(pub(crate) Nanos);
 
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let nanos = match Value::deserialize(deserializer)? {
+impl Time {
+    fn of(value: &Value) -> Option<Nanos> {
+        match value {
+            Value::Null => Some(0),
             Value::String(digits) => digits.parse().ok(),
             other => other.as_u64(),
-        };
-        let nanos = nanos.ok_or_else(|| Error::custom("a time is not whole nanoseconds"))?;
-        Ok(Self(nanos))
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let nanos = Self::of(&Value::deserialize(deserializer)?);
+        nanos.map(Self).ok_or_else(|| Error::custom(Defect::UnreadableTime))
     }
 }

@@ -4,12 +4,14 @@
 
 mod export;
 mod input;
+mod logs;
 mod order;
 mod output;
 #[allow(dead_code, reason = "the exporter's tests use its other faults")]
 #[path = "../export/receiver.rs"]
 mod receiver;
 mod released;
+mod selection;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;

@@ -28,7 +28,9 @@ fn a_run_that_is_not_there_is_a_failure() {
         Ran {
             status: Some(1),
             out: String::new(),
-            err: "error: run `nope` was not found\n".into()
+            err: "error: run `nope` was not found; the runs are \
+                  `run-1`, `run-2`, `run-3`, `run-4`, `run-5`, `run-6`\n"
+                .into()
         }
     );
 }
