@@ -81,10 +81,13 @@ impl ReadCounts {
     }
 
     pub(super) fn found_something(&self) -> Result<(), Exit> {
-        if self.events + self.documents == 0 && self.skipped_lines() > 0 {
-            return Err(Exit::failure("the input holds no event"));
+        match self.events + self.documents {
+            0 if self.skipped.losses > 0 => {
+                Err(Exit::failure("nothing in the input could be read"))
+            }
+            0 if self.skipped.other_lines > 0 => Err(Exit::failure("the input holds no event")),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     pub(super) fn was_strict_enough(&self) -> Result<(), Exit> {

@@ -30,11 +30,11 @@ pub(crate) struct LogTime {
 }
 
 impl LogTime {
-    /// From the JSON of a field: a time as text, or a Unix time.
+    /// From the JSON of a field: a Unix time, or any value with a time in its text.
     pub(crate) fn of_field(json: &str) -> Option<Self> {
         let text = field::string(json).unwrap_or(json.into());
         let Ok(time) = time::timestamp(&text) else {
-            return json.starts_with('"').then(|| Self::in_text(text.as_bytes()))?;
+            return Self::in_text(text.as_bytes());
         };
         let is_finer_number = text.len() > "1000000000".len() && !text.contains(':');
         let has_fraction = is_finer_number || text.contains(['.', ',']);

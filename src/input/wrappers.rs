@@ -15,10 +15,11 @@ use crate::event::log_time::{LogTime, TIME_KEYS};
 
 /// The keys under which a JSON log record has its contents, as text or as an object. The first that
 /// holds an object counts.
-const CONTENTS: [&str; 7] = [
+const CONTENTS: [&str; 8] = [
     "message",     // winston, Logstash, python-json-logger, CloudWatch
     "msg",         // pino, zap, slog, logrus
     "event",       // structlog
+    "record",      // loguru
     "MESSAGE",     // journalctl -o json
     "textPayload", // Google Cloud Logging
     "jsonPayload", // the same

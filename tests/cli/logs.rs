@@ -38,7 +38,7 @@ const fn untimed(name: &'static str, wrap: Wrap) -> Wrapper {
 const BARE: Wrapper = untimed("bare", |text, _| text.into());
 
 /// What a program may write for an event.
-const LOGGERS: [Wrapper; 10] = [
+const LOGGERS: [Wrapper; 11] = [
     BARE,
     untimed("Python", |text, _| format!("INFO:app:{text}").into()),
     timed("Python with asctime", |text, at| {
@@ -55,6 +55,10 @@ const LOGGERS: [Wrapper; 10] = [
     }),
     untimed("winston", |text, _| line(json!({"level": "info", "message": text}))),
     timed("pino", |text, at| line(json!({"level": 30, "time": at.as_millisecond(), "msg": text}))),
+    timed("loguru", |text, at| {
+        let time = json!({"repr": at.strftime("%F %T%.6f+00:00").to_string()});
+        line(json!({"text": text, "record": {"message": text, "time": time}}))
+    }),
     timed("ECS", |text, at| {
         line(json!({"@timestamp": format!("{at:.3}"), "log": {"level": "info"}, "message": text}))
     }),

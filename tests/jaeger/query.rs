@@ -141,3 +141,16 @@ fn a_wrong_path_or_port_is_an_error() {
     let grpc = error(&jaeger.otlp_grpc_url());
     assert!(matches!(grpc, BackendError::Unreachable { .. }), "{grpc}");
 }
+
+#[test]
+fn a_filter_that_selects_nothing_names_what_jaeger_has() {
+    let (_jaeger, backend) = holding(&workload(10, 40));
+    for (filter, named) in
+        [(Filter::new().service("x"), "`other agent`"), (Filter::new().tool("x"), "`bash`")]
+    {
+        let mut tally = Tally::new(filter);
+        tally.read(&backend, drop).unwrap();
+        let why = tally.why_empty().unwrap();
+        assert!(why.contains(named), "{why}");
+    }
+}
