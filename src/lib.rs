@@ -104,4 +104,5 @@ pub use self::traceparent::traceparent;
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/delivery.md")]
 #[doc = include_str!("../docs/production.md")]
+#[doc = include_str!("../docs/secrets.md")]
 struct Manual;

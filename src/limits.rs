@@ -14,7 +14,8 @@ const MINUTE: u64 = 60;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// A longer string value is cut on a character boundary. Default: 2,048.
+    /// A longer string value is cut on a character boundary. An error's message loses its middle.
+    /// Default: 2,048.
     pub value_bytes: usize,
     /// A longer name, id or key is cut in the output, but still paired by all of it. Default: 256.
     pub name_bytes: usize,

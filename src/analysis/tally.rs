@@ -12,6 +12,7 @@ use opentelemetry::TraceId;
 
 use super::figures::{Latency, PhaseRow, Report, ToolRow};
 use super::multiset::Multiset;
+use crate::Scrubbing;
 use crate::backend::{Backend, BackendError, Fetched};
 use crate::clock::Nanos;
 use crate::names::OTHER_ERROR;
@@ -155,7 +156,7 @@ impl Tally {
             Some(batch)
         });
         let input = Unopened { start: None, open: Box::new(|| Window::new(batches)) };
-        replay(vec![input], |span| self.add_replayed(span))?;
+        replay(vec![input], Scrubbing::default(), |span| self.add_replayed(span))?;
         self.skipped = counts;
         read.inspect_err(|error| self.mark_partial(error))
     }

@@ -5,8 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use regex::Regex;
 
 use super::values;
+use crate::Scrubbing;
 use crate::export::Protocol;
 
 /// Which step inside which of an agent's tools was slow, or broke?
@@ -54,6 +56,33 @@ pub(super) struct InputArgs {
     /// Exit with status 1 if a line is skipped
     #[arg(long)]
     pub(super) strict: bool,
+    #[command(flatten)]
+    pub(super) secrets: SecretArgs,
+}
+
+#[derive(Args)]
+pub(super) struct SecretArgs {
+    /// Also redact the values under this key in events. Repeat it, or use commas, for more keys
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = values::key)]
+    secret_key: Vec<String>,
+    /// Keep the values under this key, whatever its name says. Their text is still searched
+    #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = values::key)]
+    exempt_key: Vec<String>,
+    /// Also redact what this regular expression matches. Repeat it for more patterns
+    #[arg(long, value_name = "REGEX")]
+    secret_pattern: Vec<Regex>,
+}
+
+impl SecretArgs {
+    pub(super) fn are_given(&self) -> bool {
+        self.secret_key.len() + self.exempt_key.len() + self.secret_pattern.len() > 0
+    }
+
+    pub(super) fn scrubbing(&self) -> Scrubbing {
+        let scrubbing = self.secret_key.iter().fold(Scrubbing::default(), Scrubbing::secret_key);
+        let scrubbing = self.exempt_key.iter().fold(scrubbing, Scrubbing::exempt_key);
+        self.secret_pattern.iter().map(Regex::as_str).fold(scrubbing, Scrubbing::pattern)
+    }
 }
 
 #[derive(Args)]
@@ -95,7 +124,7 @@ pub(super) struct ExportArgs {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("backend").args(["jaeger", "tempo"]).conflicts_with("files")))]
+#[command(group(ArgGroup::new("backend").args(["jaeger", "tempo"]).conflicts_with_all(["files", "SecretArgs"])))]
 pub(super) struct SourceArgs {
     #[command(flatten)]
     pub(super) input: InputArgs,

@@ -31,6 +31,7 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         .exporter(exporter.clone())
         .service_name(args.service.clone().unwrap_or_else(service_from_env))
         .capture_arguments(args.capture_args)
+        .scrubbing(args.input.secrets.scrubbing())
         .build_for(Source::Replay)
         .map_err(Exit::usage)?;
     if sink.stats().delivery.is_none() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 use same_file::Handle;
 
-use super::args::InputArgs;
+use super::args::{InputArgs, SecretArgs};
 use super::files::InputFile;
 use super::reading::ReadCounts;
 use super::{Console, Exit, live};
@@ -20,6 +20,7 @@ const WORTH_A_BAR: u64 = 8 << 20;
 
 pub(super) struct Inputs<'a> {
     files: Vec<InputFile>,
+    secrets: &'a SecretArgs,
     console: &'a Console,
     bar: Option<ProgressBar>,
     clock: ArrivalClock,
@@ -30,7 +31,7 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// Checks that each file is there, before anything is sent or overwritten.
-    pub(super) fn check(args: &InputArgs, console: &'a Console) -> Result<Self, Exit> {
+    pub(super) fn check(args: &'a InputArgs, console: &'a Console) -> Result<Self, Exit> {
         let standard_input = [PathBuf::from("-")];
         let mut files = Vec::new();
         for path in if args.files.is_empty() { &standard_input[..] } else { &args.files } {
@@ -44,6 +45,7 @@ impl<'a> Inputs<'a> {
         });
         Ok(Self {
             files,
+            secrets: &args.secrets,
             console,
             bar,
             clock: ArrivalClock::new(),
@@ -80,9 +82,14 @@ impl<'a> Inputs<'a> {
         purpose: Purpose,
         on_span: impl FnMut(Replayed) + Send,
     ) -> Result<ReadCounts, Exit> {
-        let anomalies = replay(self.plan(purpose, &|| false), on_span).map_err(Exit::failure)?;
+        let anomalies = replay(self.plan(purpose, &|| false), self.secrets.scrubbing(), on_span)
+            .map_err(Exit::failure)?;
         let counts = self.outcome()?;
         self.console.anomalies(happened(anomalies));
+        if counts.documents > 0 && self.secrets.are_given() {
+            self.console
+                .warning("OTLP/JSON is not scrubbed again: the flags for secrets apply to events");
+        }
         counts.found_something()?;
         Ok(counts)
     }

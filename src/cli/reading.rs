@@ -13,7 +13,7 @@ const NAMED_LOSSES: u64 = 20;
 pub(super) struct ReadCounts {
     events: u64,
     /// Of OTLP/JSON.
-    documents: u64,
+    pub(super) documents: u64,
     skipped: SkipCounts,
     /// Files of a folder that could not be read to their end.
     pub(super) unreadable: u64,

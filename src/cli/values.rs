@@ -49,3 +49,8 @@ pub(super) fn header<'a>(text: &'a str, source: &str) -> Result<(&'a str, &'a st
     })?;
     Ok((name.trim(), value.trim()))
 }
+
+/// The name of a key, without the spaces that a list may have after its commas.
+pub(super) fn key(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|key| !key.is_empty()).ok_or("a key cannot be empty")
+}

@@ -8,8 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::mend::quote_long_integers;
-use super::{Outcome, Status, time};
+use super::{Outcome, Status, bounded, time};
 
 /// `None` if the field is absent.
 #[derive(Clone, Copy, Default)]
@@ -43,9 +42,7 @@ impl<'a> Field<'a> {
 
     /// Any JSON. What is too deep or too large for a [`Value`] is kept as its text.
     pub(super) fn value(self) -> Value {
-        self.json().map_or(Value::Null, |json| {
-            serde_json::from_str(&quote_long_integers(json)).unwrap_or_else(|_| json.into())
-        })
+        self.json().map_or(Value::Null, bounded::value)
     }
 }
 

@@ -14,6 +14,7 @@
 //! # Ok::<(), phasetrace::event::ParseError>(())
 //! ```
 
+mod bounded;
 mod field;
 mod kinds;
 pub(crate) mod log_time;
@@ -27,6 +28,8 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
+#[cfg(feature = "report")]
+pub(crate) use self::bounded::tree_bytes;
 pub use self::kinds::{Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
 pub use self::read::ParseError;
 pub(crate) use self::read::Reading;

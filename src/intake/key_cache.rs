@@ -4,6 +4,8 @@ use std::cell::Cell;
 
 use foldhash::HashMap;
 
+use crate::scrub::Secrecy;
+
 /// A thread that has seen more keys is being sent data as keys, which is not worth keeping.
 pub(super) const CAPACITY: usize = 512;
 
@@ -12,7 +14,7 @@ pub(super) type KeyCache = HashMap<Box<str>, KnownKey>;
 #[derive(Clone)]
 pub(super) struct KnownKey {
     pub(super) key: opentelemetry::Key,
-    pub(super) is_secret: bool,
+    pub(super) secrecy: Secrecy,
 }
 
 /// Lends this thread's cache, which holds only what `policy` has judged.

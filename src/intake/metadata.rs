@@ -7,19 +7,19 @@ use super::intern::intern;
 use super::key_cache::{self, KeyCache, KnownKey};
 use super::{Detail, Policy};
 use crate::names::attr;
-use crate::scrub::{REDACTED, is_named_value};
+use crate::scrub::{REDACTED, Secrecy, Secret, is_named_value};
 
 /// Keys have at most this many parts after the prefix. What is deeper becomes JSON text.
 const MAX_DEPTH: usize = 4;
 
 /// `known` are secrets that the metadata may quote.
-pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[String], detail: &mut Detail) {
+pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[Secret], detail: &mut Detail) {
     key_cache::with(policy.id, |cache| Flattener { policy, known, cache, detail }.top(metadata));
 }
 
 struct Flattener<'a> {
     policy: &'a Policy,
-    known: &'a [String],
+    known: &'a [Secret],
     cache: &'a mut KeyCache,
     detail: &'a mut Detail,
 }
@@ -42,17 +42,17 @@ impl Flattener<'_> {
 
     fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
         // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
-        let (mut named_values, mut names_secret) = (Vec::new(), false);
+        let (mut named_values, mut named) = (Vec::new(), Secrecy::Unrelated);
         for (name, value) in fields {
             if is_named_value(&name) {
                 named_values.push((name, value));
                 continue;
             }
-            names_secret |= self.policy.scrubber.names_the_value_secret(&name, &value);
+            named = named.max(self.policy.scrubber.secrecy_by_name(&name, &value));
             self.field(parent, &name, value, depth);
         }
         for (name, value) in named_values {
-            let value = if names_secret && !value.is_null() { REDACTED.into() } else { value };
+            let value = if named.hides(&value) { REDACTED.into() } else { value };
             self.field(parent, &name, value, depth);
         }
     }
@@ -68,12 +68,12 @@ impl Flattener<'_> {
         }
         let nested = parent.map(|parent| [parent, ".", name].concat());
         let path = nested.as_deref().unwrap_or(name);
-        let KnownKey { key, is_secret } = match self.cache.get(path) {
+        let KnownKey { key, secrecy } = match self.cache.get(path) {
             Some(known) => known.clone(),
             None => self.learn(path),
         };
         let value = match value {
-            _ if is_secret => REDACTED.into(),
+            _ if secrecy != Secrecy::Unrelated && secrecy.hides(&value) => REDACTED.into(),
             // Under a key that is cut already, all keys would be the same one.
             Value::Object(fields)
                 if depth < MAX_DEPTH
@@ -91,14 +91,14 @@ impl Flattener<'_> {
     fn learn(&mut self, path: &str) -> KnownKey {
         let limit = self.policy.limits.name_bytes.saturating_sub(attr::METADATA.len() + 1).max(1);
         let mut shown = path.to_owned();
-        let truncated = self.policy.scrubber.clean(&mut shown, &[], limit);
+        let truncated = self.policy.scrubber.clean(&mut shown, self.known, limit);
         self.detail.truncated |= truncated;
 
         let recurs = shown == path && self.cache.len() < key_cache::CAPACITY;
         let key = format!("{}.{shown}", attr::METADATA);
         let known = KnownKey {
             key: if recurs { intern(&key).into() } else { key.into() },
-            is_secret: self.policy.scrubber.names_secret(path),
+            secrecy: self.policy.scrubber.secrecy(path),
         };
         if recurs {
             self.cache.insert(path.into(), known.clone());
@@ -135,7 +135,7 @@ impl Flattener<'_> {
         items.truncate(self.policy.limits.array_items);
 
         let array = if items.iter().all(Value::is_string) {
-            self.policy.scrubber.redact_named_items(&mut items);
+            self.policy.scrubber.redact_items(&mut items);
             let texts = items.into_iter().filter_map(|item| match item {
                 Value::String(text) => Some(self.text(text)),
                 _ => None,

@@ -5,6 +5,7 @@ mod detail;
 mod failure;
 mod intern;
 mod key_cache;
+mod known_secrets;
 mod metadata;
 mod policy;
 
@@ -18,10 +19,12 @@ use xxhash_rust::xxh3::xxh3_64;
 pub(crate) use self::detail::{Detail, Metadata, Texts};
 pub use self::failure::Failure;
 pub(crate) use self::intern::{Interned, intern};
+use self::known_secrets::{KnownSecrets, Owner};
 pub(crate) use self::policy::Policy;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Nanos, nanos, unix_nanos};
 use crate::event::{Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError};
+use crate::scrub::Secret;
 use crate::timeline::{
     self, CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Name, RunOpening, Step,
     Transition,
@@ -40,11 +43,16 @@ pub(crate) fn input(at: Option<SystemTime>, change: Change<SpanContext>, detail:
 pub(crate) struct Intake {
     pub(crate) policy: Policy,
     pub(crate) anomalies: Arc<Anomalies>,
+    known_secrets: KnownSecrets,
 }
 
 impl Intake {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self { policy, anomalies: Arc::new(Anomalies::new()) }
+        Self {
+            policy,
+            anomalies: Arc::new(Anomalies::new()),
+            known_secrets: KnownSecrets::default(),
+        }
     }
 
     /// `host` finds the span of the host's that a run starts in.
@@ -75,6 +83,9 @@ impl Intake {
         }
         let (marker, mut detail) = (progress.marker().map(nanos), Detail::default());
         let phase_id = progress.id_digest();
+        let call = guarded.cloned().unwrap_or_else(|| {
+            self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
+        });
         let mut metadata = progress.metadata;
         let step = match progress.status {
             Status::Started => Step::Started,
@@ -87,7 +98,7 @@ impl Intake {
                     error_type: progress.error_type,
                     metadata: metadata.take(),
                 };
-                let error_type = self.describe_failure(&mut detail, failure, &[]);
+                let error_type = self.describe_failure(&mut detail, failure, (&call).into(), &[]);
                 detail.texts().is_exception = has_message;
                 Step::Ended(Ending::failed(error_type))
             }
@@ -96,11 +107,12 @@ impl Intake {
                 Step::Running
             }
         };
-        self.policy.add_metadata(&mut detail, metadata, &[]);
+        match self.known_secrets.of_call(&call) {
+            Some(secrets) => self.policy.add_metadata(&mut detail, metadata, &secrets),
+            None => self.policy.add_metadata(&mut detail, metadata, &[]),
+        }
         let transition = Transition {
-            call: guarded.cloned().unwrap_or_else(|| {
-                self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
-            }),
+            call,
             phase: self.policy.name(progress.phase),
             guard: None,
             phase_id,
@@ -114,17 +126,19 @@ impl Intake {
     pub(crate) fn tool_error(&self, error: ToolError, guard: Option<GuardId>) -> Input {
         let (run_known, id_known) = (error.run_id.is_some(), error.tool_use_id.is_some());
         let (run, id) = (error.run_id.unwrap_or_default(), error.tool_use_id.unwrap_or_default());
+        let call = CallName { guard, ..self.call_name(run, id, error.tool_name) };
+        let secrets = self.learn_secrets(&call, &error.tool_args);
         let (report, mut detail) = self.error(
-            CallName { guard, ..self.call_name(run, id, error.tool_name) },
+            call,
             Failure {
                 message: error.error,
                 error_type: error.error_type,
                 metadata: error.metadata,
             },
-            &self.policy.learn_secrets(&error.tool_args),
+            &secrets,
             self.length(error.duration),
         );
-        self.policy.add_arguments(&mut detail, &error.tool_args);
+        self.policy.add_arguments(&mut detail, &error.tool_args, &secrets);
         input(error.timestamp, Change::Error(ErrorReport { run_known, id_known, ..report }), detail)
     }
 
@@ -133,12 +147,12 @@ impl Intake {
         &self,
         call: CallName,
         failure: Failure,
-        secrets: &[String],
+        secrets: &[Secret],
         length: Option<Nanos>,
     ) -> (ErrorReport, Detail) {
         let mut detail = Detail::default();
         let message = xxh3_64(failure.message.as_bytes());
-        let error_type = self.describe_failure(&mut detail, failure, secrets);
+        let error_type = self.describe_failure(&mut detail, failure, (&call).into(), secrets);
         (ErrorReport { call, run_known: true, id_known: true, error_type, message, length }, detail)
     }
 
@@ -147,10 +161,12 @@ impl Intake {
         &self,
         detail: &mut Detail,
         failure: Failure,
-        secrets: &[String],
+        owner: Owner<'_>,
+        secrets: &[Secret],
     ) -> Name {
-        let error_type = self.policy.error_type(detail, failure.error_type, &failure.metadata);
-        let secrets = self.policy.secrets_for_error(secrets);
+        let secrets = self.known_secrets.of_error(owner, secrets);
+        let error_type =
+            self.policy.error_type(detail, failure.error_type, &failure.metadata, &secrets);
         self.policy.add_message(detail, failure.message, &secrets);
         self.policy.add_metadata(detail, failure.metadata, &secrets);
         error_type
@@ -163,19 +179,27 @@ impl Intake {
         arguments: &Value,
         link: Option<SpanContext>,
         timestamp: Option<SystemTime>,
-    ) -> (Input, Vec<String>) {
+    ) -> (Input, Vec<Secret>) {
         let mut detail = Detail::default();
-        self.policy.add_arguments(&mut detail, arguments);
-        let start = input(timestamp, Change::CallStart { call, link }, detail);
-        (start, self.policy.learn_secrets(arguments))
+        let secrets = self.learn_secrets(&call, arguments);
+        self.policy.add_arguments(&mut detail, arguments, &secrets);
+        (input(timestamp, Change::CallStart { call, link }, detail), secrets)
+    }
+
+    fn learn_secrets(&self, call: &CallName, arguments: &Value) -> Vec<Secret> {
+        let secrets = self.policy.scrubber.secrets_in(arguments);
+        self.known_secrets.learn(call.into(), &secrets);
+        secrets
     }
 
     fn tool_end(&self, end: ToolEnd) -> Input {
         let mut detail = Detail::default();
         let message = end.error.as_ref().map(|error| xxh3_64(error.as_bytes()));
-        let ending = self.ending(&mut detail, end.outcome, end.error, end.error_type);
+        let call = self.call_name(end.run_id, end.tool_use_id, end.tool_name.unwrap_or_default());
+        let ending =
+            self.ending(&mut detail, (&call).into(), end.outcome, end.error, end.error_type);
         let change = Change::CallEnd {
-            call: self.call_name(end.run_id, end.tool_use_id, end.tool_name.unwrap_or_default()),
+            call,
             message: message.filter(|_| ending.outcome == Outcome::Failed),
             ending,
             length: self.length(end.duration),
@@ -187,6 +211,7 @@ impl Intake {
     fn ending(
         &self,
         detail: &mut Detail,
+        owner: Owner<'_>,
         outcome: Option<Outcome>,
         error: Option<String>,
         error_type: Option<String>,
@@ -195,7 +220,7 @@ impl Intake {
         match outcome.unwrap_or(implied) {
             Outcome::Failed => {
                 let failure = Failure { error_type, ..Failure::new(error.unwrap_or_default()) };
-                Ending::failed(self.describe_failure(detail, failure, &[]))
+                Ending::failed(self.describe_failure(detail, failure, owner, &[]))
             }
             other => other.into(),
         }
@@ -229,8 +254,9 @@ impl Intake {
         }
         let mut detail =
             Detail { unverified: certainty == Certainty::Presumed, ..Detail::default() };
-        let ending = self.ending(&mut detail, end.outcome, end.error, end.error_type);
         let run = self.policy.name(end.run_id);
+        let owner = Owner { run: &run, ..Owner::default() };
+        let ending = self.ending(&mut detail, owner, end.outcome, end.error, end.error_type);
         Some(input(end.timestamp, Change::RunEnd { run, ending, certainty }, detail))
     }
 

@@ -2,19 +2,16 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Detail, metadata};
 use crate::names::{OTHER_ERROR, attr};
-use crate::scrub::{Scrubber, Scrubbing};
+use crate::scrub::{Scrubber, Scrubbing, Secret};
 use crate::timeline::Name;
 use crate::{Limits, ids};
 
 /// The metadata key that names an error's type.
 const ERROR_KIND: &str = "error_kind";
-
-const MAX_RECENT_SECRETS: usize = 128;
 
 pub(crate) struct Policy {
     pub(crate) limits: Limits,
@@ -22,8 +19,6 @@ pub(crate) struct Policy {
     /// Tells this policy's entries in a thread's cache from another sink's.
     pub(crate) id: u64,
     pub(crate) capture_arguments: bool,
-    /// The oldest first.
-    recent_secrets: Mutex<Vec<String>>,
 }
 
 impl Policy {
@@ -38,7 +33,6 @@ impl Policy {
             scrubber: Scrubber::new(scrubbing)?,
             id: POLICIES.fetch_add(1, Ordering::Relaxed),
             capture_arguments,
-            recent_secrets: Mutex::default(),
         })
     }
 
@@ -52,7 +46,7 @@ impl Policy {
     }
 
     /// Adds metadata, less the `secrets` that it may quote. Its values replace earlier ones.
-    pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value, secrets: &[String]) {
+    pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value, secrets: &[Secret]) {
         match (metadata, detail.metadata.attributes.is_empty()) {
             (Value::Null, _) => {}
             (metadata, true) => metadata::flatten(self, metadata, secrets, detail),
@@ -64,37 +58,19 @@ impl Policy {
         }
     }
 
-    pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value) {
+    pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value, secrets: &[Secret]) {
         if self.capture_arguments && !arguments.is_null() {
-            let (text, cut) = self.scrubber.json_text(arguments, &[], self.limits.value_bytes);
+            let (text, cut) = self.scrubber.json_text(arguments, secrets, self.limits.value_bytes);
             detail.truncated |= cut;
             detail.texts().arguments = Some(text);
         }
     }
 
     /// Adds an error's message, less the `secrets` that it may quote.
-    pub(crate) fn add_message(&self, detail: &mut Detail, mut message: String, secrets: &[String]) {
-        detail.truncated |= self.scrubber.clean(&mut message, secrets, self.limits.value_bytes);
+    pub(crate) fn add_message(&self, detail: &mut Detail, mut message: String, secrets: &[Secret]) {
+        detail.truncated |=
+            self.scrubber.clean_message(&mut message, secrets, self.limits.value_bytes);
         detail.texts().message = Some(message);
-    }
-
-    /// The secrets in `arguments`. They are remembered, since the error that quotes one may come
-    /// without them, or from a run further up.
-    pub(crate) fn learn_secrets(&self, arguments: &Value) -> Vec<String> {
-        let secrets = self.scrubber.secrets_in(arguments);
-        if !secrets.is_empty() {
-            let mut recent = self.recent_secrets.lock();
-            recent.retain(|secret| !secrets.contains(secret));
-            recent.extend_from_slice(&secrets);
-            let excess = recent.len().saturating_sub(MAX_RECENT_SECRETS);
-            recent.drain(..excess);
-        }
-        secrets
-    }
-
-    /// What an error may quote: its call's `own` secrets, and those of recent calls.
-    pub(crate) fn secrets_for_error(&self, own: &[String]) -> Vec<String> {
-        [own, &self.recent_secrets.lock()].concat()
     }
 
     /// The value of `error.type`: the `given` one, else `metadata.error_kind`, else `_OTHER`.
@@ -103,6 +79,7 @@ impl Policy {
         detail: &mut Detail,
         given: Option<String>,
         metadata: &Value,
+        secrets: &[Secret],
     ) -> Name {
         let kind = || match metadata.get(ERROR_KIND) {
             Some(Value::String(kind)) => Some(kind.clone()),
@@ -115,7 +92,7 @@ impl Policy {
         let Some(mut name) = given.filter(is_named).or_else(kind).filter(is_named) else {
             return OTHER_ERROR.into();
         };
-        detail.truncated |= self.scrubber.clean(&mut name, &[], self.limits.name_bytes);
+        detail.truncated |= self.scrubber.clean(&mut name, secrets, self.limits.name_bytes);
         name.into()
     }
 }

@@ -6,11 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Skipped;
 use crate::clock::Now;
-use crate::event::Event;
+use crate::event::{Event, tree_bytes};
 use crate::spans::Span;
-
-/// About what each object in a line takes once it is parsed.
-const OBJECT_BYTES: usize = 512;
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are events, and a line is boxed whole")]
 pub(crate) enum Item {
@@ -35,8 +32,7 @@ pub(crate) struct Line {
 impl Line {
     /// Boxed, as it is moved several times on its way.
     pub(super) fn new(item: Item, json: &str, arrived: Now) -> Box<Self> {
-        let objects = memchr::memchr_iter(b'{', json.as_bytes()).count();
-        let bytes = json.len() + objects * OBJECT_BYTES;
+        let bytes = json.len() + tree_bytes(json);
         Box::new(Self { item, arrived, digest: xxh3_64(json.as_bytes()), bytes, input: 0 })
     }
 }

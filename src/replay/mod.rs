@@ -48,9 +48,10 @@ pub(crate) enum Replayed {
 /// Pairing takes about as long as parsing, so it has a thread of its own.
 pub(crate) fn replay(
     inputs: Vec<Unopened<'_>>,
+    scrubbing: Scrubbing,
     on_span: impl FnMut(Replayed) + Send,
 ) -> io::Result<Counts> {
-    let policy = Policy::new(Limits::default(), Scrubbing::default(), false);
+    let policy = Policy::new(Limits::default(), scrubbing, false);
     let intake = Intake::new(policy.map_err(io::Error::other)?);
     let (sender, groups) = mpsc::sync_channel(GROUPS_AHEAD);
     std::thread::scope(|scope| {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::values::MAX_JUDGED;
+
 /// What the key says of the text around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -38,7 +40,9 @@ pub(super) fn of_value(text: &[u8], syntax: Syntax) -> Range<usize> {
     };
     if syntax == Syntax::Element {
         let end = run(0, |byte| *byte != b'<');
-        return if text[end..].starts_with(b"</") { 0..end } else { 0..0 };
+        // A character takes up to 4 bytes, so this is a text that fills the view.
+        let is_long = end + 4 > MAX_JUDGED;
+        return if is_long || text[end..].starts_with(b"</") { 0..end } else { 0..0 };
     }
     let mut start = if syntax == Syntax::Json { run(0, u8::is_ascii_whitespace) } else { 0 };
     while let Some(wrapper) = WRAPPERS.iter().find(|wrapper| text[start..].starts_with(wrapper)) {
@@ -54,7 +58,7 @@ pub(super) fn of_value(text: &[u8], syntax: Syntax) -> Range<usize> {
     }
     let escapes = run(word, |byte| *byte == b'\\') - word;
     // After any other word, a quote closes the text that the pair is in.
-    let may_open = matches!(&text[start..word], b"" | b"b" | b"r" | b"u" | [.., b' ']);
+    let may_open = matches!(&text[start..word], b"" | b"b" | b"f" | b"r" | b"u" | [.., b' ']);
     match (text.get(word + escapes), escapes) {
         (Some(&quote @ (b'"' | b'\'' | b'`')), _) if may_open => {
             let inside = word + escapes + 1;

@@ -1,28 +1,23 @@
 //! Scrubs JSON by its structure.
 
-use std::ops::Range;
-
 use serde_json::{Map, Value};
 
-use super::{REDACTED, Scrubber, cut, is_named_value, prefix, shapes};
+use super::values::is_name;
+use super::{REDACTED, Scrubber, Secrecy, Secret, cut, is_named_value, prefix};
 
 /// Deeper values are left out: a host may build what no parser would let through.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 
-/// A shorter secret would be found all over a text that does not quote it. A longer one is a file.
-const QUOTED_BYTES: Range<usize> = 4..8_192;
-
-const MAX_SECRETS: usize = 32;
-
-/// How much of the texts in a call's arguments is searched for secrets inside them.
-const SEARCHED_BYTES: usize = 16 << 10;
+/// How much of a list is read as a command.
+const MAX_ARGUMENTS: usize = 256;
+const MAX_ARGUMENT_BYTES: usize = 256;
 
 impl Scrubber {
     /// `value` as JSON text without its secrets, in `limit` bytes, and whether anything was cut.
     pub(crate) fn json_text(
         &self,
         value: &Value,
-        known: &[String],
+        known: &[Secret],
         limit: usize,
     ) -> (String, bool) {
         let mut writer = Writer { scrubber: self, known, text: String::new(), limit, cut: false };
@@ -31,107 +26,92 @@ impl Scrubber {
         (writer.text, was_cut)
     }
 
-    /// Redacts the items that the item before them names: `["--password", "x"]`.
-    pub(crate) fn redact_named_items(&self, items: &mut [Value]) {
+    /// Redacts the items that those before them show to be secrets: `["--password", "x"]`.
+    pub(crate) fn redact_items(&self, items: &mut [Value]) {
+        let in_command = self.secrets_of_command(items);
         for index in (0..items.len()).rev() {
-            if self.is_named_item(items, index) {
+            if self.is_secret_item(items, index, &in_command) {
                 items[index] = REDACTED.into();
             }
         }
     }
 
-    /// Whether an item follows a secret flag, or a secret name in a list of names and values.
-    fn is_named_item(&self, items: &[Value], index: usize) -> bool {
+    fn is_secret_item(
+        &self,
+        items: &[Value],
+        index: usize,
+        in_command: &[(usize, String)],
+    ) -> bool {
+        in_command.iter().any(|&(secret, _)| secret == index)
+            || self.secrecy_of_item(items, index).hides(&items[index])
+    }
+
+    /// An item may follow a flag, or a name in a list of names and values.
+    pub(super) fn secrecy_of_item(&self, items: &[Value], index: usize) -> Secrecy {
         let before = index.checked_sub(1).and_then(|before| items[before].as_str());
-        before.is_some_and(|name| {
-            (name.starts_with('-') || (items.len().is_multiple_of(2) && index % 2 == 1))
+        // A longer list of words is more likely one of columns or fields.
+        let is_listed = || items.len() > 2 && items[index].as_str().is_some_and(is_name);
+        let is_command =
+            || items.get(1).and_then(Value::as_str).is_some_and(|it| it.starts_with('-'));
+        let is_value = || {
+            items.len().is_multiple_of(2)
+                && index % 2 == 1
+                && !is_listed()
+                && (index == 1 || !is_command())
+        };
+        let name = before.filter(|name| {
+            (name.starts_with('-') || is_value())
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-                && self.names_secret(name)
-        })
+        });
+        name.map_or(Secrecy::Unrelated, |name| self.secrecy(name))
     }
 
-    /// Whether this field makes its object's `value` a secret: `{"name": "Cookie", "value": "x"}`.
+    /// The secrets that show only when a list is read as a command, each with its item's index:
+    /// `["curl", "-u", "bob:x"]`.
+    pub(super) fn secrets_of_command(&self, items: &[Value]) -> Vec<(usize, String)> {
+        let arguments = items.iter().take(MAX_ARGUMENTS).map_while(Value::as_str);
+        let arguments = arguments.map(|argument| prefix(argument, MAX_ARGUMENT_BYTES));
+        if !self.is_built_in || !arguments.clone().any(|argument| argument.starts_with('-')) {
+            return Vec::new();
+        }
+        let (mut line, mut starts, mut found) = (String::new(), Vec::new(), Vec::new());
+        for argument in arguments {
+            starts.push(line.len());
+            line.extend([argument, " "]);
+        }
+        self.rules.shapes.find(&line, &mut found);
+        let secrets = found.into_iter().filter_map(|secret| {
+            let index = starts.partition_point(|&start| start <= secret.start) - 1;
+            let mut alone = Vec::new();
+            self.rules.shapes.find(prefix(items[index].as_str()?, MAX_ARGUMENT_BYTES), &mut alone);
+            alone.is_empty().then(|| (index, line[secret].to_owned()))
+        });
+        secrets.collect()
+    }
+
+    /// What this field says of its object's `value`: `{"name": "Cookie", "value": "x"}`.
     #[inline]
-    pub(crate) fn names_the_value_secret(&self, key: &str, value: &Value) -> bool {
-        matches!(key, "name" | "key" | "Name" | "Key")
-            && value.as_str().is_some_and(|name| self.names_secret(name))
-    }
-
-    fn is_secret_field(&self, fields: &Map<String, Value>, key: &str) -> bool {
-        let is_named = || fields.iter().any(|(key, value)| self.names_the_value_secret(key, value));
-        self.names_secret(key) || (is_named_value(key) && is_named())
-    }
-
-    /// The texts and numbers that `value` holds under keys that name a secret, and the secrets
-    /// inside its texts.
-    pub(crate) fn secrets_in(&self, value: &Value) -> Vec<String> {
-        let mut search = Search { secrets: Vec::new(), bytes_left: SEARCHED_BYTES };
-        self.collect_secrets(value, false, 0, &mut search);
-        let mut secrets = search.secrets;
-        secrets.retain(|secret| QUOTED_BYTES.contains(&secret.len()));
-        secrets.dedup();
-        secrets
-    }
-
-    fn collect_secrets(&self, value: &Value, secret: bool, depth: usize, search: &mut Search) {
-        if depth > MAX_DEPTH || search.secrets.len() >= MAX_SECRETS {
-            return;
-        }
-        match value {
-            Value::Object(fields) => {
-                for (key, value) in fields {
-                    let secret = secret || self.is_secret_field(fields, key);
-                    self.collect_secrets(value, secret, depth + 1, search);
-                }
-            }
-            Value::Array(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    let secret = secret || self.is_named_item(items, index);
-                    self.collect_secrets(item, secret, depth + 1, search);
-                }
-            }
-            Value::String(text) => {
-                if secret {
-                    // A message may quote it as it is, or as JSON.
-                    let quoted = value.to_string();
-                    let escaped = &quoted[1..quoted.len() - 1];
-                    search.secrets.extend((escaped != text).then(|| escaped.to_owned()));
-                    search.secrets.push(text.clone());
-                }
-                self.collect_inside(text, secret, search);
-            }
-            Value::Number(number) if secret => search.secrets.push(number.to_string()),
-            _ => {}
+    pub(crate) fn secrecy_by_name(&self, key: &str, value: &Value) -> Secrecy {
+        match (key, value) {
+            ("name" | "key" | "Name" | "Key", Value::String(name)) => self.secrecy(name),
+            _ => Secrecy::Unrelated,
         }
     }
 
-    fn collect_inside(&self, text: &str, is_secret: bool, search: &mut Search) {
-        let text = prefix(text, search.bytes_left);
-        if shapes::is_plain(text) {
-            return;
-        }
-        search.bytes_left -= text.len();
-        let inside = self.find(text, &[]).into_iter().map(|range| &text[range]);
-        // An authorization is a scheme and then the secret.
-        let words =
-            inside.chain(is_secret.then_some(text)).filter_map(|secret| secret.rsplit(' ').next());
-        search.secrets.extend(words.filter(is_distinctive).take(MAX_SECRETS).map(str::to_owned));
+    pub(super) fn secrecy_of_named_value(&self, fields: &Map<String, Value>) -> Secrecy {
+        let named = fields.iter().map(|(key, value)| self.secrecy_by_name(key, value));
+        named.max().unwrap_or(Secrecy::Unrelated)
     }
-}
 
-struct Search {
-    secrets: Vec<String>,
-    bytes_left: usize,
-}
-
-/// Whether a word can be removed from every error. In source code, `token: String` is no secret.
-fn is_distinctive(word: &&str) -> bool {
-    word.len() >= 16 || (word.len() >= 6 && word.bytes().any(|byte| byte.is_ascii_digit()))
+    fn secrecy_of_field(&self, fields: &Map<String, Value>, key: &str) -> Secrecy {
+        let named = is_named_value(key).then(|| self.secrecy_of_named_value(fields));
+        self.secrecy(key).max(named.unwrap_or(Secrecy::Unrelated))
+    }
 }
 
 struct Writer<'a> {
     scrubber: &'a Scrubber,
-    known: &'a [String],
+    known: &'a [Secret],
     text: String,
     limit: usize,
     cut: bool,
@@ -144,17 +124,20 @@ impl Writer<'_> {
                 self.cut = true;
                 self.text.push_str("null");
             }
-            Value::Array(items) => self.list(('[', ']'), 0..items.len(), |writer, index| {
-                if writer.scrubber.is_named_item(items, index) {
-                    writer.string(REDACTED);
-                } else {
-                    writer.value(&items[index], depth + 1);
-                }
-            }),
+            Value::Array(items) => {
+                let in_command = self.scrubber.secrets_of_command(items);
+                self.list(('[', ']'), 0..items.len(), |writer, index| {
+                    if writer.scrubber.is_secret_item(items, index, &in_command) {
+                        writer.string(REDACTED);
+                    } else {
+                        writer.value(&items[index], depth + 1);
+                    }
+                });
+            }
             Value::Object(fields) => self.list(('{', '}'), fields, |writer, (key, value)| {
                 writer.string(key);
                 writer.text.push(':');
-                if !value.is_null() && writer.scrubber.is_secret_field(fields, key) {
+                if writer.scrubber.secrecy_of_field(fields, key).hides(value) {
                     writer.string(REDACTED);
                 } else {
                     writer.value(value, depth + 1);

@@ -1,16 +1,31 @@
 //! Finds secrets and replaces them, before anything is cut or stored.
 
+mod arguments;
 mod extent;
 mod json;
 mod keys;
 mod pairs;
 mod shapes;
+mod values;
 
 use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+pub(crate) use self::arguments::MAX_SECRETS;
+pub(crate) use self::values::{Secrecy, is_distinctive};
+
 pub(crate) const REDACTED: &str = "[redacted]";
+
+/// Stands for the middle of a long message.
+const GAP: &str = " […] ";
+
+/// Two ends shorter than this say less than one head.
+const SHORTEST_END: usize = 16;
+
+/// A secret from a call's arguments, which other text may quote.
+pub(crate) type Secret = Arc<str>;
 
 /// Whether this is the key of a value that another field names.
 pub(crate) fn is_named_value(key: &str) -> bool {
@@ -26,14 +41,14 @@ const LOOKAHEAD: usize = 64 << 10;
 /// What counts as a secret in metadata, arguments and error text.
 ///
 /// By default: values under keys such as `password`, `api_key` and `*_token`, the same pairs inside
-/// text, Bearer values, passwords in URLs, JWTs, PEM keys and well-known vendor key prefixes.
+/// text, passwords in URLs, commands and SQL, Bearer values, JWTs, PEM keys and vendors' keys.
 ///
 /// ```
 /// use phasetrace::{Scrubbing, Sink};
 ///
 /// let scrubbing = Scrubbing::default()
 ///     .secret_key("ssn")
-///     .exempt_key("next_page_token")
+///     .exempt_key("design_token")
 ///     .pattern(r"acme_[0-9a-f]{32}");
 /// let builder = Sink::builder().scrubbing(scrubbing);
 /// ```
@@ -73,25 +88,49 @@ impl Scrubbing {
     }
 }
 
+/// The tables, compiled once for all sinks.
+struct Rules {
+    keys: keys::Keys,
+    pairs: pairs::Pairs,
+    shapes: shapes::Shapes,
+}
+
+impl Rules {
+    fn get() -> Result<&'static Self, regex::Error> {
+        static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
+            Ok(Rules {
+                keys: keys::Keys::compile()?,
+                pairs: pairs::Pairs::compile()?,
+                shapes: shapes::Shapes::compile()?,
+            })
+        });
+        RULES.as_ref().map_err(Clone::clone)
+    }
+}
+
 pub(crate) struct Scrubber {
-    /// The built-in shapes, unless the built-in rules are off.
-    shapes: Option<&'static shapes::Shapes>,
-    /// Matches where a key that names a secret may be followed by its value.
-    pairs: Option<Regex>,
+    rules: &'static Rules,
+    /// Whether the built-in keys and shapes apply.
+    is_built_in: bool,
+    /// Matches each key that may name a secret.
+    key_finder: Option<Regex>,
     patterns: Vec<Regex>,
     secret_keys: Vec<String>,
     exempt_keys: Vec<String>,
 }
 
 impl Scrubber {
-    pub(crate) fn new(rules: Scrubbing) -> Result<Self, regex::Error> {
-        let Scrubbing { off, secret_keys, exempt_keys, patterns } = rules;
-        let built_in = keys::HINTS.iter().filter(|_| !off).map(|&hint| hint.to_owned());
+    pub(crate) fn new(scrubbing: Scrubbing) -> Result<Self, regex::Error> {
+        let Scrubbing { off, mut secret_keys, exempt_keys, patterns } = scrubbing;
+        // It would be found everywhere.
+        secret_keys.retain(|key| !key.is_empty());
+        let built_in = (!off).then(|| keys::HINTS.to_owned());
         let hints: Vec<_> =
-            built_in.chain(secret_keys.iter().map(|key| regex::escape(key))).collect();
+            secret_keys.iter().map(|key| regex::escape(key)).chain(built_in).collect();
         Ok(Self {
-            shapes: (!off).then(shapes::Shapes::get).transpose()?,
-            pairs: (!hints.is_empty()).then(|| pairs::finder(&hints)).transpose()?,
+            rules: Rules::get()?,
+            is_built_in: !off,
+            key_finder: (!hints.is_empty()).then(|| pairs::key_finder(&hints)).transpose()?,
             patterns: patterns
                 .iter()
                 .map(|pattern| Regex::new(pattern))
@@ -101,31 +140,55 @@ impl Scrubber {
         })
     }
 
-    /// Whether the value under `key`, which may be a dotted path, is a secret.
-    pub(crate) fn names_secret(&self, key: &str) -> bool {
+    /// What `key`, which may be a dotted path, says of its value.
+    pub(crate) fn secrecy(&self, key: &str) -> Secrecy {
         let listed = |names: &[String]| names.iter().any(|name| keys::is_or_ends_in(key, name));
+        let has_hint = || self.key_finder.as_ref().is_some_and(|finder| finder.is_match(key));
         if listed(&self.exempt_keys) {
-            return false;
+            Secrecy::Unrelated
+        } else if listed(&self.secret_keys) {
+            Secrecy::Always
+        } else if self.is_built_in && has_hint() {
+            self.rules.keys.secrecy(key)
+        } else {
+            Secrecy::Unrelated
         }
-        listed(&self.secret_keys) || (self.shapes.is_some() && keys::sounds_secret(key))
     }
 
     /// Redacts the secrets in `text`, the `known` ones too, and then cuts it to `limit` bytes.
     /// Says whether anything was cut.
     #[inline]
-    pub(crate) fn clean(&self, text: &mut String, known: &[String], limit: usize) -> bool {
+    pub(crate) fn clean(&self, text: &mut String, known: &[Secret], limit: usize) -> bool {
         let nothing_to_find = known.is_empty() && self.patterns.is_empty();
         if nothing_to_find && text.len() <= limit && shapes::is_plain(text) {
             return false;
         }
-        self.redact(text, known, limit)
+        self.clean_beginning(text, known, limit)
     }
 
-    fn redact(&self, text: &mut String, known: &[String], limit: usize) -> bool {
+    fn clean_beginning(&self, text: &mut String, known: &[Secret], limit: usize) -> bool {
         let in_view = text.floor_char_boundary(limit.saturating_mul(SHRINKAGE));
+        let unread = self.redact(text, known, in_view);
+        cut(text, limit) || unread
+    }
+
+    /// The same, but it cuts out the middle: a traceback has its cause at one end or the other.
+    /// All of the text is searched, since a secret that reaches into the end may begin anywhere.
+    pub(crate) fn clean_message(&self, text: &mut String, known: &[Secret], limit: usize) -> bool {
+        self.redact(text, known, text.len());
+        let half = limit.saturating_sub(GAP.len()) / 2;
+        if text.len() <= limit || half < SHORTEST_END {
+            return cut(text, limit);
+        }
+        *text = [prefix(text, half), GAP, suffix(text, half)].concat();
+        true
+    }
+
+    /// Redacts the first `in_view` bytes. Says whether it dropped text after them, as it may.
+    fn redact(&self, text: &mut String, known: &[Secret], in_view: usize) -> bool {
         let mut secrets = self.find(prefix(text, in_view.saturating_add(LOOKAHEAD)), known);
         if secrets.is_empty() {
-            return cut(text, limit);
+            return false;
         }
 
         secrets.sort_unstable_by_key(|secret| secret.start);
@@ -141,31 +204,46 @@ impl Scrubber {
         clean.push_str(text.get(read..in_view).unwrap_or_default());
         let unread = read.max(in_view) < text.len();
         *text = clean;
-        cut(text, limit) || unread
+        unread
     }
 
-    fn find(&self, text: &str, known: &[String]) -> Vec<Range<usize>> {
+    fn find(&self, text: &str, known: &[Secret]) -> Vec<Range<usize>> {
         let mut secrets = Vec::new();
-        if let Some(shapes) = self.shapes {
-            shapes.find(text, &mut secrets);
+        if self.is_built_in {
+            self.rules.shapes.find(text, &mut secrets);
         }
-        if let Some(finder) = &self.pairs {
-            pairs::find(finder, text, |key| self.names_secret(key), &mut secrets);
+        if let Some(keys) = &self.key_finder {
+            self.rules.pairs.find(keys, text, |key| self.secrecy(key), &mut secrets);
         }
         for pattern in &self.patterns {
             secrets.extend(pattern.find_iter(text).map(|found| found.range()));
         }
-        for secret in known {
-            secrets.extend(text.match_indices(secret).map(|(at, _)| at..at + secret.len()));
+        for secret in known.iter().filter(|secret| text.contains(&***secret)) {
+            let found = text.match_indices(&**secret).map(|(at, _)| at..at + secret.len());
+            secrets.extend(found.filter(|found| is_distinctive(secret) || is_word(text, found)));
         }
         secrets.retain(|secret| !secret.is_empty());
         secrets
     }
 }
 
+/// Whether `part` stands by itself, as `test` does not in `latest`. A flag or an escape may
+/// lead up to it.
+fn is_word(text: &str, part: &Range<usize>) -> bool {
+    let (before, after) = (&text[..part.start], &text[part.end..]);
+    let is_letter = |letter: char| letter.is_ascii_alphanumeric();
+    let lead = before.strip_suffix(is_letter);
+    lead.is_none_or(|lead| lead.ends_with(['-', '\\'])) && !after.starts_with(is_letter)
+}
+
 /// The longest beginning of `text` that has whole characters and at most `limit` bytes.
 fn prefix(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
+}
+
+/// The same of its end.
+fn suffix(text: &str, limit: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
 /// Cuts `text` to `limit` bytes, gives back the memory, and says whether it was too long.

@@ -11,6 +11,7 @@ mod output;
 #[path = "../export/receiver.rs"]
 mod receiver;
 mod released;
+mod secrets;
 mod selection;
 mod sources;
 #[path = "../support/mod.rs"]

@@ -1,5 +1,6 @@
 //! The sink, through the real OpenTelemetry SDK.
 
+mod corpus;
 mod endings;
 mod errors;
 mod events;

@@ -1,11 +1,12 @@
 //! Secrets go, and nothing else does. Every secret here is made up.
 
-use phasetrace::event::{RunEnd, ToolError, ToolStart};
+use phasetrace::event::{Event, RunEnd, ToolEnd, ToolError, ToolStart};
 use phasetrace::{Anomaly, Limits, Scrubbing, Sink};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
+use crate::corpus::expand;
 use crate::metadata::phase;
 use crate::support::Traced;
 
@@ -89,12 +90,12 @@ const TEXTS: &[&str] = &[
     "redis://:«p@ss/w0rd»@h:6379/0 and more",
     "https://u:«PW»@git.example/org/repo@v1",
     "amqp://u:«12345»@h",
-    "jwt «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln» expired",
-    "key «-----BEGIN RSA PRIVATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----» read",
-    "«-----BEGIN PRIVATE KEY-----\nMIIB, cut off»",
-    "use «sk-proj-abcdefghijklmnop1234» or «ghp_abcdefghijklmnopqrstuvwx»",
-    "«AKIAABCDEFGHIJKLMNOP»",
-    "«xoxb-1234567890-abcdef», «AIzaSyAbcdefghijklmnopqrstuvwxyz012345»",
+    "jwt «eyJ‹a17›.eyJ‹a12›.‹a4›» expired",
+    "key «-----BEGIN RSA PRIV‹a0›ATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----» read",
+    "«-----BEGIN PRIV‹a0›ATE KEY-----\nMIIB, cut off»",
+    "use «sk-proj-‹a20›» or «ghp_‹a24›»",
+    "«AKIA‹U16›»",
+    "«xoxb-‹d10›-‹l6›», «AIza‹a35›»",
     "pässword ok, password=«pä€ß» ok",
     "token: Some(\n    \"«abc»\",\n),",
     r#"password: «Secret { inner: "abc" }», port: 1"#,
@@ -107,8 +108,8 @@ const TEXTS: &[&str] = &[
     "Command '['mysql', '--password', '«abc»']' failed",
     r#""mysql" "--password" "«abc»""#,
     r#"[["Authorization","«Basic abc»"]] {"Name":"DB_PASSWORD","Value":"«abc»"}"#,
-    "secret key: «abc» and cookies: «a='x'; sid=abc»",
-    "\x1b[31m«ghp_abcdefghijklmnopqrstuvwx» password\x1b[0m=\x1b[0m«abc»",
+    "secret key: «abc1» and cookies: «a='x'; sid=abc»",
+    "\x1b[31m«ghp_‹a24›» password\x1b[0m=\x1b[0m«abc»",
     "?q=%22password%22%3A«%22abc%22»",
     "[(b'accept', b'*/*'), (b'authorization', «b'Basic abc'»)] [ 'x-api-key', '«abc»' ]",
     "[\n  (\n    \"x-api-key\",\n    \"«abc»\",\n  ),\n]",
@@ -129,9 +130,18 @@ const TEXTS: &[&str] = &[
 ];
 
 #[test]
+fn a_doubtful_key_hides_only_what_looks_like_a_secret() {
+    let (traced, random) = (Traced::new(), expand("‹a24›"));
+    for key in ["key", "auth", "API_KEY_BACKEND", "PRIMARY_KEY", "has_token"] {
+        assert_eq!(scrubbed(&traced, json!({key: random})), json!({key: "[redacted]"}));
+        assert_eq!(scrubbed(&traced, json!({key: "vault"})), json!({key: "vault"}));
+    }
+}
+
+#[test]
 fn secrets_inside_text() {
     let traced = Traced::new();
-    for marked in TEXTS {
+    for marked in TEXTS.iter().map(|text| expand(text)) {
         let parts = marked.split(['«', '»']);
         let expected: String =
             parts.enumerate().map(|(n, part)| [part, "[redacted]"][n % 2]).collect();
@@ -232,6 +242,79 @@ fn so_does_a_secret_from_inside_an_argument() {
 }
 
 #[test]
+fn a_call_s_secret_goes_from_all_its_events_after_many_other_calls() {
+    let traced = Traced::with(Sink::builder().capture_arguments(true));
+    for call in ["c", "d", "e"] {
+        traced.play(&format!(
+            r#"tool_start {call} tool_args={{"password":"hunter{call}","note":"hunter{call}!"}}"#
+        ));
+    }
+    for other in 0..500 {
+        let start = ToolStart::new("other", other.to_string(), "t");
+        traced.sink.record(start.with_tool_args(json!({"token": format!("another-{other}")})));
+    }
+    traced
+        .play(r#"c/a started@0 metadata={"as":"hunterc!"}; c/a running@1 metadata={"as":["hunterc!"]}"#)
+        .play("c/a failed@2 error=hunterc! error_type=hunterc!");
+    traced.sink.record(ToolEnd::new("r", "c").with_error("hunterc!").with_error_type("hunterc!"));
+    traced.sink.record(ToolError::new("t", "hunterd!").with_tool_use_id("d"));
+    traced.play("run_end error=huntere!");
+
+    let trace = traced.finish();
+    assert_eq!(trace.one("t/a").metadata()["as"], "[redacted]!");
+    assert_eq!(trace.one("t/a").get("error.type"), "[redacted]!");
+    assert!(!format!("{trace:?}").contains("hunter"));
+}
+
+#[test]
+fn arguments_garble_no_harmless_text() {
+    let message = "test of localhost:5432 failed: no such file /home/admin/latest.sock";
+    let credentials = json!({"user": "admin", "type": "file", "port": 5432, "host": "localhost"});
+    let arguments = json!({"credentials": credentials, "password": "test"});
+    let traced = Traced::new();
+    traced.sink.record(ToolStart::new("a", "c", "own").with_tool_args(arguments));
+    for (run, tool) in [("a", "own"), ("b", "other")] {
+        traced.sink.record(ToolError::new(tool, message).with_run_id(run).with_tool_use_id("c"));
+    }
+    let trace = traced.finish();
+    let error = |name| trace.one(name).error.clone().unwrap();
+    assert_eq!(error("execute_tool other"), message);
+    assert_eq!(error("execute_tool own"), message.replacen("test", "[redacted]", 1));
+}
+
+fn message_of(traced: &Traced, message: &str) -> String {
+    traced.sink.call(ToolStart::new("", "", "t")).fail(message);
+    traced.ended().all("execute_tool t").last().unwrap().error.clone().unwrap()
+}
+
+#[test]
+fn a_long_message_keeps_its_head_and_its_tail() {
+    let (head, cause) = ("Traceback (most recent call last):\n", "ValueError: password=");
+    for frames in [100, 10_000] {
+        let frames = "  File \"é.py\", line 1, in run\n".repeat(frames);
+        let traced = Traced::new();
+        let kept = message_of(&traced, &format!("{head}{frames}{cause}hunter2"));
+        assert!(kept.starts_with(head) && kept.ends_with(&format!("{cause}[redacted]")), "{kept}");
+        assert!(kept.contains(" […] ") && (2_040..=2_048).contains(&kept.len()));
+        assert_eq!(traced.ended().one("execute_tool t").get("phasetrace.truncated"), true);
+    }
+}
+
+#[test]
+fn neither_end_of_a_long_message_exposes_part_of_a_secret() {
+    let mut limits = Limits::default();
+    limits.value_bytes = 48;
+    let traced = Traced::with(Sink::builder().limits(limits));
+    let filler = ".".repeat(100);
+    for (length, padding) in (0..30).map(|padding| (30, padding)).chain([(200_000, 0)]) {
+        let (secret, padding) = ("Z".repeat(length), ".".repeat(padding));
+        let message = format!("{padding} token={secret} {filler} token='{secret}' {padding}");
+        let kept = message_of(&traced, &message);
+        assert!(!kept.contains('Z'), "{kept}");
+    }
+}
+
+#[test]
 fn a_host_extends_exempts_or_turns_off() {
     let metadata = json!({"SSN": 1, "page": {"next_token": "n"}, "token": "t", "text": "ssn=1 acme_42 next_token=n"});
     let with =
@@ -295,6 +378,11 @@ fn no_text_makes_the_scrubber_panic() {
         "<",
         ">",
         "</",
+        "API key ",
+        "value",
+        "name",
+        "mysql -p",
+        "auth",
     ];
     let mut limits = Limits::default();
     limits.value_bytes = 9;
@@ -311,4 +399,23 @@ fn no_text_makes_the_scrubber_panic() {
         phase.progress(json!({"text": text.concat(), text.concat(): 1}));
         prop_assert_eq!(traced.sink.stats().count(Anomaly::Panic), 0);
     });
+}
+
+#[test]
+fn a_secret_after_a_huge_argument_is_still_known() {
+    let rows = vec![r#"{"a":{"b":1}}"#; 20_000].join(",");
+    let line = format!(
+        r#"{{"tool_name":"t","error":"no: hunter","metadata":{{"rows":[{rows}],"n":1}},
+            "tool_args":{{"rows":[{rows}],"password":"hunter"}}}}"#
+    );
+    let Ok(Event::ToolError(error)) = line.parse() else { panic!("no tool error") };
+    let items = error.tool_args["rows"].as_array().unwrap();
+    let (rest, parsed) = items.split_last().unwrap();
+    let rest: Vec<Value> = serde_json::from_str(rest.as_str().unwrap()).unwrap();
+    assert!(parsed.len() < 2_000 && parsed.len() + rest.len() == 20_000);
+    assert_eq!((&parsed[0], &error.metadata["n"]), (&rest[0], &json!(1)));
+
+    let traced = Traced::new();
+    traced.sink.record(error);
+    assert_eq!(traced.finish().one("execute_tool t").error.as_deref(), Some("no: [redacted]"));
 }

@@ -13,6 +13,7 @@ use crate::Sink;
 use crate::clock::nanos;
 use crate::event::RunStart;
 use crate::intake::{Detail, input};
+use crate::scrub::Secret;
 use crate::timeline::{CallName, Change, GuardId};
 
 /// An open call. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
@@ -35,7 +36,7 @@ pub(in crate::sink) struct GuardedCall {
     pub(in crate::sink) name: CallName,
     pub(super) started: Instant,
     /// From its arguments, which an error may quote.
-    pub(super) secrets: Vec<String>,
+    pub(super) secrets: Vec<Secret>,
     /// Its run's id as the host gave it.
     run_id: String,
 }

@@ -66,8 +66,13 @@ impl PhaseGuard {
             Step::Ended(match end {
                 GuardEnd::Outcome(outcome) => outcome.into(),
                 GuardEnd::Failed(failure) => {
-                    let intake = self.call.sink.intake();
-                    Ending::failed(intake.describe_failure(detail, failure, &self.call.secrets))
+                    let GuardedCall { sink, name, secrets, .. } = &*self.call;
+                    Ending::failed(sink.intake().describe_failure(
+                        detail,
+                        failure,
+                        name.into(),
+                        secrets,
+                    ))
                 }
             })
         });

@@ -1,0 +1,169 @@
+//! Remembers the secrets in calls' arguments, since the event that quotes one comes without them.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use parking_lot::Mutex;
+
+use crate::scrub::{MAX_SECRETS, Secret, is_distinctive};
+use crate::timeline::CallName;
+
+/// A generation is full at this size, and there are two.
+const GENERATION_BYTES: usize = 8 << 20;
+
+/// About what a list, or a secret in it, takes besides its text.
+const OVERHEAD: usize = 48;
+
+/// Whose event it is, as far as it says. What it does not say is empty.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Owner<'a> {
+    pub(super) run: &'a str,
+    pub(super) id: &'a str,
+    pub(super) tool: &'a str,
+}
+
+impl<'a> From<&'a CallName> for Owner<'a> {
+    fn from(call: &'a CallName) -> Self {
+        Self { run: &call.run, id: &call.id, tool: &call.tool }
+    }
+}
+
+impl<'a> Owner<'a> {
+    fn name(self) -> &'a str {
+        if self.id.is_empty() { self.tool } else { self.id }
+    }
+}
+
+/// Where a secret may be quoted. Each scope has its latest [`MAX_SECRETS`].
+#[derive(Hash)]
+enum Scope<'a> {
+    Call {
+        run: &'a str,
+        name: &'a str,
+    },
+    Run(&'a str),
+    /// An error that names no run, and only this id or tool.
+    Runless(&'a str),
+    /// Any error, as a sub-agent's may end its parent. Only distinctive secrets go here.
+    Everywhere,
+}
+
+#[derive(Default)]
+pub(super) struct KnownSecrets {
+    /// Spares a host whose calls have no secrets the lock.
+    has_any: AtomicBool,
+    hasher: RandomState,
+    lists: Mutex<Lists>,
+}
+
+impl KnownSecrets {
+    pub(super) fn learn(&self, call: Owner<'_>, secrets: &[Secret]) {
+        if secrets.is_empty() {
+            return;
+        }
+        let scopes = [
+            Scope::Call { run: call.run, name: call.name() },
+            Scope::Run(call.run),
+            Scope::Runless(call.name()),
+            Scope::Runless(call.tool),
+        ];
+        let mut lists = self.lists.lock();
+        for scope in scopes {
+            lists.add(self.hasher.hash_one(scope), secrets.iter());
+        }
+        let distinctive = secrets.iter().filter(|secret| is_distinctive(secret));
+        lists.add(self.hasher.hash_one(Scope::Everywhere), distinctive);
+        self.has_any.store(true, Ordering::Release);
+    }
+
+    /// What a call's metadata may quote.
+    #[inline]
+    pub(super) fn of_call(&self, call: &CallName) -> Option<Vec<Secret>> {
+        self.has_any.load(Ordering::Acquire).then(|| {
+            self.gather(&[], [Scope::Call { run: &call.run, name: Owner::from(call).name() }])
+        })
+    }
+
+    /// What an error may quote. `own` are the secrets that its guard has kept.
+    pub(super) fn of_error(&self, owner: Owner<'_>, own: &[Secret]) -> Vec<Secret> {
+        let (run, name) = (owner.run, owner.name());
+        let wider = if run.is_empty() { Scope::Runless(name) } else { Scope::Run(run) };
+        self.gather(own, [Scope::Call { run, name }, wider, Scope::Everywhere])
+    }
+
+    #[inline(never)]
+    fn gather<const N: usize>(&self, own: &[Secret], scopes: [Scope<'_>; N]) -> Vec<Secret> {
+        let (mut secrets, mut lists) = (own.to_vec(), self.lists.lock());
+        for scope in scopes {
+            secrets.extend_from_slice(lists.get(self.hasher.hash_one(scope)));
+        }
+        drop(lists);
+        secrets.sort_unstable();
+        secrets.dedup();
+        secrets
+    }
+}
+
+/// When the young generation is full it replaces the old one. A list that is used is young again.
+#[derive(Default)]
+struct Lists {
+    young: HashMap<u64, Vec<Secret>>,
+    young_bytes: usize,
+    old: HashMap<u64, Vec<Secret>>,
+}
+
+impl Lists {
+    fn get(&mut self, scope: u64) -> &[Secret] {
+        if let Some(list) = self.old.remove(&scope) {
+            self.put(scope, list);
+        }
+        self.young.get(&scope).map_or(&[], Vec::as_slice)
+    }
+
+    fn add<'s>(&mut self, scope: u64, secrets: impl Iterator<Item = &'s Secret>) {
+        let young = self.young.remove(&scope).inspect(|list| self.young_bytes -= size_of(list));
+        let mut list = young.or_else(|| self.old.remove(&scope)).unwrap_or_default();
+        for secret in secrets {
+            list.retain(|known| known != secret);
+            list.push(Secret::clone(secret));
+        }
+        list.drain(..list.len().saturating_sub(MAX_SECRETS));
+        self.put(scope, list);
+    }
+
+    fn put(&mut self, scope: u64, list: Vec<Secret>) {
+        if self.young_bytes >= GENERATION_BYTES {
+            (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
+        }
+        self.young_bytes += size_of(&list);
+        self.young.insert(scope, list);
+    }
+}
+
+fn size_of(list: &[Secret]) -> usize {
+    OVERHEAD + list.iter().map(|secret| secret.len() + OVERHEAD).sum::<usize>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_bounded_and_a_call_that_keeps_reporting_keeps_its_secrets() {
+        let (known, busy) = (KnownSecrets::default(), Owner { run: "r", id: "busy", tool: "t" });
+        known.learn(busy, &["hunter".into()]);
+        for number in 0..3_000 {
+            let id = number.to_string();
+            known.learn(Owner { run: &id, id: &id, tool: "t" }, &[format!("{id:<8000}").into()]);
+            if number % 100 == 0 {
+                assert!(known.of_error(busy, &[]).contains(&"hunter".into()));
+            }
+        }
+        let lists = known.lists.lock();
+        let held: usize =
+            lists.young.values().chain(lists.old.values()).map(|it| size_of(it)).sum();
+        assert!(held < 5 * GENERATION_BYTES / 2, "{held}");
+    }
+}
