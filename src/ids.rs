@@ -37,6 +37,7 @@ pub(crate) fn span_id(
         Subject::Call(call) => (1, of_call(call), 0),
         Subject::Phase { phase, attempt, .. } => (2, of_name(phase, parent), attempt),
         Subject::LateError(_) => (3, parent, 0),
+        Subject::ModelCall(call) => (4, of_call(call), 0),
     };
     let numbers = u128::from(start) << 64 | u128::from(attempt) << 32 | u128::from(tie_break);
     // Zero is no valid id.

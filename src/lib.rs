@@ -91,8 +91,8 @@ pub use self::intake::Failure;
 pub use self::limits::Limits;
 pub use self::scrub::Scrubbing;
 pub use self::sink::{
-    BuildError, Builder, CallGuard, ErrorHook, FlushError, PhaseGuard, Phases, RunGuard,
-    ShutdownGuard, Sink, Stats,
+    BuildError, Builder, CallGuard, ErrorHook, FlushError, ModelGuard, PhaseGuard, Phases,
+    RunGuard, ShutdownGuard, Sink, Stats,
 };
 pub use self::telemetry::IdGenerator;
 pub use self::traceparent::traceparent;

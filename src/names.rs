@@ -12,10 +12,11 @@ pub(crate) const OTHER_NAME: &str = "_other";
 /// The `error.type` of an error that came with none.
 pub(crate) const OTHER_ERROR: &str = "_OTHER";
 
-/// The first word of a span's name. For runs and calls it is also `gen_ai.operation.name`.
+/// The first word of a span's name. For runs, calls and model calls it is also `gen_ai.operation.name`.
 pub(crate) mod operation {
     pub(crate) const RUN: &str = "invoke_agent";
     pub(crate) const CALL: &str = "execute_tool";
+    pub(crate) const MODEL_CALL: &str = "chat";
     pub(crate) const LATE_ERROR: &str = "tool_error";
 }
 
@@ -32,6 +33,17 @@ pub(crate) mod attr {
     pub(crate) const TOOL: &str = "gen_ai.tool.name";
     pub(crate) const CALL_ID: &str = "gen_ai.tool.call.id";
     pub(crate) const ARGUMENTS: &str = "gen_ai.tool.call.arguments";
+    pub(crate) const CONVERSATION_ID: &str = "gen_ai.conversation.id";
+    pub(crate) const PROVIDER: &str = "gen_ai.provider.name";
+    pub(crate) const MODEL: &str = "gen_ai.request.model";
+    pub(crate) const RESPONSE_MODEL: &str = "gen_ai.response.model";
+    pub(crate) const FIRST_CHUNK: &str = "gen_ai.response.time_to_first_chunk";
+    pub(crate) const INPUT_TOKENS: &str = "gen_ai.usage.input_tokens";
+    pub(crate) const OUTPUT_TOKENS: &str = "gen_ai.usage.output_tokens";
+    pub(crate) const CACHE_READ_TOKENS: &str = "gen_ai.usage.cache_read.input_tokens";
+    pub(crate) const CACHE_WRITE_TOKENS: &str = "gen_ai.usage.cache_write.input_tokens";
+    pub(crate) const REASONING_TOKENS: &str = "gen_ai.usage.reasoning.output_tokens";
+    pub(crate) const TOKEN_TYPE: &str = "gen_ai.token.type";
     pub(crate) const RUN_ID: &str = "phasetrace.run.id";
     pub(crate) const PARENT_RUN_ID: &str = "phasetrace.run.parent_id";
     pub(crate) const PHASE: &str = "phasetrace.phase.name";
@@ -57,6 +69,8 @@ pub(crate) mod metric {
     pub(crate) const PHASE_DURATION: &str = "phasetrace.phase.duration";
     pub(crate) const CALL_DURATION: &str = "gen_ai.execute_tool.duration";
     pub(crate) const RUN_DURATION: &str = "gen_ai.invoke_agent.duration";
+    pub(crate) const MODEL_DURATION: &str = "gen_ai.client.operation.duration";
+    pub(crate) const TOKENS: &str = "gen_ai.client.token.usage";
     pub(crate) const RETRIES: &str = "phasetrace.phase.retries";
     pub(crate) const UNMEASURED: &str = "phasetrace.spans.unmeasured";
     pub(crate) const ANOMALIES: &str = "phasetrace.anomalies";

@@ -1,4 +1,4 @@
-//! Which phase of which tool is slow, and what happened in one run.
+//! Where the time of runs went, and what happened in one run.
 //!
 //! [`Span`]s come from the SDK, from OTLP/JSON, or from a [`Backend`]. A [`Tally`] adds them up into
 //! a [`Report`] with exact percentiles, and a [`Waterfall`] draws them.
@@ -14,7 +14,7 @@
 //! # Ok::<(), phasetrace::report::BackendError>(())
 //! ```
 
-pub use crate::analysis::{Bucket, Latency, PhaseRow, Report, Tally, ToolRow};
+pub use crate::analysis::{AgentRow, Bucket, Latency, ModelRow, PhaseRow, Report, Tally, ToolRow};
 pub use crate::backend::{Backend, BackendError, Fetched, FoundRun, Partial};
 pub use crate::render::{Table, Waterfall};
 pub use crate::replay::Skipped;

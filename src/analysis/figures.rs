@@ -10,7 +10,7 @@ use super::multiset::Multiset;
 /// Half-decades, so that one scale serves both a cache hit and a ten-minute build.
 const BUCKET_EDGES_MS: [u64; 11] = [1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000];
 
-/// Latency by tool and phase. Make one with a [`Tally`](super::Tally).
+/// Latency by agent, model, tool and phase. Make one with a [`Tally`](super::Tally).
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
@@ -20,6 +20,64 @@ pub struct Report {
     pub tools: Vec<ToolRow>,
     /// Why the figures may be short. Empty if nothing is known to be missing.
     pub partial: Vec<String>,
+    /// The slowest total first; ties go by name.
+    pub agents: Vec<AgentRow>,
+    /// The slowest total first; ties go by name.
+    pub models: Vec<ModelRow>,
+    /// If the filter selected nothing, what it asks for and what there is instead.
+    pub why_empty: Option<String>,
+}
+
+/// The runs of one agent.
+///
+/// A run is *measured* if it completed or failed, and is neither `inferred` nor `unverified`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AgentRow {
+    /// The agent's name, if it has one.
+    pub agent: Option<String>,
+    /// All runs, measured or not.
+    pub runs: u64,
+    /// Failed runs, measured or not.
+    pub failed: u64,
+    /// Runs that are not measured.
+    pub unmeasured: u64,
+    /// `None` if no run is measured.
+    pub latency: Option<Latency>,
+    /// The sum of the measured runs, which the next three add up to.
+    pub total: Duration,
+    /// The time with any of a run's own calls open.
+    pub tool_time: Duration,
+    /// The remaining time with any of its own model calls open.
+    pub model_time: Duration,
+    /// The rest.
+    pub other_time: Duration,
+    /// The input tokens that were reported, measured or not.
+    pub input_tokens: u64,
+    /// The same for the output.
+    pub output_tokens: u64,
+}
+
+/// The calls of one model. They are *measured* as [runs](AgentRow) are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ModelRow {
+    /// The model that was asked for. Empty if it is not known.
+    pub model: String,
+    /// All model calls, measured or not.
+    pub calls: u64,
+    /// Failed model calls, measured or not.
+    pub failed: u64,
+    /// Model calls that are not measured.
+    pub unmeasured: u64,
+    /// `None` if none is measured.
+    pub latency: Option<Latency>,
+    /// The sum of the measured ones.
+    pub total: Duration,
+    /// The input tokens that were reported, measured or not.
+    pub input_tokens: u64,
+    /// The same for the output.
+    pub output_tokens: u64,
 }
 
 /// The attempts at one phase of one tool.
@@ -49,7 +107,7 @@ pub struct PhaseRow {
     pub latency: Option<Latency>,
 }
 
-/// How long the measured attempts took. Percentiles are exact, by nearest rank.
+/// How long the measured spans of a row took. Percentiles are exact, by nearest rank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Latency {
@@ -59,21 +117,21 @@ pub struct Latency {
     pub p95: Duration,
     /// The 99th percentile.
     pub p99: Duration,
-    /// The slowest attempt.
+    /// The slowest.
     pub max: Duration,
-    /// The trace of the slowest attempt; of several, the lowest id.
+    /// The trace of the slowest; of several, the lowest id.
     pub slowest_trace_id: TraceId,
     /// The same buckets for every row, the fastest first.
     pub histogram: Vec<Bucket>,
 }
 
-/// The attempts that took longer than the previous bucket allows, and no longer than this one does.
+/// The spans that took longer than the previous bucket allows, and no longer than this one does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bucket {
     /// `None` for the last bucket, which has no bound.
     pub up_to: Option<Duration>,
-    /// How many attempts.
+    /// How many spans.
     pub count: u64,
 }
 
@@ -100,6 +158,8 @@ pub struct ToolRow {
     pub unaccounted: Duration,
     /// Tool errors by `error.type`, including those that came late or fitted several calls.
     pub errors: BTreeMap<String, u64>,
+    /// `None` if no call is measured.
+    pub latency: Option<Latency>,
 }
 
 impl ToolRow {

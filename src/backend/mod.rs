@@ -123,7 +123,7 @@ impl Backend {
         mut on_span: impl FnMut(Span),
         on_progress: impl FnMut(Fetched),
     ) -> Result<Vec<Partial>, BackendError> {
-        let is_selected = |span: &Span| span.outcome.is_some() && filter.matches(span);
+        let is_selected = |span: &Span| span.is_ours() && filter.matches(span);
         let select =
             |trace: Vec<Span>| trace.into_iter().filter(is_selected).for_each(&mut on_span);
         self.traces(filter, select, on_progress)

@@ -35,7 +35,7 @@ pub(super) enum Command {
     Export(ExportArgs),
     /// Draw runs as waterfalls
     Show(ShowArgs),
-    /// Print exact latency percentiles for each tool and phase
+    /// Print where the time went, with exact percentiles for each agent, model, tool and phase
     Report(ReportArgs),
     /// Print the id of a run's trace
     #[command(after_help = "\
@@ -137,6 +137,9 @@ pub(super) struct SourceArgs {
     /// Only spans with this service.name
     #[arg(long, value_name = "NAME")]
     pub(super) service: Option<String>,
+    /// Leave out the spans of other tracers
+    #[arg(long)]
+    pub(super) own_only: bool,
     /// Only what starts at or after this: a time ago (90s, 1h, 7d), RFC 3339, a UTC date or Unix time
     #[arg(long, value_name = "WHEN", value_parser = values::moment)]
     pub(super) since: Option<SystemTime>,

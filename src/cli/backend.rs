@@ -51,6 +51,7 @@ impl SourceArgs {
         }
         let filter = self.since.into_iter().fold(Filter::new(), Filter::since);
         let filter = self.until.into_iter().fold(filter, Filter::until);
+        let filter = if self.own_only { filter.own_only() } else { filter };
         Ok(self.service.iter().fold(filter, Filter::service))
     }
 }

@@ -27,7 +27,6 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
     counts.partial().for_each(|reason| tally.mark_partial(reason));
     counts.warn(args.source.service.as_deref(), console);
 
-    let why_empty = tally.why_empty();
     let report = tally.finish();
     console.print(|out| match args.format {
         Format::Table => write!(out, "{}", report.table().styled(console.is_styled())),
@@ -40,7 +39,7 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
             console.warning(format_args!("the report may be partial: {reason}"));
         }
     }
-    if let Some(why) = why_empty {
+    if let Some(why) = report.why_empty {
         console.warning(why);
     }
     counts.was_strict_enough()

@@ -46,6 +46,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
         }
     };
 
+    let spans = spans.into_iter().filter(|span| span.is_ours() || !args.source.own_only);
     let waterfall = match run_id {
         Some(run_id) => Waterfall::of_run(spans, run_id),
         None => Waterfall::new(spans),

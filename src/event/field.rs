@@ -96,3 +96,9 @@ pub(super) fn millis(json: &str) -> Read<Duration> {
 pub(super) fn timestamp(json: &str) -> Read<SystemTime> {
     time::timestamp(string(json).as_deref().unwrap_or(json))
 }
+
+/// A count of tokens, which has to fit an attribute.
+pub(super) fn count(json: &str) -> Read<u64> {
+    let digits = name(json).ok().and_then(|text| text.trim().parse::<i64>().ok());
+    digits.and_then(|count| count.try_into().ok()).ok_or("a whole number, not below 0")
+}

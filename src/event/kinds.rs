@@ -1,4 +1,4 @@
-//! The six kinds of event.
+//! The events of runs, calls and phases.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,19 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Outcome, PHASE_ID, Status, write};
-
-/// Declares builder methods. Each sets the field that its parameter is named after.
-macro_rules! setters {
-    ($($method:ident($field:ident: $type:ty) = $value:expr,)*) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-        #[must_use]
-        pub fn $method(mut self, $field: $type) -> Self {
-            self.$field = $value;
-            self
-        }
-    )*};
-}
+use super::{Outcome, PHASE_ID, Status, Usage, setters, write};
 
 /// A transition of one phase of a call.
 #[derive(Clone, Debug, PartialEq)]
@@ -178,6 +166,9 @@ pub struct ToolStart {
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
+    /// Any JSON. It is scrubbed, and exported under `phasetrace.metadata`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
 }
 
 impl ToolStart {
@@ -193,11 +184,13 @@ impl ToolStart {
             tool_name: tool_name.into(),
             tool_args: Value::Null,
             timestamp: None,
+            metadata: Value::Null,
         }
     }
 
     setters! {
         with_tool_args(tool_args: Value) = tool_args,
+        with_metadata(metadata: Value) = metadata,
     }
 }
 
@@ -232,6 +225,9 @@ pub struct ToolEnd {
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
+    /// Any JSON. It is scrubbed, and exported under `phasetrace.metadata`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
 }
 
 impl ToolEnd {
@@ -246,6 +242,7 @@ impl ToolEnd {
             error: None,
             error_type: None,
             timestamp: None,
+            metadata: Value::Null,
         }
     }
 
@@ -255,6 +252,7 @@ impl ToolEnd {
         with_outcome(outcome: Outcome) = Some(outcome),
         with_error(error: impl Into<String>) = Some(error.into()),
         with_error_type(error_type: impl Into<String>) = Some(error_type.into()),
+        with_metadata(metadata: Value) = metadata,
     }
 }
 
@@ -277,6 +275,12 @@ pub struct RunStart {
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
+    /// Any JSON. It is scrubbed, and exported under `phasetrace.metadata`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
+    /// The conversation or thread that the run is a turn of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
 }
 
 impl RunStart {
@@ -288,6 +292,8 @@ impl RunStart {
             parent_run_id: None,
             traceparent: None,
             timestamp: None,
+            metadata: Value::Null,
+            conversation_id: None,
         }
     }
 
@@ -295,6 +301,8 @@ impl RunStart {
         with_agent(agent: impl Into<String>) = Some(agent.into()),
         with_parent_run_id(parent_run_id: impl Into<String>) = Some(parent_run_id.into()),
         with_traceparent(traceparent: impl Into<String>) = Some(traceparent.into()),
+        with_metadata(metadata: Value) = metadata,
+        with_conversation_id(conversation_id: impl Into<String>) = Some(conversation_id.into()),
     }
 }
 
@@ -317,6 +325,12 @@ pub struct RunEnd {
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
+    /// Any JSON. It is scrubbed, and exported under `phasetrace.metadata`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
+    /// The run's tokens, from a host that cannot report its model calls.
+    #[serde(flatten)]
+    pub usage: Usage,
 }
 
 impl RunEnd {
@@ -328,6 +342,8 @@ impl RunEnd {
             error: None,
             error_type: None,
             timestamp: None,
+            metadata: Value::Null,
+            usage: Usage::default(),
         }
     }
 
@@ -335,5 +351,7 @@ impl RunEnd {
         with_outcome(outcome: Outcome) = Some(outcome),
         with_error(error: impl Into<String>) = Some(error.into()),
         with_error_type(error_type: impl Into<String>) = Some(error_type.into()),
+        with_metadata(metadata: Value) = metadata,
+        with_usage(usage: Usage) = usage,
     }
 }

@@ -1,7 +1,7 @@
 //! What hosts report, in one neutral form.
 //!
 //! Each type (de)serializes as one JSON object. [`Progress`] and [`ToolError`] read what entelix
-//! and agy-bridge write. The other four kinds are optional: progress alone gives a whole trace.
+//! and agy-bridge write. The other kinds are optional: progress alone gives a whole trace.
 //!
 //! ```
 //! use phasetrace::event::{Event, Progress, Status};
@@ -19,6 +19,7 @@ mod field;
 mod kinds;
 pub(crate) mod log_time;
 mod mend;
+mod model;
 mod read;
 pub(crate) mod time;
 mod vocabulary;
@@ -31,6 +32,7 @@ use serde::Serialize;
 #[cfg(feature = "report")]
 pub(crate) use self::bounded::tree_bytes;
 pub use self::kinds::{Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
+pub use self::model::{ModelEnd, ModelStart, Usage};
 pub use self::read::ParseError;
 pub(crate) use self::read::Reading;
 pub use self::vocabulary::{Outcome, Status};
@@ -56,7 +58,25 @@ pub enum Event {
     RunStart(RunStart),
     /// A run ended.
     RunEnd(RunEnd),
+    /// A request to a model began.
+    ModelStart(ModelStart),
+    /// A request to a model ended.
+    ModelEnd(ModelEnd),
 }
+
+/// Declares builder methods. Each sets the field that its parameter is named after.
+macro_rules! setters {
+    ($($method:ident($field:ident: $type:ty) = $value:expr,)*) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+        #[must_use]
+        pub fn $method(mut self, $field: $type) -> Self {
+            self.$field = $value;
+            self
+        }
+    )*};
+}
+
+use setters;
 
 /// Gives every kind what they all share: a timestamp, and the way into and out of [`Event`].
 macro_rules! event_kinds {
@@ -105,5 +125,7 @@ event_kinds!(
     ToolStart = "tool_start",
     ToolEnd = "tool_end",
     RunStart = "run_start",
-    RunEnd = "run_end"
+    RunEnd = "run_end",
+    ModelStart = "model_start",
+    ModelEnd = "model_end"
 );

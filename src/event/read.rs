@@ -8,11 +8,14 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::field::{self, Field, Read, message, millis, name, outcome, run_id, status, timestamp};
+use super::field::{
+    self, Field, Read, count, message, millis, name, outcome, run_id, status, timestamp,
+};
 use super::log_time::{LogTime, TIME_KEYS};
 use super::mend::mend;
 use super::vocabulary::look_up;
 use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
+use super::{ModelEnd, ModelStart, Usage};
 
 /// Why a text is not an [`Event`]. The message names the field, but never quotes a value that
 /// could be a secret.
@@ -40,7 +43,7 @@ enum Fault {
     #[error("not an event: it has no `type`, and is neither progress nor a tool error")]
     NoKind,
     #[error(
-        "not an event: `type` is none of progress, tool_error, tool_start, tool_end, run_start and run_end"
+        "not an event: `type` is none of progress, tool_error, tool_start, tool_end, model_start, model_end, run_start and run_end"
     )]
     UnknownKind,
     #[error("`{0}` is missing")]
@@ -140,7 +143,8 @@ macro_rules! fields {
 fields! {
     timestamp, run_id, tool_use_id, tool_name, phase, status, dispatch_elapsed_ms, metadata, name,
     error, error_type, tool_args, args, duration_ms, outcome, agent, parent_run_id, traceparent,
-    phase_id
+    phase_id, conversation_id, model_call_id, model, provider, first_chunk_ms, input_tokens,
+    output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
 }
 
 fn optional<T>(
@@ -204,6 +208,8 @@ impl<'a> Fields<'a> {
             ("tool_end", Self::tool_end),
             ("run_start", Self::run_start),
             ("run_end", Self::run_end),
+            ("model_start", Self::model_start),
+            ("model_end", Self::model_end),
         ];
         let kind = match self.kind.json() {
             Some(json) => field::string(json).ok_or(Fault::UnknownKind)?,
@@ -284,6 +290,7 @@ impl<'a> Fields<'a> {
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
             tool_name: required!(self.tool_name as name),
             tool_args: self.tool_args.or(self.args).value(),
+            metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
     }
@@ -299,6 +306,7 @@ impl<'a> Fields<'a> {
             outcome: optional!(self.outcome as outcome).or(failed),
             error: optional(self.error.unless_blank(), "error", message)?,
             error_type: self.error_type.json().and_then(|json| name(json).ok()),
+            metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
     }
@@ -309,6 +317,8 @@ impl<'a> Fields<'a> {
             agent: optional!(self.agent as name),
             parent_run_id: optional!(self.parent_run_id as name),
             traceparent: optional!(self.traceparent as name),
+            conversation_id: self.conversation_id.json().and_then(|json| name(json).ok()),
+            metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
     }
@@ -319,7 +329,51 @@ impl<'a> Fields<'a> {
             outcome: optional!(self.outcome as outcome),
             error: optional(self.error.unless_blank(), "error", message)?,
             error_type: optional!(self.error_type as name),
+            usage: self.usage().unwrap_or_default(),
+            metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
+    }
+
+    fn model_start(&self) -> Result<Event, Fault> {
+        Ok(Event::ModelStart(ModelStart {
+            run_id: optional!(self.run_id as name).unwrap_or_default(),
+            model_call_id: required!(self.model_call_id as name),
+            model: required!(self.model as name),
+            provider: optional!(self.provider as name),
+            tool_use_id: optional!(self.tool_use_id as name),
+            metadata: self.metadata.value(),
+            timestamp: self.timestamp()?,
+        }))
+    }
+
+    fn model_end(&self) -> Result<Event, Fault> {
+        let (model, duration) =
+            (optional!(self.model as name), optional!(self.duration_ms as millis));
+        let stands_alone = (model.is_some() && duration.is_some()).then(String::new);
+        let id = optional!(self.model_call_id as name).or(stands_alone);
+        Ok(Event::ModelEnd(ModelEnd {
+            run_id: optional!(self.run_id as name).unwrap_or_default(),
+            model_call_id: id.ok_or(Fault::Missing("model_call_id"))?,
+            model,
+            duration,
+            outcome: optional!(self.outcome as outcome),
+            error: optional(self.error.unless_blank(), "error", message)?,
+            error_type: optional!(self.error_type as name),
+            first_chunk: optional!(self.first_chunk_ms as millis),
+            usage: self.usage()?,
+            metadata: self.metadata.value(),
+            timestamp: self.timestamp()?,
+        }))
+    }
+
+    fn usage(&self) -> Result<Usage, Fault> {
+        Ok(Usage {
+            input_tokens: optional!(self.input_tokens as count),
+            output_tokens: optional!(self.output_tokens as count),
+            cache_read_tokens: optional!(self.cache_read_tokens as count),
+            cache_write_tokens: optional!(self.cache_write_tokens as count),
+            reasoning_tokens: optional!(self.reasoning_tokens as count),
+        })
     }
 }

@@ -1,6 +1,10 @@
 //! What an event carries besides its meaning, scrubbed and cut to size.
 
+use std::time::Duration;
+
 use opentelemetry::{Array, Key, KeyValue, Value};
+
+use crate::event::Usage;
 
 /// A generous guess at what one attribute takes on the wire besides its text.
 pub(crate) const ATTRIBUTE_OVERHEAD: usize = 16;
@@ -10,6 +14,7 @@ pub(crate) struct Detail {
     pub(crate) metadata: Metadata,
     /// Boxed, as the events that matter for speed have none.
     pub(crate) texts: Option<Box<Texts>>,
+    pub(crate) model: Option<Box<ModelFacts>>,
     /// Whether a limit cut any of it.
     pub(crate) truncated: bool,
     /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.
@@ -22,6 +27,17 @@ pub(crate) struct Texts {
     pub(crate) arguments: Option<String>,
     /// Whether the message gets an `exception` event, as that of a tool error always does.
     pub(crate) is_exception: bool,
+    /// A tool error's metadata, which goes on that event.
+    pub(crate) error_metadata: Metadata,
+}
+
+/// What is known of a model call besides its model. A run may have the usage.
+#[derive(Default)]
+pub(crate) struct ModelFacts {
+    pub(crate) provider: Option<String>,
+    pub(crate) response_model: Option<String>,
+    pub(crate) first_chunk: Option<Duration>,
+    pub(crate) usage: Usage,
 }
 
 impl Detail {
@@ -29,15 +45,27 @@ impl Detail {
         self.texts.get_or_insert_default()
     }
 
+    /// The part of [`Self::absorb`] that metrics need, whether or not the span is sampled.
+    #[inline]
+    pub(crate) fn absorb_figures(&mut self, later: &mut Self) {
+        self.unverified |= later.unverified;
+        if let Some(mut model) = later.model.take() {
+            model.provider = self.model.take().and_then(|start| start.provider).or(model.provider);
+            self.model = Some(model);
+        }
+    }
+
     /// Moves in what a later event of the same span carries. Its metadata wins.
     #[inline]
     pub(crate) fn absorb(&mut self, later: &mut Self, max_keys: usize) {
+        self.absorb_figures(later);
         self.truncated |= later.truncated;
         self.truncated |= !self.metadata.merge(&mut later.metadata, max_keys);
         if let Some(later) = later.texts.take() {
             let texts = self.texts();
             texts.message = later.message.or(texts.message.take());
             texts.is_exception |= later.is_exception;
+            texts.error_metadata = later.error_metadata;
             // The arguments at the start are the call's own; an error may carry another call's.
             texts.arguments = texts.arguments.take().or(later.arguments);
         }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use crate::event::RunEnd;
+use crate::event::{ModelEnd, RunEnd};
 
 /// Why a run, a call or a phase failed. Anything that implements `Display` converts into one.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ impl Failure {
         self
     }
 
-    /// Adds metadata. A run's span has none.
+    /// Adds metadata.
     #[must_use]
     pub fn with_metadata(mut self, metadata: Value) -> Self {
         self.metadata = metadata;
@@ -39,8 +39,15 @@ impl Failure {
     }
 
     /// Makes `end` the end of a run that failed like this.
-    pub(crate) fn ending(self, end: RunEnd) -> RunEnd {
-        RunEnd { error_type: self.error_type, ..end.with_error(self.message) }
+    pub(crate) fn end_run(self, end: RunEnd) -> RunEnd {
+        let Self { message, error_type, metadata } = self;
+        RunEnd { error: Some(message), error_type, metadata, ..end }
+    }
+
+    /// The same for a model call.
+    pub(crate) fn end_model_call(self, end: ModelEnd) -> ModelEnd {
+        let Self { message, error_type, metadata } = self;
+        ModelEnd { error: Some(message), error_type, metadata, ..end }
     }
 }
 

@@ -7,6 +7,7 @@ mod intern;
 mod key_cache;
 mod known_secrets;
 mod metadata;
+mod model;
 mod policy;
 
 use std::sync::Arc;
@@ -16,18 +17,18 @@ use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-pub(crate) use self::detail::{Detail, Metadata, Texts};
+pub(crate) use self::detail::{Detail, Metadata, ModelFacts, Texts};
 pub use self::failure::Failure;
 pub(crate) use self::intern::{Interned, intern};
 use self::known_secrets::{KnownSecrets, Owner};
 pub(crate) use self::policy::Policy;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Nanos, nanos, unix_nanos};
-use crate::event::{Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError};
+use crate::event::{Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, Usage};
 use crate::scrub::Secret;
 use crate::timeline::{
-    self, CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Name, RunOpening, Step,
-    Transition,
+    self, CallKind, CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Name,
+    RunContext, RunOpening, Step, Transition,
 };
 use crate::traceparent::parse_traceparent;
 
@@ -67,11 +68,19 @@ impl Intake {
             Event::ToolError(error) => Some(self.tool_error(error, None)),
             Event::ToolStart(start) => {
                 let call = self.call_name(start.run_id, start.tool_use_id, start.tool_name);
-                Some(self.tool_start(call, &start.tool_args, None, start.timestamp).0)
+                Some(
+                    self.tool_start(call, &start.tool_args, start.metadata, None, start.timestamp)
+                        .0,
+                )
             }
             Event::ToolEnd(end) => Some(self.tool_end(end)),
             Event::RunStart(start) => self.run_start(start, None, host()),
             Event::RunEnd(end) => self.run_end(end, Certainty::Reported),
+            Event::ModelStart(start) => {
+                let name = self.model_name(&start);
+                Some(self.model_start(start, name))
+            }
+            Event::ModelEnd(end) => Some(self.model_end(end, None)),
         }
     }
 
@@ -153,6 +162,7 @@ impl Intake {
         let mut detail = Detail::default();
         let message = xxh3_64(failure.message.as_bytes());
         let error_type = self.describe_failure(&mut detail, failure, (&call).into(), secrets);
+        detail.texts().error_metadata = std::mem::take(&mut detail.metadata);
         (ErrorReport { call, run_known: true, id_known: true, error_type, message, length }, detail)
     }
 
@@ -177,12 +187,14 @@ impl Intake {
         &self,
         call: CallName,
         arguments: &Value,
+        metadata: Value,
         link: Option<SpanContext>,
         timestamp: Option<SystemTime>,
     ) -> (Input, Vec<Secret>) {
         let mut detail = Detail::default();
         let secrets = self.learn_secrets(&call, arguments);
         self.policy.add_arguments(&mut detail, arguments, &secrets);
+        self.policy.add_metadata(&mut detail, metadata, &secrets);
         (input(timestamp, Change::CallStart { call, link }, detail), secrets)
     }
 
@@ -192,10 +204,22 @@ impl Intake {
         secrets
     }
 
+    /// Adds metadata to a run, or to something in it, less the secrets that the run has passed.
+    pub(crate) fn add_metadata_in_run(&self, detail: &mut Detail, metadata: Value, run: &str) {
+        self.add_metadata(detail, metadata, Owner { run, ..Owner::default() });
+    }
+
+    fn add_metadata(&self, detail: &mut Detail, metadata: Value, owner: Owner<'_>) {
+        if !metadata.is_null() {
+            self.policy.add_metadata(detail, metadata, &self.known_secrets.of_error(owner, &[]));
+        }
+    }
+
     fn tool_end(&self, end: ToolEnd) -> Input {
         let mut detail = Detail::default();
         let message = end.error.as_ref().map(|error| xxh3_64(error.as_bytes()));
         let call = self.call_name(end.run_id, end.tool_use_id, end.tool_name.unwrap_or_default());
+        self.add_metadata(&mut detail, end.metadata, (&call).into());
         let ending =
             self.ending(&mut detail, (&call).into(), end.outcome, end.error, end.error_type);
         let change = Change::CallEnd {
@@ -240,12 +264,17 @@ impl Intake {
         let name = |name: String| (!name.is_empty()).then(|| self.policy.name(name));
         let opening = RunOpening {
             run: self.policy.name(start.run_id),
-            agent: start.agent.and_then(name),
+            context: RunContext {
+                agent: start.agent.and_then(name).map(Name::from),
+                conversation: start.conversation_id.and_then(name).map(Name::from),
+            },
             parent_run: start.parent_run_id.and_then(name),
             parent_call,
             host: given.map(Host::Join).or(host),
         };
-        Some(input(start.timestamp, Change::RunStart(opening), Detail::default()))
+        let mut detail = Detail::default();
+        self.policy.add_metadata(&mut detail, start.metadata, &[]);
+        Some(input(start.timestamp, Change::RunStart(opening), detail))
     }
 
     pub(crate) fn run_end(&self, end: RunEnd, certainty: Certainty) -> Option<Input> {
@@ -254,8 +283,12 @@ impl Intake {
         }
         let mut detail =
             Detail { unverified: certainty == Certainty::Presumed, ..Detail::default() };
+        if end.usage != Usage::default() {
+            detail.model = Some(ModelFacts { usage: end.usage, ..ModelFacts::default() }.into());
+        }
         let run = self.policy.name(end.run_id);
         let owner = Owner { run: &run, ..Owner::default() };
+        self.add_metadata(&mut detail, end.metadata, owner);
         let ending = self.ending(&mut detail, owner, end.outcome, end.error, end.error_type);
         Some(input(end.timestamp, Change::RunEnd { run, ending, certainty }, detail))
     }
@@ -263,7 +296,7 @@ impl Intake {
     #[inline(always)]
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
         let [run, id, tool] = [self.policy.name(run), self.policy.name(id), self.policy.name(tool)];
-        CallName { run, id, tool, guard: None }
+        CallName { run, id, tool, guard: None, kind: CallKind::Tool }
     }
 
     pub(crate) fn traceparent(&self, header: String) -> Option<SpanContext> {

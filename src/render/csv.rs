@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use foldhash::{HashMap, HashSet};
 
 use super::json::{Millis, percentiles};
-use crate::analysis::{PhaseRow, Report, ToolRow};
+use crate::analysis::{Latency, PhaseRow, Report, ToolRow};
 use crate::printable::printable;
 
-const CSV_HEADER: [&str; 21] = [
+const CSV_HEADER: [&str; 25] = [
     "tool",
     "phase",
     "count",
@@ -30,6 +30,10 @@ const CSV_HEADER: [&str; 21] = [
     "tool_errors",
     "partial",
     "unmeasured_ms",
+    "tool_p50_ms",
+    "tool_p95_ms",
+    "tool_p99_ms",
+    "tool_max_ms",
 ];
 
 impl Report {
@@ -57,7 +61,8 @@ impl Report {
                 .chain(phase.map(phase_cells).unwrap_or_default())
                 .chain(tool.map(tool_cells).unwrap_or_default())
                 .chain([(!self.partial.is_empty()).to_string()])
-                .chain([cell(phase.map(|row| Millis(row.unmeasured_time).as_f64()))]);
+                .chain([cell(phase.map(|row| Millis(row.unmeasured_time).as_f64()))])
+                .chain(latency_cells(tool.and_then(|tool| tool.latency.as_ref())));
             csv.write_record(record)?;
         }
         csv.flush()?;
@@ -67,7 +72,7 @@ impl Report {
 
 fn phase_cells(row: &PhaseRow) -> [String; 11] {
     let latency = row.latency.as_ref();
-    let [p50, p95, p99, max] = percentiles(latency).map(|ms| cell(ms.map(Millis::as_f64)));
+    let [p50, p95, p99, max] = latency_cells(latency);
     [
         inert(&row.phase),
         row.count.to_string(),
@@ -94,6 +99,10 @@ fn tool_cells(row: &ToolRow) -> [String; 7] {
         Millis(row.unaccounted).as_f64().to_string(),
         inert(&errors.join("; ")),
     ]
+}
+
+fn latency_cells(latency: Option<&Latency>) -> [String; 4] {
+    percentiles(latency).map(|ms| cell(ms.map(Millis::as_f64)))
 }
 
 fn cell(value: Option<impl ToString>) -> String {

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use crate::analysis::{Latency, PhaseRow, Report, ToolRow};
+use crate::analysis::{AgentRow, Latency, ModelRow, PhaseRow, Report, ToolRow};
 use crate::printable::is_unprintable;
 
 impl Report {
-    /// Writes one JSON object with `phases`, `tools` and `partial`.
+    /// Writes one JSON object with `phases`, `tools`, `partial`, `agents` and `models`.
     ///
     /// # Errors
     ///
@@ -20,6 +20,8 @@ impl Report {
             phases: self.phases.iter().map(JsonPhase::from).collect(),
             tools: self.tools.iter().map(JsonTool::from).collect(),
             partial: &self.partial,
+            agents: self.agents.iter().map(JsonAgent::from).collect(),
+            models: self.models.iter().map(JsonModel::from).collect(),
         })?;
         // JSON allows C1 and bidi controls in a string as they are, but a terminal obeys them.
         let mut safe = String::with_capacity(json.len());
@@ -63,6 +65,46 @@ struct Json<'a> {
     phases: Vec<JsonPhase<'a>>,
     tools: Vec<JsonTool<'a>>,
     partial: &'a [String],
+    agents: Vec<JsonAgent<'a>>,
+    models: Vec<JsonModel<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonLatency {
+    p50_ms: Option<Millis>,
+    p95_ms: Option<Millis>,
+    p99_ms: Option<Millis>,
+    max_ms: Option<Millis>,
+    slowest_trace_id: Option<String>,
+}
+
+#[derive(Serialize)]
+struct JsonAgent<'a> {
+    agent: Option<&'a str>,
+    runs: u64,
+    failed: u64,
+    unmeasured: u64,
+    #[serde(flatten)]
+    latency: JsonLatency,
+    total_ms: Millis,
+    tool_ms: Millis,
+    model_ms: Millis,
+    other_ms: Millis,
+    input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Serialize)]
+struct JsonModel<'a> {
+    model: &'a str,
+    calls: u64,
+    failed: u64,
+    unmeasured: u64,
+    #[serde(flatten)]
+    latency: JsonLatency,
+    total_ms: Millis,
+    input_tokens: u64,
+    output_tokens: u64,
 }
 
 #[derive(Serialize)]
@@ -100,6 +142,49 @@ struct JsonTool<'a> {
     total_ms: Millis,
     unaccounted_ms: Millis,
     errors: &'a BTreeMap<String, u64>,
+    #[serde(flatten)]
+    latency: JsonLatency,
+}
+
+impl From<&Option<Latency>> for JsonLatency {
+    fn from(latency: &Option<Latency>) -> Self {
+        let [p50_ms, p95_ms, p99_ms, max_ms] = percentiles(latency.as_ref());
+        let slowest_trace_id = latency.as_ref().map(|it| it.slowest_trace_id.to_string());
+        Self { p50_ms, p95_ms, p99_ms, max_ms, slowest_trace_id }
+    }
+}
+
+impl<'a> From<&'a AgentRow> for JsonAgent<'a> {
+    fn from(row: &'a AgentRow) -> Self {
+        Self {
+            agent: row.agent.as_deref(),
+            runs: row.runs,
+            failed: row.failed,
+            unmeasured: row.unmeasured,
+            latency: (&row.latency).into(),
+            total_ms: Millis(row.total),
+            tool_ms: Millis(row.tool_time),
+            model_ms: Millis(row.model_time),
+            other_ms: Millis(row.other_time),
+            input_tokens: row.input_tokens,
+            output_tokens: row.output_tokens,
+        }
+    }
+}
+
+impl<'a> From<&'a ModelRow> for JsonModel<'a> {
+    fn from(row: &'a ModelRow) -> Self {
+        Self {
+            model: &row.model,
+            calls: row.calls,
+            failed: row.failed,
+            unmeasured: row.unmeasured,
+            latency: (&row.latency).into(),
+            total_ms: Millis(row.total),
+            input_tokens: row.input_tokens,
+            output_tokens: row.output_tokens,
+        }
+    }
 }
 
 impl<'a> From<&'a PhaseRow> for JsonPhase<'a> {
@@ -149,6 +234,7 @@ impl<'a> From<&'a ToolRow> for JsonTool<'a> {
             total_ms: Millis(row.total),
             unaccounted_ms: Millis(row.unaccounted),
             errors: &row.errors,
+            latency: (&row.latency).into(),
         }
     }
 }

@@ -5,21 +5,13 @@ use std::ops::Range;
 
 use anstyle::Style;
 use foldhash::HashMap;
-use unicode_width::UnicodeWidthStr;
 
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, PLAIN, Painter, STRONG, WIDTH};
-use super::text::{brief, padding, percent, plural, wrap};
-use crate::analysis::{Bucket, PhaseRow, Report, ToolRow};
+use super::grid::{Column, GAP, Grid, Row};
+use super::rows::{self, SPREAD, at_least};
+use super::text::{DOUBT, FAILURE, FAINT, Painter, STRONG, WIDTH, brief, plural, wrap};
+use crate::analysis::{AgentRow, Bucket, Latency, Report, ToolRow};
 use crate::printable::printable;
 
-const HEADINGS: [&str; 9] =
-    ["count", "failed", "unmeasured", "p50", "p95", "p99", "max", "total", "share"];
-const FAILED: usize = 1;
-const UNMEASURED: usize = 2;
-const HISTOGRAM: &str = "spread";
-const NO_PHASE: &str = "(no phase)";
-const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const GAP: &str = "  ";
 const LIST_LENGTH: usize = 10;
 
 /// A [`Report`] laid out for a terminal of 100 columns. Print it with `Display`.
@@ -35,21 +27,6 @@ impl Report {
     pub fn table(&self) -> Table<'_> {
         Table { report: self, painter: Painter::default() }
     }
-}
-
-/// One line of the grid.
-struct Line {
-    name: String,
-    figures: [String; HEADINGS.len()],
-    histogram: String,
-    /// The style of the whole line, for one that is not a phase.
-    style: Option<Style>,
-}
-
-/// Column widths. A column of width 0 is not shown.
-struct Grid {
-    name: usize,
-    figures: [usize; HEADINGS.len()],
 }
 
 impl Table<'_> {
@@ -73,32 +50,47 @@ impl Table<'_> {
         used().min().unwrap_or(0)..used().max().map_or(0, |last| last + 1)
     }
 
+    /// Runs that are known only from progress have nothing to show.
+    fn agents(&self) -> &[AgentRow] {
+        let tells = |row: &AgentRow| {
+            row.latency.is_some() || row.agent.is_some() || row.failed > 0 || row.input_tokens > 0
+        };
+        if self.report.agents.iter().any(tells) { &self.report.agents } else { &[] }
+    }
+
+    /// Writes a titled grid if it has rows, and the blank line that follows it if `more` does.
+    fn write_block(
+        &self,
+        f: &mut Formatter<'_>,
+        title: &str,
+        columns: &[Column],
+        rows: &[Row],
+        more: bool,
+    ) -> fmt::Result {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        writeln!(f, "{}", self.painter.paint(STRONG, title))?;
+        Grid::new(columns, rows, WIDTH, self.painter).write(f, rows)?;
+        f.write_str(if more { "\n" } else { "" })
+    }
+
     fn write_tools(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut phases = HashMap::<&str, Vec<Row>>::default();
         let scale = self.scale();
-        let mut lines = HashMap::<&str, Vec<Line>>::default();
         for row in &self.report.phases {
-            lines.entry(&row.tool).or_default().push(Line::phase(row, scale.clone()));
+            phases.entry(&row.tool).or_default().push(rows::phase(row, scale.clone()));
         }
         for tool in self.report.tools.iter().filter(|tool| !tool.unaccounted.is_zero()) {
-            if let Some(phases) = lines.get_mut(&*tool.tool) {
-                phases.push(Line::no_phase(tool));
-            }
+            phases.entry(&tool.tool).and_modify(|phases| phases.push(rows::no_phase(tool)));
         }
-        let heading = Line::heading();
-        let mut grid = Grid::fitting(lines.values().flatten().chain([&heading]));
-        if self.report.phases.iter().all(|row| row.unmeasured == 0) {
-            grid.figures[UNMEASURED] = 0;
-        }
-        grid.leave_room(scale.len().max(HISTOGRAM.len()));
+        let columns = rows::phase_columns();
+        let grid = Grid::new(&columns, phases.values().flatten(), WIDTH, self.painter);
 
         for (index, tool) in self.report.tools.iter().enumerate() {
             f.write_str(if index > 0 { "\n" } else { "" })?;
             self.write_summary(f, tool)?;
-            if let Some(lines) = lines.get(&*tool.tool) {
-                for line in [&heading].into_iter().chain(lines) {
-                    self.write_line(f, &grid, line)?;
-                }
-            }
+            phases.get(&*tool.tool).map_or(Ok(()), |phases| grid.write(f, phases))?;
         }
         Ok(())
     }
@@ -112,6 +104,12 @@ impl Table<'_> {
         }
         let name = self.painter.paint(STRONG, printable(&tool.tool));
         writeln!(f, "{name}{GAP}{}", facts.join(" · "))?;
+        if let Some(Latency { p50, p95, p99, max, .. }) = tool.latency {
+            let figures = [("p50", p50), ("p95", p95), ("p99", p99), ("max", max)];
+            let figures =
+                figures.map(|(name, time)| format!("{name} {}{}", at_least(tool), brief(time)));
+            writeln!(f, "{GAP}a call: {}", figures.join(" · "))?;
+        }
 
         let mut errors: Vec<_> = tool.errors.iter().collect();
         errors.sort_by(|a, b| b.1.cmp(a.1));
@@ -122,45 +120,23 @@ impl Table<'_> {
         self.write_wrapped(f, FAILURE, GAP, &format!("errors: {}", errors.join(", ")))
     }
 
-    fn write_line(&self, f: &mut Formatter<'_>, grid: &Grid, line: &Line) -> fmt::Result {
-        let paint = |style, text: &str| self.painter.paint(line.style.unwrap_or(style), text);
-        let mut text = format!("{GAP}{}", paint(PLAIN, &line.name));
-        if line.name.width() > grid.name {
-            // Cutting the name short could make two phases look like one.
-            writeln!(f, "{text}")?;
-            text = format!("{GAP}{}", padding("", grid.name));
-        } else {
-            text += &padding(&line.name, grid.name);
-        }
-        for (column, (figure, width)) in line.figures.iter().zip(grid.figures).enumerate() {
-            let style = match column {
-                FAILED | UNMEASURED if figure == "0" => FAINT,
-                FAILED => FAILURE,
-                UNMEASURED => DOUBT,
-                _ => PLAIN,
-            };
-            if width > 0 {
-                text += &format!("{GAP}{}{}", padding(figure, width), paint(style, figure));
-            }
-        }
-        text += &format!("{GAP}{}", paint(ACCENT, &line.histogram));
-        writeln!(f, "{}", text.trim_end())
-    }
-
-    fn write_slowest(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut rows: Vec<_> = (self.report.phases.iter())
-            .filter_map(|row| Some((row, row.latency.as_ref()?)))
-            .collect();
+    /// Lists the slowest span of each row that has one, with its trace.
+    fn write_slowest<'r>(
+        &self,
+        f: &mut Formatter<'_>,
+        title: &str,
+        rows: impl Iterator<Item = (String, &'r Option<Latency>)>,
+    ) -> fmt::Result {
+        let mut rows: Vec<_> = rows.filter_map(|(name, it)| Some((name, it.as_ref()?))).collect();
         if rows.is_empty() {
             return Ok(());
         }
         rows.sort_by_key(|(_, latency)| std::cmp::Reverse(latency.max));
-        writeln!(f, "\n{}", self.painter.paint(STRONG, "Slowest attempts"))?;
-        for (row, latency) in rows.iter().take(LIST_LENGTH) {
+        writeln!(f, "\n{}", self.painter.paint(STRONG, title))?;
+        for (name, latency) in rows.iter().take(LIST_LENGTH) {
             let trace =
                 self.painter.paint(FAINT, format_args!("trace {}", latency.slowest_trace_id));
-            let (tool, phase) = (printable(&row.tool), printable(&row.phase));
-            writeln!(f, "{GAP}{:>6}{GAP}{trace}{GAP}{tool}/{phase}", brief(latency.max))?;
+            writeln!(f, "{GAP}{:>6}{GAP}{trace}{GAP}{}", brief(latency.max), printable(name))?;
         }
         self.write_overflow(f, rows.len())
     }
@@ -191,7 +167,7 @@ impl Table<'_> {
         if let Some(buckets) = self.buckets().next().and_then(|all| all.get(self.scale())) {
             let bound = |bucket: &Bucket| bucket.up_to.map_or("more".to_owned(), brief);
             let bounds: Vec<_> = buckets.iter().map(bound).collect();
-            notes.push(format!("{HISTOGRAM}: attempts up to {}", bounds.join(", ")));
+            notes.push(format!("{SPREAD}: attempts up to {}", bounds.join(", ")));
         }
         if self.report.tools.iter().any(|tool| tool.inferred > 0) {
             notes.push("≥: some calls reported no end, and count up to their last activity".into());
@@ -215,88 +191,23 @@ impl Table<'_> {
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.report.tools.is_empty() {
+        let Report { models, tools, phases, .. } = self.report;
+        let agents: Vec<_> = self.agents().iter().map(rows::agent).collect();
+        let models: Vec<_> = models.iter().map(rows::model).collect();
+        if agents.is_empty() && models.is_empty() && tools.is_empty() {
             writeln!(f, "No calls or phases were found.")?;
         }
+        let more = !models.is_empty() || !tools.is_empty();
+        self.write_block(f, "Agents", &rows::agent_columns(), &agents, more)?;
+        self.write_block(f, "Models", &rows::model_columns(), &models, !tools.is_empty())?;
         self.write_tools(f)?;
-        self.write_slowest(f)?;
+
+        let runs = self.agents().iter().map(|row| (rows::agent_name(row).to_owned(), &row.latency));
+        self.write_slowest(f, "Slowest runs", runs)?;
+        let attempts =
+            phases.iter().map(|row| (format!("{}/{}", row.tool, row.phase), &row.latency));
+        self.write_slowest(f, "Slowest attempts", attempts)?;
         self.write_legend(f)?;
         self.write_partial(f)
     }
-}
-
-impl Line {
-    fn heading() -> Self {
-        Self {
-            name: "phase".to_owned(),
-            figures: HEADINGS.map(String::from),
-            histogram: HISTOGRAM.to_owned(),
-            style: Some(FAINT),
-        }
-    }
-
-    fn phase(row: &PhaseRow, scale: Range<usize>) -> Self {
-        let latency = row.latency.as_ref();
-        let none = || "-".to_owned();
-        let [count, failed, mut unmeasured] =
-            [row.count, row.failed, row.unmeasured].map(|n| n.to_string());
-        if !row.unmeasured_time.is_zero() {
-            unmeasured += &format!(" ({})", brief(row.unmeasured_time));
-        }
-        let [p50, p95, p99, max, total] = latency.map_or_else(
-            || std::array::from_fn(|_| none()),
-            |l| [l.p50, l.p95, l.p99, l.max, row.total].map(brief),
-        );
-        let share = row.share.map_or_else(none, percent);
-        let buckets = latency.and_then(|latency| latency.histogram.get(scale));
-        Self {
-            name: printable(&row.phase).into_owned(),
-            figures: [count, failed, unmeasured, p50, p95, p99, max, total, share],
-            histogram: sparkline(buckets.unwrap_or_default()),
-            style: None,
-        }
-    }
-
-    fn no_phase(tool: &ToolRow) -> Self {
-        let mut figures = <[String; HEADINGS.len()]>::default();
-        let [.., total, share] = &mut figures;
-        *total = format!("{}{}", at_least(tool), brief(tool.unaccounted));
-        *share = tool.share_of(tool.unaccounted).map(percent).unwrap_or_default();
-        Self { name: NO_PHASE.to_owned(), figures, histogram: String::new(), style: Some(FAINT) }
-    }
-}
-
-impl Grid {
-    fn fitting<'a>(lines: impl Iterator<Item = &'a Line>) -> Self {
-        let mut grid = Self { name: 0, figures: Default::default() };
-        for line in lines {
-            grid.name = grid.name.max(line.name.width());
-            for (width, figure) in grid.figures.iter_mut().zip(&line.figures) {
-                *width = figure.width().max(*width);
-            }
-        }
-        grid
-    }
-
-    /// Narrows the names so that a histogram of this width still fits on the line.
-    fn leave_room(&mut self, histogram: usize) {
-        let shown = self.figures.into_iter().filter(|&width| width > 0);
-        let taken: usize = shown.chain([histogram]).map(|width| GAP.len() + width).sum();
-        let room = (WIDTH - GAP.len()).saturating_sub(taken);
-        self.name = self.name.min(room.max(NO_PHASE.len()));
-    }
-}
-
-/// A single attempt still gets a bar: the tail is what people look for.
-fn sparkline(buckets: &[Bucket]) -> String {
-    let tallest = buckets.iter().map(|bucket| bucket.count).max().unwrap_or(0);
-    let bar = |bucket: &Bucket| match bucket.count {
-        0 => '·',
-        count => BARS[(count * BARS.len() as u64).div_ceil(tallest) as usize - 1],
-    };
-    buckets.iter().map(bar).collect()
-}
-
-fn at_least(tool: &ToolRow) -> &'static str {
-    if tool.inferred > 0 { "≥" } else { "" }
 }

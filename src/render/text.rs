@@ -65,12 +65,7 @@ pub(super) fn brief(duration: Duration) -> String {
         .map(|(unit, size)| (unit, nanos / size))
         .find(|&(_, value)| value < 999.5)
         .unwrap_or(("d", nanos / 86_400e9));
-    let digits = match value {
-        ..10.0 => format!("{value:.2}"),
-        ..100.0 => format!("{value:.1}"),
-        _ => return format!("{value:.0}{unit}"),
-    };
-    format!("{}{unit}", digits.trim_end_matches('0').trim_end_matches('.'))
+    three_digits(value) + unit
 }
 
 /// A share as a whole percentage, never rounded to all or nothing.
@@ -84,4 +79,21 @@ pub(super) fn percent(share: f64) -> String {
 
 pub(super) fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A count to three significant digits, such as `12.4k`.
+pub(super) fn rounded(count: u64) -> String {
+    let units = [("", 1.0), ("k", 1e3), ("M", 1e6), ("G", 1e9)];
+    let mut scaled = units.into_iter().map(|(unit, size)| (unit, count as f64 / size));
+    let (unit, value) = scaled.find(|it| it.1 < 999.5).unwrap_or(("T", count as f64 / 1e12));
+    three_digits(value) + unit
+}
+
+fn three_digits(value: f64) -> String {
+    let digits = match value {
+        ..10.0 => format!("{value:.2}"),
+        ..100.0 => format!("{value:.1}"),
+        _ => return format!("{value:.0}"),
+    };
+    digits.trim_end_matches('0').trim_end_matches('.').to_owned()
 }

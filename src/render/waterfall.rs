@@ -9,12 +9,11 @@ use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{ACCENT, DOUBT, FAILURE, FAINT, PLAIN, Painter, STRONG, WIDTH};
-use super::text::{brief, padding, wrap};
-use super::tree::{Node, arrange};
+use super::text::{brief, padding, rounded, wrap};
 use crate::clock::Nanos;
 use crate::names::OTHER_ERROR;
 use crate::printable::printable;
-use crate::spans::{Role, Span};
+use crate::spans::{Node, Role, Span, arrange, assign_roles};
 
 const MAX_LABEL: usize = 38;
 /// The start and the duration, with the gaps around them.
@@ -66,7 +65,9 @@ impl Waterfall {
 
     fn of(spans: impl IntoIterator<Item = Span>, wanted: impl Fn(&Span) -> bool) -> Self {
         let sound = spans.into_iter().filter(|span| span.defect.is_none());
-        Self { traces: arrange(sound.collect(), wanted), painter: Painter::default() }
+        let mut traces = arrange(sound.collect(), wanted);
+        traces.iter_mut().for_each(|nodes| assign_roles(nodes));
+        Self { traces, painter: Painter::default() }
     }
 
     /// Whether to use ANSI colours. The default is plain text.
@@ -113,10 +114,10 @@ impl Waterfall {
     ) -> fmt::Result {
         let span = &row.node.span;
         let paint = |style, text: &str| self.painter.paint(style, text);
-        let label_style = match span.role() {
+        let label_style = match span.role {
             Role::Run => STRONG,
-            Role::Foreign => FAINT,
-            Role::Call | Role::Attempt | Role::Error => PLAIN,
+            Role::Other => FAINT,
+            Role::Call | Role::ModelCall | Role::Attempt | Role::Error => PLAIN,
         };
         write!(f, "{}{}", paint(FAINT, &row.branch), paint(label_style, &row.label))?;
         let used = format!("{}{}", row.branch, row.label);
@@ -128,9 +129,9 @@ impl Waterfall {
 
         let offset = brief(Duration::from_nanos(span.start - axis.start));
         let (style, cells) = (style_of(span), cells(span, axis));
-        let fill = match span.role() {
+        let fill = match span.role {
             _ if span.nanos() == 0 => "▏",
-            Role::Foreign => "▒",
+            Role::Other => "▒",
             _ if span.ran_its_course() => "█",
             _ => "░",
         };
@@ -215,13 +216,13 @@ fn label(node: &Node) -> String {
     let span = &node.span;
     let tool = span.tool.as_deref().unwrap_or_default();
     // Names come from attributes, which keep the true value when a span's name says `_other`.
-    let name = match (span.role(), &span.phase) {
+    let name = match (span.role, &span.phase) {
         (Role::Attempt, Some(phase)) if node.depth > 0 => phase.to_string(),
         (Role::Attempt, Some(phase)) => format!("{tool}/{phase}"),
         (Role::Call, _) => tool.to_owned(),
         _ => span.name.to_string(),
     };
-    let detail = match span.role() {
+    let detail = match span.role {
         Role::Attempt => span.attempt.filter(|&n| n > 1).map(|n| format!(" #{n}")),
         Role::Call => span.call_id.as_ref().map(|id| format!(" ({id})")),
         Role::Run if node.depth > 0 => span.run_id().map(|id| format!(" ({id})")),
@@ -244,19 +245,25 @@ fn flags(node: &Node) -> Vec<String> {
         (span.late, "late"),
         (span.truncated, "truncated"),
         (span.unverified, "unverified"),
-        (node.depth == 0 && span.parent_id.is_some(), "parent not shown"),
+        (node.depth == 0 && span.parent_key().is_some(), "parent not shown"),
     ];
     flags.extend(facts.into_iter().filter(|fact| fact.0).map(|fact| fact.1.to_owned()));
+    if span.role != Role::Other {
+        let tokens = span.tokens.iter().zip(["in", "out"]);
+        flags.extend(
+            tokens.filter_map(|(&count, kind)| Some(format!("{} {kind}", rounded(count?)))),
+        );
+    }
     flags.extend((node.depth > MAX_INDENT).then(|| format!("depth {}", node.depth)));
     flags
 }
 
 fn style_of(span: &Span) -> Style {
-    match &span.outcome {
+    match span.role {
         _ if span.failure.is_some() => FAILURE,
-        Some(_) if span.unusual_outcome().is_some() => DOUBT,
-        Some(_) => ACCENT,
-        None => FAINT,
+        _ if span.unusual_outcome().is_some() => DOUBT,
+        Role::Other => FAINT,
+        _ => ACCENT,
     }
 }
 

@@ -29,6 +29,7 @@ enum Edge {
 struct Subject {
     span: u64,
     above: [u64; 2],
+    is_run: bool,
     edge: Edge,
     marker: Option<Nanos>,
 }
@@ -47,7 +48,7 @@ pub(crate) struct Instants<'a> {
     pending: VecDeque<(Option<Subject>, Box<Line>)>,
     /// For each span of this instant that was not open before it, whether it is open now.
     begun: HashMap<u64, Option<bool>>,
-    /// The spans that are open, each with its parent run if it is a sub-agent's run.
+    /// The spans that are open, each with the one above it.
     open: Recent<u64>,
     seen: Recent<Sighting>,
     failures: u32,
@@ -156,7 +157,10 @@ impl<'a> Instants<'a> {
         let is_open = |span| self.open.get(span).is_some();
         let awaits_start = |span| is_pending(span, Edge::Start) && !is_open(span);
         let is_below = |other: Subject| {
+            // Any call of its parent run may have started a sub-agent.
+            let may_be_its_sub_run = other.is_run && !this.is_run && other.above == this.above;
             other.above.contains(&this.span)
+                || may_be_its_sub_run
                 || (other.span, other.edge) == (this.span, Edge::Inside)
         };
         this.above.into_iter().any(awaits_start)
@@ -169,12 +173,20 @@ impl<'a> Instants<'a> {
             }
     }
 
+    /// What the start of `span` named as above it, or else 0.
+    fn above(&self, span: u64) -> u64 {
+        let mut pending = self.pending.iter().filter_map(|(subject, _)| *subject);
+        let start = pending.find(|other| (other.span, other.edge) == (span, Edge::Start));
+        start.map(|start| start.above[0]).or(self.open.get(span).copied()).unwrap_or(0)
+    }
+
     /// `None` for an error that names no call.
     fn subject(&self, event: &Event) -> Option<Subject> {
         let digest = |name: &str, above| xxh3_64_with_seed(name.as_bytes(), above);
         let of_run = |run, parent, edge| Subject {
             span: digest(run, 0),
             above: [parent, 0],
+            is_run: true,
             edge,
             marker: None,
         };
@@ -183,19 +195,34 @@ impl<'a> Instants<'a> {
             Subject {
                 span: digest(if id.is_empty() { tool } else { id }, run),
                 above: [run, 0],
+                is_run: false,
                 edge,
                 marker: None,
             }
         };
+        let of_model = |run, id: &str, edge| {
+            let call = of_call(run, id, "", edge);
+            Subject { span: !call.span, ..call }
+        };
         Some(match event {
+            Event::ModelStart(model) => {
+                let subject = of_model(&model.run_id, &model.model_call_id, Edge::Start);
+                let [run, _] = subject.above;
+                let caller = model.tool_use_id.as_deref().map(|id| digest(id, run));
+                Subject { above: [caller.unwrap_or(run), run], ..subject }
+            }
+            Event::ModelEnd(model) => {
+                let subject = of_model(&model.run_id, &model.model_call_id, Edge::End);
+                let caller = self.above(subject.span);
+                Subject { above: [subject.above[0], caller], ..subject }
+            }
             Event::RunStart(run) => of_run(
                 &run.run_id,
                 run.parent_run_id.as_deref().map_or(0, |id| digest(id, 0)),
                 Edge::Start,
             ),
             Event::RunEnd(run) => {
-                let parent = self.open.get(digest(&run.run_id, 0));
-                of_run(&run.run_id, parent.copied().unwrap_or(0), Edge::End)
+                of_run(&run.run_id, self.above(digest(&run.run_id, 0)), Edge::End)
             }
             Event::ToolStart(call) => {
                 of_call(&call.run_id, &call.tool_use_id, &call.tool_name, Edge::Start)
@@ -223,6 +250,7 @@ impl<'a> Instants<'a> {
                 Subject {
                     span,
                     above: [call.span, call.above[0]],
+                    is_run: false,
                     edge,
                     marker: phase.marker().map(nanos),
                 }

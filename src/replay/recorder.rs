@@ -12,7 +12,9 @@ use crate::intake::Detail;
 use crate::names::{OTHER_ERROR, operation};
 use crate::spans::{Span, SpanError, SpanKey};
 use crate::telemetry::{Budget, Contents, Labels, titled};
-use crate::timeline::{Closing, Correlation, Opening, Recorder, RunIdentity, Subject};
+use crate::timeline::{
+    CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
+};
 use crate::{Limits, ids};
 
 pub(super) struct SpanRecorder {
@@ -48,12 +50,26 @@ impl SpanRecorder {
             (span.tool, span.call_id) =
                 (shown(&call.tool), call.id.as_deref().and_then(&mut shown));
         }
+        if let Subject::Run(RunIdentity { context, .. })
+        | Subject::Call(CallIdentity { context, .. })
+        | Subject::ModelCall(CallIdentity { context, .. }) = subject
+        {
+            span.agent = context.agent.as_deref().and_then(&mut shown);
+        }
         let is_other;
         (span.name, is_other) = match subject {
             Subject::Run(run) => {
                 // Reports need neither, but either may make the span `truncated`.
-                let _ = [run.agent, run.parent_id].map(|name| name.map(&mut shown));
-                let label = self.labels.agents.get(run.agent.unwrap_or_default());
+                let ids = [run.context.conversation.as_deref(), run.parent_id];
+                let _ = ids.map(|id| id.map(&mut shown));
+                let label =
+                    self.labels.agents.get(run.context.agent.as_deref().unwrap_or_default());
+                (label.span_name.clone().into(), label.is_other)
+            }
+            Subject::ModelCall(call) => {
+                let _ = call.context.conversation.as_deref().map(&mut shown);
+                span.model = shown(&call.tool);
+                let label = self.labels.models.get(&call.tool);
                 (label.span_name.clone().into(), label.is_other)
             }
             Subject::Call(call) => {
@@ -129,15 +145,22 @@ impl Recorder for SpanRecorder {
         span.unverified = closing.unverified;
         span.ambiguous = closing.correlation == Some(Correlation::Ambiguous);
         span.unmatched = closing.correlation == Some(Correlation::Unmatched);
+        span.role = span.own_role();
+        if let Some(model) = detail.model {
+            span.tokens = [model.usage.input_tokens, model.usage.output_tokens];
+        }
         if closing.ending.outcome == Outcome::Failed {
+            let texts = detail.texts.map(|texts| *texts).unwrap_or_default();
             let mut error = SpanError {
                 error_type: Some(
                     closing.ending.error_type.as_deref().unwrap_or(OTHER_ERROR).into(),
                 ),
-                message: detail.texts.and_then(|texts| texts.message).unwrap_or_default(),
+                message: texts.message.unwrap_or_default(),
                 ..SpanError::default()
             };
-            detail.metadata.attributes.iter().for_each(|attribute| error.read(attribute));
+            let metadata =
+                detail.metadata.attributes.iter().chain(&texts.error_metadata.attributes);
+            metadata.for_each(|attribute| error.read(attribute));
             span.failure = Some(Box::new(error));
         }
         self.ended.push(span);

@@ -6,8 +6,8 @@ use opentelemetry::Context;
 use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 
-use super::{Builder, CallGuard, Phases, Sink};
-use crate::event::{Progress, RunEnd, RunStart, ToolError, ToolStart};
+use super::{Builder, CallGuard, ModelGuard, Phases, Sink};
+use crate::event::{ModelStart, Progress, RunEnd, RunStart, ToolError, ToolStart};
 pub(crate) use crate::timeline::{Certainty, RunFacts};
 use crate::timeline::{GuardId, Host};
 use crate::warning::ONCE;
@@ -63,7 +63,7 @@ impl<'a> Adapter<'a> {
     /// Starts a call from its run id, its own id and its tool, linked to the host's current span.
     pub(crate) fn guard_call(self, names: [String; 3], arguments: &Value) -> CallGuard {
         let link = self.0.contain(|_| self.0.shared.host_spans.current());
-        CallGuard::start(self.0, names, arguments, link, None)
+        CallGuard::start(self.0, names, arguments, Value::Null, link, None)
     }
 
     /// The same, for a call whose end comes as an event.
@@ -71,8 +71,15 @@ impl<'a> Adapter<'a> {
         self.0.submit(|intake| {
             let (call, link) =
                 (intake.call_name(run, id, tool), self.0.shared.host_spans.current());
-            Some(intake.tool_start(call, arguments, link, None).0)
+            Some(intake.tool_start(call, arguments, Value::Null, link, None).0)
         });
+    }
+
+    /// Starts a model call, under `caller` if that is a call of this sink in the same run.
+    pub(crate) fn guard_model_call(self, start: ModelStart, caller: Option<&Phases>) -> ModelGuard {
+        let caller = caller.map(|call| &*call.0);
+        let caller = caller.filter(|call| self.is(&call.sink) && call.run_id == start.run_id);
+        ModelGuard::start(self.0, start, caller.map(|call| &call.name))
     }
 
     /// Records progress of `call`, whatever ids it carries.

@@ -22,11 +22,11 @@ use opentelemetry_sdk::trace::SdkTracer;
 pub use self::builder::{BuildError, Builder};
 use self::engine::{Engine, SdkTimeline};
 pub use self::error_hook::ErrorHook;
-pub use self::guards::{CallGuard, PhaseGuard, Phases, RunGuard};
+pub use self::guards::{CallGuard, ModelGuard, PhaseGuard, Phases, RunGuard};
 use self::host_spans::HostSpans;
 pub use self::shutdown::{FlushError, ShutdownGuard};
 pub use self::stats::Stats;
-use crate::event::{Event, RunStart, ToolStart};
+use crate::event::{Event, ModelStart, RunStart, ToolStart};
 use crate::intake::{Input, Intake};
 use crate::pipeline::Pipeline;
 use crate::timeline::CallName;
@@ -40,7 +40,7 @@ use crate::{Anomaly, names};
 /// needs no async runtime and never panics: what it has to drop or repair, it counts in
 /// [`stats`](Self::stats).
 ///
-/// GuardId a [`guard`](Self::guard) or call [`shutdown`](Self::shutdown) before the process exits.
+/// Hold a [`guard`](Self::guard) or call [`shutdown`](Self::shutdown) before the process exits.
 /// Dropping the last clone does what the guard does.
 #[derive(Clone)]
 pub struct Sink {
@@ -99,8 +99,14 @@ impl Sink {
 
     /// Starts a call with an id or arguments, or outside any run.
     pub fn call(&self, start: ToolStart) -> CallGuard {
-        let ToolStart { run_id, tool_use_id, tool_name, tool_args, timestamp } = start;
-        CallGuard::start(self, [run_id, tool_use_id, tool_name], &tool_args, None, timestamp)
+        let ToolStart { run_id, tool_use_id, tool_name, tool_args, metadata, timestamp } = start;
+        let names = [run_id, tool_use_id, tool_name];
+        CallGuard::start(self, names, &tool_args, metadata, None, timestamp)
+    }
+
+    /// Starts a model call with an id, a provider or metadata.
+    pub fn model_call(&self, start: ModelStart) -> ModelGuard {
+        ModelGuard::start(self, start, None)
     }
 
     /// The context of a call's span, to nest other spans under it. If the call is unknown, it is

@@ -21,6 +21,7 @@ pub struct Filter {
     pub(crate) until: Option<Nanos>,
     pub(crate) tool: Option<String>,
     pub(crate) service: Option<String>,
+    pub(crate) own_only: bool,
 }
 
 impl Filter {
@@ -53,11 +54,18 @@ impl Filter {
         self
     }
 
+    /// Leaves out the spans of other tracers.
+    pub fn own_only(mut self) -> Self {
+        self.own_only = true;
+        self
+    }
+
     /// Whether `span` is selected.
     pub(crate) fn matches(&self, span: &Span) -> bool {
         let fits =
             |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
         self.covers(span.start)
+            && (span.is_ours() || !self.own_only)
             && fits(&self.tool, span.tool.as_deref())
             && fits(&self.service, span.service.as_deref())
     }

@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use opentelemetry::trace::Status;
 use opentelemetry::{KeyValue, SpanId, TraceId, Value};
 use opentelemetry_sdk::trace::SpanData;
+use serde::{Deserialize, Serialize};
 
 use crate::clock::{Nanos, unix_nanos};
 use crate::event::Outcome;
@@ -26,11 +27,17 @@ pub(crate) type SpanKey = (TraceId, SpanId);
 pub struct Span {
     pub(crate) trace_id: TraceId,
     pub(crate) id: SpanId,
-    pub(crate) parent_id: Option<SpanId>,
+    /// `INVALID` for a root.
+    pub(crate) parent_id: SpanId,
     pub(crate) name: CompactString,
     pub(crate) start: Nanos,
     pub(crate) end: Nanos,
+    /// For another tracer's span, the rest of its trace may yet change this.
+    pub(crate) role: Role,
     pub(crate) service: Option<CompactString>,
+    pub(crate) agent: Option<CompactString>,
+    pub(crate) model: Option<CompactString>,
+    pub(crate) tokens: Tokens,
     pub(crate) run_id: Option<CompactString>,
     pub(crate) tool: Option<CompactString>,
     pub(crate) call_id: Option<CompactString>,
@@ -63,20 +70,24 @@ pub(crate) enum Defect {
     NoStart,
 }
 
+/// Of the input, then of the output.
+pub(crate) type Tokens = [Option<u64>; 2];
+
 /// What a span stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Role {
     Run,
     Call,
+    ModelCall,
     Attempt,
     /// A tool error whose call has a span of its own.
     Error,
-    /// Someone else's span, even if it follows the same conventions.
-    Foreign,
+    /// Any other span, or a second one for the same work.
+    Other,
 }
 
 /// Why a span failed. Metadata is kept only here, so the common span copies none.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SpanError {
     pub(crate) error_type: Option<CompactString>,
     pub(crate) message: String,
@@ -133,21 +144,26 @@ impl Span {
     }
 
     pub(crate) fn parent_key(&self) -> Option<SpanKey> {
-        Some((self.trace_id, self.parent_id?))
+        (self.parent_id != SpanId::INVALID).then_some((self.trace_id, self.parent_id))
     }
 
     pub(crate) fn nanos(&self) -> Nanos {
         self.end.saturating_sub(self.start)
     }
 
-    pub(crate) fn role(&self) -> Role {
-        match (&self.outcome, &self.tool, &self.phase) {
-            (None, ..) => Role::Foreign,
-            (_, _, Some(_)) => Role::Attempt,
+    pub(crate) fn is_ours(&self) -> bool {
+        self.outcome.is_some()
+    }
+
+    /// What a span of ours stands for.
+    pub(crate) fn own_role(&self) -> Role {
+        match (&self.tool, &self.phase) {
+            (_, Some(_)) => Role::Attempt,
             _ if self.ambiguous || self.name.starts_with(operation::LATE_ERROR) => Role::Error,
-            (_, Some(_), None) => Role::Call,
-            (_, None, None) if self.name == operation::CALL => Role::Call,
-            (_, None, None) => Role::Run,
+            (Some(_), None) => Role::Call,
+            _ if self.name == operation::CALL => Role::Call,
+            _ if self.name.starts_with(operation::MODEL_CALL) => Role::ModelCall,
+            _ => Role::Run,
         }
     }
 
@@ -155,7 +171,12 @@ impl Span {
     pub(crate) fn ran_its_course(&self) -> bool {
         // No span of ours runs backwards, but a damaged one must not pass for an instant one.
         let sound = self.start <= self.end;
-        sound && self.outcome.is_some() && self.unusual_outcome().is_none()
+        sound && self.unusual_outcome().is_none()
+    }
+
+    /// Whether it ran its course, and both its ends are known.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.ran_its_course() && !self.inferred && !self.unverified
     }
 
     /// Its outcome, unless that is `completed` or `failed`.
@@ -169,11 +190,15 @@ impl Span {
         let mut span = Self {
             trace_id: key.0,
             id: key.1,
-            parent_id: (parent_id != SpanId::INVALID).then_some(parent_id),
+            parent_id,
             name: name.into(),
             start,
             end,
+            role: Role::Other,
             service: None,
+            agent: None,
+            model: None,
+            tokens: Tokens::default(),
             run_id: None,
             tool: None,
             call_id: None,
@@ -210,6 +235,7 @@ impl Span {
         for attribute in attributes {
             self.read(attribute);
         }
+        self.read_conventions(attributes);
         let failed = match &self.outcome {
             Some(outcome) => outcome == Outcome::Failed.as_str(),
             None => error_status.is_some(),
@@ -230,6 +256,7 @@ impl Span {
         let text = || Some(CompactString::from(attribute.text()));
         match attribute.key() {
             attr::RUN_ID => self.run_id = text(),
+            attr::AGENT => self.agent = text(),
             attr::TOOL => self.tool = text(),
             attr::CALL_ID => self.call_id = text(),
             attr::PHASE => self.phase = text(),
@@ -252,6 +279,9 @@ impl SpanError {
     pub(crate) fn read(&mut self, attribute: &impl Attribute) {
         match attribute.key() {
             attr::ERROR_TYPE => self.error_type = Some(attribute.text().into()),
+            attr::EXCEPTION_TYPE if self.error_type.is_none() => {
+                self.error_type = Some(attribute.text().into());
+            }
             attr::EXCEPTION_MESSAGE if self.message.is_empty() => {
                 self.message = attribute.text().into_owned();
             }

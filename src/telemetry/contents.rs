@@ -84,6 +84,12 @@ impl Contents {
             }
             self.detail.metadata.shrink_to(allowed);
         }
+        if let Some(texts) = &mut self.detail.texts {
+            // It comes with the span's end, so it is never held.
+            let room = budget.metadata_bytes.saturating_sub(self.detail.metadata.bytes);
+            self.detail.truncated |= texts.error_metadata.bytes > room;
+            texts.error_metadata.shrink_to(room);
+        }
         self.charged = self.detail.metadata.bytes + progress;
         budget.free_bytes = available - self.charged;
     }

@@ -10,7 +10,7 @@ use crate::names::{attr, operation};
 use crate::timeline::{CallIdentity, Name, RunIdentity, Subject};
 
 /// Room for a span's own attributes, and on a phase for some metadata, so that few lists grow.
-const USUAL_ATTRIBUTES: usize = 6;
+const USUAL_ATTRIBUTES: usize = 7;
 const USUAL_PHASE_ATTRIBUTES: usize = 14;
 
 #[derive(Default)]
@@ -44,7 +44,15 @@ impl Description {
             Subject::Call(call) => {
                 self.attributes.push(KeyValue::new(attr::OPERATION, operation::CALL));
                 self.call_id(call);
+                self.optional_id(attr::AGENT, &call.context.agent);
                 self.named(Kind::Call, labels.tools.get(&call.tool), [(attr::TOOL, &call.tool)]);
+            }
+            Subject::ModelCall(call) => {
+                self.attributes.push(KeyValue::new(attr::OPERATION, operation::MODEL_CALL));
+                self.optional_id(attr::AGENT, &call.context.agent);
+                self.optional_id(attr::CONVERSATION_ID, &call.context.conversation);
+                let label = labels.models.get(&call.tool);
+                self.named(Kind::ModelCall, label, [(attr::MODEL, &call.tool)]);
             }
             Subject::LateError(call) => {
                 let label = labels.tools.get(&call.tool);
@@ -69,16 +77,21 @@ impl Description {
 
     /// What only a `run_start` knows.
     pub(super) fn agent(&mut self, run: RunIdentity<'_>, labels: &mut Labels) {
-        let agent = run.agent.unwrap_or_default();
+        let agent = run.context.agent.as_deref().unwrap_or_default();
         self.named(Kind::Run, labels.agents.get(agent), [(attr::AGENT, agent)]);
+        self.optional_id(attr::CONVERSATION_ID, &run.context.conversation);
         if let Some(parent) = run.parent_id {
             self.id(attr::PARENT_RUN_ID, &parent.into());
         }
     }
 
     fn call_id(&mut self, call: &CallIdentity) {
-        if let Some(id) = &call.id {
-            self.id(attr::CALL_ID, id);
+        self.optional_id(attr::CALL_ID, &call.id);
+    }
+
+    fn optional_id(&mut self, key: &'static str, id: &Option<Name>) {
+        if let Some(id) = id {
+            self.id(key, id);
         }
     }
 

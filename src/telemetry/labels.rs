@@ -39,6 +39,8 @@ impl<const N: usize> Label<N> {
 pub(crate) struct Labels {
     pub(crate) agents: Titles,
     pub(crate) tools: Titles,
+    pub(crate) models: Titles,
+    pub(crate) providers: Titles,
     pub(crate) pairs: Pairs,
     error_types: HashSet<Name>,
     max_error_types: usize,
@@ -56,6 +58,8 @@ impl Labels {
         Self {
             agents: titles(operation::RUN),
             tools: titles(operation::CALL),
+            models: titles(operation::MODEL_CALL),
+            providers: titles(""),
             pairs: Pairs {
                 by_tool: HashMap::default(),
                 labels: Vec::new(),
@@ -76,7 +80,7 @@ impl Labels {
     }
 }
 
-/// The labels of agents, or of tools.
+/// The labels of one kind of name, such as those of tools.
 pub(crate) struct Titles {
     operation: &'static str,
     known: HashMap<Box<str>, Label<1>>,

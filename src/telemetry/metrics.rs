@@ -1,11 +1,12 @@
-//! Duration histograms. They see every span, sampled or not.
+//! Histograms of durations and of tokens. They see every span, sampled or not.
 
 use std::time::Duration;
 
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Histogram, Meter};
 
-use crate::names::{attr, metric};
+use crate::event::Usage;
+use crate::names::{attr, metric, operation};
 
 /// From a millisecond to an hour, about three to a decade.
 const PHASE_BUCKETS: [f64; 21] = [
@@ -17,6 +18,7 @@ const PHASE_BUCKETS: [f64; 21] = [
 pub(super) enum Kind {
     Run,
     Call,
+    ModelCall,
     Phase { attempt: u32 },
 }
 
@@ -31,6 +33,8 @@ pub(crate) struct Metrics {
     runs: Histogram<f64>,
     calls: Histogram<f64>,
     phases: Histogram<f64>,
+    model_calls: Histogram<f64>,
+    tokens: Histogram<u64>,
     retries: Counter<u64>,
     unmeasured: Counter<u64>,
 }
@@ -54,6 +58,16 @@ impl Metrics {
                 "Duration of an attempt at a phase",
                 PHASE_BUCKETS.to_vec(),
             ),
+            model_calls: histogram(
+                metric::MODEL_DURATION,
+                "Duration of a model call",
+                doubling(0.01, 14),
+            ),
+            tokens: (meter.u64_histogram(metric::TOKENS))
+                .with_description("Input and output tokens")
+                .with_unit("{token}")
+                .with_boundaries((0..14).map(|n| 4_f64.powi(n)).collect())
+                .build(),
             retries: counter(metric::RETRIES, "Attempts at a phase after its first", "{attempt}"),
             unmeasured: counter(
                 metric::UNMEASURED,
@@ -64,14 +78,21 @@ impl Metrics {
     }
 
     /// Counts an ended span. Its `length` is `None` if it is only a guess.
-    pub(super) fn record(&self, series: Series, length: Option<Duration>) {
+    pub(super) fn record(&self, series: Series, length: Option<Duration>, usage: Option<&Usage>) {
         let Series { kind, mut labels } = series;
+        if kind == Kind::ModelCall {
+            labels.push(KeyValue::new(attr::OPERATION, operation::MODEL_CALL));
+        }
+        if let Some(usage) = usage {
+            self.record_tokens(kind, labels.clone(), usage);
+        }
         if matches!(kind, Kind::Phase { attempt: 2.. }) {
             self.retries.add(1, &labels);
         }
         let (histogram, kind) = match kind {
             Kind::Run => (&self.runs, "run"),
             Kind::Call => (&self.calls, "call"),
+            Kind::ModelCall => (&self.model_calls, "model_call"),
             Kind::Phase { .. } => (&self.phases, "phase"),
         };
         match length {
@@ -80,6 +101,17 @@ impl Metrics {
                 labels.push(KeyValue::new(attr::SPAN_KIND, kind));
                 self.unmeasured.add(1, &labels);
             }
+        }
+    }
+
+    fn record_tokens(&self, kind: Kind, mut labels: Vec<KeyValue>, usage: &Usage) {
+        labels.retain(|label| ![attr::OUTCOME, attr::ERROR_TYPE].contains(&label.key.as_str()));
+        labels.extend((kind == Kind::Run).then(|| KeyValue::new(attr::OPERATION, operation::RUN)));
+        for (token_type, count) in [("input", usage.input_tokens), ("output", usage.output_tokens)]
+        {
+            labels.push(KeyValue::new(attr::TOKEN_TYPE, token_type));
+            count.into_iter().for_each(|count| self.tokens.record(count, &labels));
+            labels.pop();
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use opentelemetry::trace::{Link, Span as _, SpanBuilder, SpanContext, TraceContextExt, Tracer};
+use opentelemetry::trace::{
+    Link, Span as _, SpanBuilder, SpanContext, SpanKind, TraceContextExt, Tracer,
+};
 use opentelemetry::{Context, KeyValue, SpanId, StringValue};
 use opentelemetry_sdk::trace::{SdkTracer, Span as SdkSpan};
 use smallvec::SmallVec;
@@ -16,7 +18,7 @@ use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
 use crate::intake::Detail;
 use crate::names::{OTHER_ERROR, attr};
-use crate::timeline::{Closing, Opening, Recorder, RunIdentity};
+use crate::timeline::{Closing, Opening, Recorder, RunIdentity, Subject};
 use crate::{Anomaly, Limits, ids};
 
 /// What must be done once the timeline's lock is released.
@@ -109,7 +111,7 @@ impl Recorder for SdkRecorder {
                 start_time: Some(system_time(start)),
                 attributes: Some(attributes),
                 links: (!links.is_empty()).then(|| links.iter().map(link).collect()),
-                span_kind: None,
+                span_kind: matches!(subject, Subject::ModelCall(_)).then_some(SpanKind::Client),
                 events: None,
             };
             OpenSpan::new(self.tracer.build_with_context(builder, parent), start)
@@ -143,10 +145,10 @@ impl Recorder for SdkRecorder {
     }
 
     fn describe(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
-        // Metrics need this even if the span is not sampled.
-        span.contents.detail.unverified |= detail.unverified;
         if span.sdk.is_recording() {
             span.contents.describe(detail, &mut self.budget);
+        } else {
+            span.contents.detail.absorb_figures(detail);
         }
     }
 
@@ -169,7 +171,14 @@ impl Recorder for SdkRecorder {
         }
         if let Some(series) = &mut span.series {
             series.labels.push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
-            if let (Some(name), Kind::Run | Kind::Call) = (&error_type, series.kind) {
+            let model = span.contents.detail.model.as_ref();
+            if let Some(provider) = model.and_then(|model| model.provider.as_ref()) {
+                let [label] = self.labels.providers.get(provider).names.clone();
+                series.labels.push(KeyValue::new(attr::PROVIDER, label));
+            }
+            if let (Some(name), Kind::Run | Kind::Call | Kind::ModelCall) =
+                (&error_type, series.kind)
+            {
                 let mut label = StringValue::from(name.clone());
                 if !self.labels.admit_error_type(name) {
                     self.count(Anomaly::TooManyNames);

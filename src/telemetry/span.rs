@@ -10,7 +10,7 @@ use super::Contents;
 use super::metrics::{Metrics, Series};
 use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
-use crate::intake::Texts;
+use crate::intake::{ModelFacts, Texts};
 use crate::names::{attr, event};
 use crate::timeline::{Correlation, Name};
 
@@ -46,7 +46,8 @@ impl Ended {
             let guessed = self.inferred || self.span.contents.detail.unverified;
             let measured = !guessed && self.outcome != Outcome::Unfinished;
             let length = Duration::from_nanos(self.end - self.span.start);
-            metrics.record(series, measured.then_some(length));
+            let usage = self.span.contents.detail.model.as_ref().map(|model| &model.usage);
+            metrics.record(series, measured.then_some(length), usage);
         }
         if self.span.sdk.is_recording() {
             self.complete();
@@ -57,7 +58,7 @@ impl Ended {
     /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
     fn complete(&mut self) {
         let OpenSpan { sdk, contents: Contents { detail, progress, .. }, .. } = &mut *self.span;
-        let Texts { message, arguments, is_exception } =
+        let Texts { message, arguments, is_exception, error_metadata } =
             detail.texts.take().map(|texts| *texts).unwrap_or_default();
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
         let flags = [
@@ -73,6 +74,9 @@ impl Ended {
         if let Some(arguments) = arguments {
             sdk.set_attribute(KeyValue::new(attr::ARGUMENTS, arguments));
         }
+        if let Some(model) = detail.model.take() {
+            sdk.set_attributes(model_attributes(*model));
+        }
         for (at, metadata) in progress.drain(..) {
             sdk.add_event_with_timestamp(
                 event::PROGRESS,
@@ -81,7 +85,6 @@ impl Ended {
             );
         }
 
-        let mut metadata = std::mem::take(&mut detail.metadata.attributes);
         if let Some(error_type) = self.error_type.take() {
             let message = message.unwrap_or_default();
             sdk.set_attribute(KeyValue::new(attr::ERROR_TYPE, error_type.clone()));
@@ -90,17 +93,33 @@ impl Ended {
                     KeyValue::new(attr::EXCEPTION_MESSAGE, message.clone()),
                     KeyValue::new(attr::EXCEPTION_TYPE, error_type),
                 ];
-                // A phase keeps its metadata on the span, however it ends.
+                attributes.extend(error_metadata.attributes);
                 if let Some(correlation) = self.correlation {
                     sdk.set_attribute(KeyValue::new(attr::CORRELATION, correlation.as_str()));
-                    attributes.append(&mut metadata);
                 }
                 sdk.add_event_with_timestamp(event::EXCEPTION, system_time(self.end), attributes);
             }
             sdk.set_status(Status::error(message));
         }
-        for attribute in metadata {
+        for attribute in detail.metadata.attributes.drain(..) {
             sdk.set_attribute(attribute);
         }
     }
+}
+
+fn model_attributes(model: ModelFacts) -> impl Iterator<Item = KeyValue> {
+    let ModelFacts { provider, response_model, first_chunk, usage } = model;
+    let names = [(attr::PROVIDER, provider), (attr::RESPONSE_MODEL, response_model)];
+    let counts = [
+        (attr::INPUT_TOKENS, usage.input_tokens),
+        (attr::OUTPUT_TOKENS, usage.output_tokens),
+        (attr::CACHE_READ_TOKENS, usage.cache_read_tokens),
+        (attr::CACHE_WRITE_TOKENS, usage.cache_write_tokens),
+        (attr::REASONING_TOKENS, usage.reasoning_tokens),
+    ];
+    let names = names.into_iter().filter_map(|(key, name)| Some(KeyValue::new(key, name?)));
+    let counts = (counts.into_iter())
+        .filter_map(|(key, count)| Some(KeyValue::new(key, i64::try_from(count?).ok()?)));
+    let first_chunk = first_chunk.map(|wait| KeyValue::new(attr::FIRST_CHUNK, wait.as_secs_f64()));
+    names.chain(counts).chain(first_chunk)
 }

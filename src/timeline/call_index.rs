@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::state::{Call, CallKey};
-use super::{Nanos, Recorder, Source, Time, Timeline, nanos};
+use super::{CallKind, Nanos, Recorder, Source, Time, Timeline, nanos};
 
 /// One more than the links that a span keeps by default. With this many, more would change nothing.
 const ENOUGH: usize = 129;
@@ -60,7 +60,8 @@ impl Scope<'_> {
         }
     }
 
-    /// The scopes that a call of this kind is listed in. An ended one is found only by its id.
+    /// The scopes that a call of this kind is listed in. An ended one is found only by its id, and
+    /// a model call never.
     fn all_of<R: Recorder>(call: &Call<R>, kind: Kind) -> impl Iterator<Item = u64> {
         let (run, tool) = (&*call.identity.run, &*call.identity.tool);
         let all = [
@@ -69,7 +70,12 @@ impl Scope<'_> {
             Scope::Tool(tool),
             Scope::ToolInRun(tool, run),
         ];
-        all.into_iter().take(if kind == Kind::Ended { 1 } else { all.len() }).map(Scope::digest)
+        let count = match (call.kind, kind) {
+            (CallKind::Model, _) => 0,
+            (_, Kind::Ended) => 1,
+            _ => all.len(),
+        };
+        all.into_iter().take(count).map(Scope::digest)
     }
 }
 

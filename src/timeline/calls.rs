@@ -6,8 +6,8 @@ use super::call_index::Listing;
 use super::endings::Until;
 use super::state::{Call, CallKey, CallState, Place, Restart, RunKey};
 use super::{
-    CallIdentity, CallName, Correlation, Ending, Name, Nanos, Opening, Recorder, Step, Subject,
-    Time, Timeline, Transition,
+    CallIdentity, CallKind, CallName, Correlation, Ending, Name, Nanos, Opening, Recorder, Step,
+    Subject, Time, Timeline, Transition,
 };
 use crate::Anomaly;
 use crate::event::Outcome;
@@ -22,7 +22,7 @@ impl<R: Recorder> Timeline<R> {
     ) -> RunKey {
         let run = self.run_for(&name.run, name.key());
         let at = self.runs[run].time_of(time);
-        let known = self.runs[run].find_call(name.key(), None).map(|key| self.restart_call(key));
+        let known = self.runs[run].find_by_id(name).map(|key| self.restart_call(key));
         if let Some(key) = known.filter(|&key| may_repeat_start(&self.calls[key], name, time)) {
             let restart = Restart { name: name.clone(), at, link, detail: std::mem::take(detail) };
             self.calls[key].restart = Some(Box::new(restart));
@@ -53,7 +53,7 @@ impl<R: Recorder> Timeline<R> {
         run
     }
 
-    fn announce(&mut self, key: CallKey, detail: &mut R::Detail) {
+    pub(super) fn announce(&mut self, key: CallKey, detail: &mut R::Detail) {
         let call = &mut self.calls[key];
         call.announced = true;
         if let CallState::Open(span) = &mut call.state {
@@ -99,6 +99,19 @@ impl<R: Recorder> Timeline<R> {
         let run = self.run_for(&name.run, name.key());
         let key = self.call_ending(run, name, length, time);
         let key = self.settle_restart(key, dispatch(time, length));
+        self.take_call_end(key, ending, message, length, time, detail);
+        run
+    }
+
+    pub(super) fn take_call_end(
+        &mut self,
+        key: CallKey,
+        ending: &Ending,
+        message: Option<u64>,
+        length: Option<Nanos>,
+        time: Time,
+        detail: &mut R::Detail,
+    ) {
         let call = &mut self.calls[key];
         match &mut call.state {
             CallState::Open(span) => {
@@ -112,7 +125,6 @@ impl<R: Recorder> Timeline<R> {
                 self.recorder.count(if again { Anomaly::Duplicate } else { Anomaly::LateEnd });
             }
         }
-        run
     }
 
     /// The call that an end or an error is about, inferred if nothing of it was reported.
@@ -124,7 +136,7 @@ impl<R: Recorder> Timeline<R> {
         time: Time,
     ) -> CallKey {
         let at = self.runs[run].time_of(time);
-        match self.runs[run].find_call(name.key(), name.guard) {
+        match self.runs[run].find_call(name) {
             Some(key) if self.calls[key].is_of(&name.tool) => key,
             _ => self.open_call(run, name, at.saturating_sub(length.unwrap_or(0)), time, None),
         }
@@ -137,7 +149,7 @@ impl<R: Recorder> Timeline<R> {
             Some(key) => (self.calls[key].run, Some(key)),
             None => {
                 let run = self.run_for(&name.run, name.key());
-                (run, self.runs[run].find_call(name.key(), name.guard))
+                (run, self.runs[run].find_call(name))
             }
         };
         let known = known.map(|key| match &self.calls[key] {
@@ -175,10 +187,20 @@ impl<R: Recorder> Timeline<R> {
         opened: Time,
         link: Option<&R::Handle>,
     ) -> CallKey {
+        self.open_call_in(Place { run: run_key, call: None }, name, anchor, opened, link)
+    }
+
+    pub(super) fn open_call_in(
+        &mut self,
+        Place { run: run_key, call: caller }: Place,
+        name: &CallName,
+        anchor: Nanos,
+        opened: Time,
+        link: Option<&R::Handle>,
+    ) -> CallKey {
         // Its id, or its key, may now mean this call.
         self.recent = None;
-        let earlier =
-            self.runs[run_key].find_call(name.key(), None).map(|key| self.restart_call(key));
+        let earlier = self.runs[run_key].find_by_id(name).map(|key| self.restart_call(key));
         let mut ties = earlier.map(|key| self.calls[key].ties).unwrap_or_default();
         // A guard ends its own call, and may still report to it.
         if let Some(earlier) = earlier.filter(|&key| self.calls[key].guard.is_none()) {
@@ -189,20 +211,30 @@ impl<R: Recorder> Timeline<R> {
         let run = &mut self.runs[run_key];
         let identity = CallIdentity {
             run: run.id.clone(),
+            context: run.context.clone(),
             id: (!name.id.is_empty()).then(|| Name::from(&*name.id)),
             tool: name.tool.as_str().into(),
         };
+        let (parent, late) = match caller.map(|caller| &self.calls[caller]) {
+            Some(caller) => (Some(&caller.handle), !caller.is_open()),
+            None => (run.handle.as_ref(), run.has_ended()),
+        };
         let span = self.recorder.open(Opening {
-            subject: Subject::Call(&identity),
-            parent: run.handle.as_ref(),
+            subject: match name.kind {
+                CallKind::Tool => Subject::Call(&identity),
+                CallKind::Model => Subject::ModelCall(&identity),
+            },
+            parent,
             links: link.map_or(&[], std::slice::from_ref),
             start: anchor,
             tie_break: ties.number(anchor),
-            late: run.has_ended(),
+            late,
         });
+        let caller = caller.filter(|_| !late);
         self.open_spans += 1;
         let key = self.calls.insert(Call {
             run: run_key,
+            kind: name.kind,
             identity,
             guard: name.guard,
             handle: R::handle(&span),
@@ -219,6 +251,8 @@ impl<R: Recorder> Timeline<R> {
             open_attempts: 0,
             held_attempts: 0,
             sub_runs: BTreeSet::new(),
+            model_calls: BTreeSet::new(),
+            caller,
             errors: Vec::new(),
             ties,
             times_forgotten: 0,
@@ -226,10 +260,13 @@ impl<R: Recorder> Timeline<R> {
             listing: Listing::default(),
         });
         let id = self.calls[key].identity.id.clone();
-        run.named.insert(id.unwrap_or_else(|| Name::from(&*name.tool)), key);
+        run.named[name.kind as usize].insert(id.unwrap_or_else(|| Name::from(&*name.tool)), key);
         run.guarded.extend(name.guard.map(|guard| (guard, key)));
         run.live.insert(key);
-        run.has_had_calls = true;
+        run.has_had_calls |= name.kind == CallKind::Tool;
+        if let Some(caller) = caller {
+            self.calls[caller].model_calls.insert(key);
+        }
         key
     }
 

@@ -226,13 +226,21 @@ impl<R: Recorder> Timeline<R> {
         if let Some(above) = self.runs[place.run].above {
             self.note_activity(above, at);
         }
+        if let Some(caller) = place.call.and_then(|key| self.calls[key].caller) {
+            self.note_call_activity(caller, at);
+        }
         if let Some(key) = place.call {
-            let call = &mut self.calls[key];
-            call.last_activity = call.last_activity.max(at);
-            self.reschedule_call(key);
+            self.note_call_activity(key, at);
         }
         self.runs[place.run].reach(at);
         self.reschedule_run(place.run);
+    }
+
+    #[inline]
+    pub(super) fn note_call_activity(&mut self, key: CallKey, at: Nanos) {
+        let call = &mut self.calls[key];
+        call.last_activity = call.last_activity.max(at);
+        self.reschedule_call(key);
     }
 
     /// Restarts a call's wait, in the lane that its state calls for.

@@ -142,6 +142,13 @@ impl<R: Recorder> Timeline<R> {
         // A tool error also fails the phases that are open.
         self.cut_attempts(key, if correlation.is_some() { ending } else { &inherited }, until);
         self.end_sub_runs(place, &inherited, until);
+        while let Some(&model_call) = self.calls[key].model_calls.first() {
+            self.end_call(model_call, &inherited, None, until);
+        }
+        if let Some(caller) = self.calls[key].caller.take() {
+            self.calls[caller].model_calls.remove(&key);
+            self.note_call_activity(caller, end);
+        }
 
         let call = &mut self.calls[key];
         if call.is_open()
@@ -168,8 +175,9 @@ impl<R: Recorder> Timeline<R> {
         self.call_index.remove(key, &call);
         self.last_writer.take_if(|writer| *writer == key);
         let run = &mut self.runs[call.run];
-        if run.named.get(call.key()) == Some(&key) {
-            run.named.remove(call.key());
+        let named = &mut run.named[call.kind as usize];
+        if named.get(call.key()) == Some(&key) {
+            named.remove(call.key());
         }
         if let Some(guard) = call.guard {
             run.guarded.remove(&guard);
@@ -180,7 +188,8 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn forget_run(&mut self, key: RunKey) {
         let run = &mut self.runs[key];
         let (named, guarded) = (std::mem::take(&mut run.named), std::mem::take(&mut run.guarded));
-        let mut calls: Vec<_> = named.into_values().chain(guarded.into_values()).collect();
+        let mut calls: Vec<_> =
+            named.iter().flat_map(|ids| ids.values()).chain(guarded.values()).copied().collect();
         // Keys are reused in the order they are freed, and spans that end together go by key.
         calls.sort_unstable();
         for call in calls {

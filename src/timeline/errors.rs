@@ -165,6 +165,7 @@ impl<R: Recorder> Timeline<R> {
         let parent = run.map(|run| &self.runs[run]);
         let identity = CallIdentity {
             run: parent.map_or_else(Name::default, |run| run.id.clone()),
+            context: parent.map(|run| run.context.clone()).unwrap_or_default(),
             id: (!error.call.id.is_empty()).then(|| Name::from(&*error.call.id)),
             tool: error.call.tool.as_str().into(),
         };

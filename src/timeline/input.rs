@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Name, Nanos};
+use super::{Name, Nanos, RunContext};
 use crate::event::Outcome;
 
 pub(crate) struct Input<H, D> {
@@ -32,6 +32,12 @@ pub(crate) enum Change<H> {
         message: Option<u64>,
         length: Option<Nanos>,
     },
+    ModelStart(ModelName),
+    ModelEnd {
+        model: ModelName,
+        ending: Ending,
+        length: Option<Nanos>,
+    },
     Progress(Transition),
     Error(ErrorReport),
 }
@@ -52,8 +58,25 @@ impl GuardId {
 pub(crate) struct CallName {
     pub(crate) run: String,
     pub(crate) id: String,
+    /// For a model call, the model.
     pub(crate) tool: String,
     pub(crate) guard: Option<GuardId>,
+    pub(crate) kind: CallKind,
+}
+
+/// A model call is kept as a call without phases. The two kinds have separate ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CallKind {
+    Tool,
+    Model,
+}
+
+/// How an event names its model call.
+#[derive(Clone, Debug)]
+pub(crate) struct ModelName {
+    pub(crate) call: CallName,
+    /// The call that makes it, which is in the same run.
+    pub(crate) caller: Option<Box<CallName>>,
 }
 
 impl CallName {
@@ -63,9 +86,16 @@ impl CallName {
     }
 }
 
+impl ModelName {
+    /// Outside any run, what it is grouped by.
+    pub(super) fn group(&self) -> &str {
+        self.caller.as_deref().unwrap_or(&self.call).key()
+    }
+}
+
 pub(crate) struct RunOpening<H> {
     pub(crate) run: String,
-    pub(crate) agent: Option<String>,
+    pub(crate) context: RunContext,
     pub(crate) parent_run: Option<String>,
     /// The call of the parent run that started this one, where the host can tell.
     pub(crate) parent_call: Option<GuardId>,

@@ -1,7 +1,7 @@
 //! Questions about what the timeline holds. None changes it.
 
 use super::state::Call;
-use super::{CallName, GuardId, Recorder, Timeline};
+use super::{CallName, GuardId, ModelName, Recorder, Timeline};
 
 /// What is known of a run.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +22,12 @@ impl<R: Recorder> Timeline<R> {
     /// The span of a call, open or remembered.
     pub(crate) fn call_handle(&self, call: &CallName) -> Option<R::Handle> {
         Some(self.known_call(call)?.handle.clone())
+    }
+
+    /// The span of a model call, open or remembered.
+    pub(crate) fn model_handle(&self, model: &ModelName) -> Option<R::Handle> {
+        let run = self.find_run(&model.call.run, model.group())?;
+        Some(self.calls[self.runs[run].find_call(&model.call)?].handle.clone())
     }
 
     /// The span of a phase's open attempt.
@@ -53,6 +59,6 @@ impl<R: Recorder> Timeline<R> {
 
     pub(super) fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
         let run = self.find_run(&call.run, call.key())?;
-        Some(&self.calls[self.runs[run].find_call(call.key(), call.guard)?])
+        Some(&self.calls[self.runs[run].find_call(call)?])
     }
 }

@@ -15,6 +15,7 @@ mod errors;
 mod input;
 mod inspect;
 mod lanes;
+mod models;
 mod phases;
 mod recorder;
 mod runs;
@@ -30,12 +31,12 @@ use slab::Slab;
 use self::call_index::CallIndex;
 use self::deadlines::Deadlines;
 pub(crate) use self::input::{
-    CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Input, RunOpening, Step,
-    Transition,
+    CallKind, CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Input, ModelName,
+    RunOpening, Step, Transition,
 };
 pub(crate) use self::inspect::RunFacts;
 pub(crate) use self::recorder::{
-    CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
+    CallIdentity, Closing, Correlation, Opening, Recorder, RunContext, RunIdentity, Subject,
 };
 use self::state::{Call, CallKey, Run, RunKey, TieBreaker};
 use crate::Limits;
@@ -132,7 +133,7 @@ impl<R: Recorder> Timeline<R> {
         let time = self.deadlines.observe(input.timestamp, now);
         let detail = &mut input.detail;
         let run = match &input.change {
-            Change::RunStart(opening) => Some(self.start_run(opening, time)),
+            Change::RunStart(opening) => Some(self.start_run(opening, time, detail)),
             Change::RunEnd { run, ending, certainty } => {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
             }
@@ -141,6 +142,10 @@ impl<R: Recorder> Timeline<R> {
             }
             Change::CallEnd { call, ending, message, length } => {
                 Some(self.report_call_end(call, ending, *message, *length, time, detail))
+            }
+            Change::ModelStart(model) => Some(self.start_model_call(model, time, detail)),
+            Change::ModelEnd { model, ending, length } => {
+                Some(self.end_model_call(model, ending, *length, time, detail))
             }
             Change::Progress(transition) => Some(self.progress(transition, time, detail)),
             Change::Error(error) => self.report_error(error, time, detail),

@@ -46,6 +46,8 @@ pub(crate) struct Opening<'a, H> {
 pub(crate) enum Subject<'a> {
     Run(RunIdentity<'a>),
     Call(&'a CallIdentity),
+    /// The model's name stands in the place of the tool's.
+    ModelCall(&'a CallIdentity),
     Phase {
         call: &'a CallIdentity,
         phase: &'a str,
@@ -60,7 +62,10 @@ impl<'a> Subject<'a> {
     pub(crate) fn run_id(self) -> &'a Name {
         match self {
             Self::Run(run) => run.id,
-            Self::Call(call) | Self::Phase { call, .. } | Self::LateError(call) => &call.run,
+            Self::Call(call)
+            | Self::ModelCall(call)
+            | Self::Phase { call, .. }
+            | Self::LateError(call) => &call.run,
         }
     }
 }
@@ -68,13 +73,21 @@ impl<'a> Subject<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct RunIdentity<'a> {
     pub(crate) id: &'a Name,
-    pub(crate) agent: Option<&'a str>,
+    pub(crate) context: &'a RunContext,
     pub(crate) parent_id: Option<&'a str>,
+}
+
+/// What a run passes on to its calls.
+#[derive(Clone, Default)]
+pub(crate) struct RunContext {
+    pub(crate) agent: Option<Name>,
+    pub(crate) conversation: Option<Name>,
 }
 
 pub(crate) struct CallIdentity {
     /// Empty outside a run.
     pub(crate) run: Name,
+    pub(crate) context: RunContext,
     /// Only if the host gave one.
     pub(crate) id: Option<Name>,
     /// Empty if unknown.

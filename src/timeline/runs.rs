@@ -4,8 +4,8 @@ use super::call_index::Scope;
 use super::endings::Until;
 use super::state::{OpenRun, Place, Run, RunKey};
 use super::{
-    Certainty, Ending, Host, Name, Nanos, Opening, Recorder, RunIdentity, RunOpening, Subject,
-    Time, Timeline,
+    Certainty, Ending, Host, Name, Nanos, Opening, Recorder, RunContext, RunIdentity, RunOpening,
+    Subject, Time, Timeline,
 };
 use crate::Anomaly;
 
@@ -65,7 +65,12 @@ impl<R: Recorder> Timeline<R> {
         }
     }
 
-    pub(super) fn start_run(&mut self, opening: &RunOpening<R::HostSpan>, time: Time) -> RunKey {
+    pub(super) fn start_run(
+        &mut self,
+        opening: &RunOpening<R::HostSpan>,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> RunKey {
         let key = self.run_for(&opening.run, "");
         let parent = opening.parent_run.as_deref().and_then(|id| self.run_handle(id));
         let run = &mut self.runs[key];
@@ -75,19 +80,25 @@ impl<R: Recorder> Timeline<R> {
             Some(open) if open.announced => self.recorder.count(Anomaly::Duplicate),
             Some(open) => {
                 open.announced = true;
+                run.context = opening.context.clone();
                 // A span cannot move once it has started, so it can only point to where it belongs.
                 let host =
                     opening.host.iter().map(|(Host::Link(host) | Host::Join(host))| R::adopt(host));
                 let links: Vec<_> = parent.into_iter().chain(host).collect();
-                self.recorder.introduce(&mut open.span, identity(&run.id, Some(opening)), &links);
+                let identity = identity(&run.id, &run.context, Some(opening));
+                self.recorder.introduce(&mut open.span, identity, &links);
                 self.recorder.count(Anomaly::LateStart);
             }
             None => {
+                run.context = opening.context.clone();
                 let placement = self.placement(key, opening, time);
                 let floor = placement.above.map_or(0, |above| self.runs[above.run].latest());
                 at = time.not_before(own_time.max(floor));
                 self.open_run(key, Some(opening), placement, at, time);
             }
+        }
+        if let Some(open) = &mut self.runs[key].open {
+            self.recorder.describe(&mut open.span, detail);
         }
         self.note_activity(Place { run: key, call: None }, at);
         key
@@ -198,7 +209,7 @@ impl<R: Recorder> Timeline<R> {
         }
         let run = &mut self.runs[key];
         let span = self.recorder.open(Opening {
-            subject: Subject::Run(identity(&run.id, opening)),
+            subject: Subject::Run(identity(&run.id, &run.context, opening)),
             parent: placement.parent.as_ref(),
             links: &placement.links,
             start,
@@ -225,10 +236,14 @@ impl<R: Recorder> Timeline<R> {
     }
 }
 
-fn identity<'a, H>(id: &'a Name, opening: Option<&'a RunOpening<H>>) -> RunIdentity<'a> {
+fn identity<'a, H>(
+    id: &'a Name,
+    context: &'a RunContext,
+    opening: Option<&'a RunOpening<H>>,
+) -> RunIdentity<'a> {
     RunIdentity {
         id,
-        agent: opening.and_then(|opening| opening.agent.as_deref()),
+        context,
         parent_id: opening.and_then(|opening| opening.parent_run.as_deref()),
     }
 }

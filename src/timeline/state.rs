@@ -9,7 +9,10 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::call_index::Listing;
-use super::{CallIdentity, CallName, Certainty, Ending, GuardId, Name, Nanos, Recorder, Time};
+use super::{
+    CallIdentity, CallKind, CallName, Certainty, Ending, GuardId, Name, Nanos, Recorder,
+    RunContext, Time,
+};
 use crate::event::Outcome;
 
 /// The messages remembered per call, to know a duplicate.
@@ -25,6 +28,7 @@ pub(super) struct Run<R: Recorder> {
     pub(super) id: Name,
     /// Its key in the index: its id, or for such a group the calls' id.
     pub(super) key: Name,
+    pub(super) context: RunContext,
     pub(super) open: Option<OpenRun<R>>,
     /// Its latest span. A group of calls outside any run has none.
     pub(super) handle: Option<R::Handle>,
@@ -40,8 +44,8 @@ pub(super) struct Run<R: Recorder> {
     pub(super) depth: usize,
     /// The open runs that nest directly under it.
     pub(super) sub_runs: BTreeSet<RunKey>,
-    /// The latest call with each id.
-    pub(super) named: HashMap<Name, CallKey>,
+    /// The latest call with each id, by [`CallKind`].
+    pub(super) named: [HashMap<Name, CallKey>; 2],
     pub(super) guarded: HashMap<GuardId, CallKey>,
     /// Its calls that have a span open: their own, or a late phase's.
     pub(super) live: BTreeSet<CallKey>,
@@ -78,6 +82,7 @@ impl<R: Recorder> Run<R> {
         Self {
             id,
             key,
+            context: RunContext::default(),
             open: None,
             handle: None,
             first_handle: None,
@@ -87,7 +92,7 @@ impl<R: Recorder> Run<R> {
             above: None,
             depth: 0,
             sub_runs: BTreeSet::new(),
-            named: HashMap::default(),
+            named: Default::default(),
             guarded: HashMap::default(),
             live: BTreeSet::new(),
             last_activity: 0,
@@ -117,12 +122,15 @@ impl<R: Recorder> Run<R> {
         time
     }
 
-    pub(super) fn find_call(&self, key: &str, guard: Option<GuardId>) -> Option<CallKey> {
-        match guard {
-            Some(guard) => self.guarded.get(&guard),
-            None => self.named.get(key),
+    pub(super) fn find_call(&self, name: &CallName) -> Option<CallKey> {
+        match name.guard {
+            Some(guard) => self.guarded.get(&guard).copied(),
+            None => self.find_by_id(name),
         }
-        .copied()
+    }
+
+    pub(super) fn find_by_id(&self, name: &CallName) -> Option<CallKey> {
+        self.named[name.kind as usize].get(name.key()).copied()
     }
 
     /// Whether a span that opens under it now is late.
@@ -133,6 +141,7 @@ impl<R: Recorder> Run<R> {
 
 pub(super) struct Call<R: Recorder> {
     pub(super) run: RunKey,
+    pub(super) kind: CallKind,
     pub(super) identity: CallIdentity,
     pub(super) guard: Option<GuardId>,
     pub(super) state: CallState<R>,
@@ -157,6 +166,10 @@ pub(super) struct Call<R: Recorder> {
     pub(super) open_attempts: usize,
     pub(super) held_attempts: usize,
     pub(super) sub_runs: BTreeSet<RunKey>,
+    /// The open model calls that it has made.
+    pub(super) model_calls: BTreeSet<CallKey>,
+    /// For such a model call, that call.
+    pub(super) caller: Option<CallKey>,
     /// Digests of its latest error messages.
     pub(super) errors: Vec<u64>,
     /// Tells it apart from the earlier calls that had its id.
@@ -196,7 +209,9 @@ impl<R: Recorder> Call<R> {
 
     /// Whether it is open only because progress alone never says that a call is over.
     pub(super) fn looks_finished(&self) -> bool {
-        self.is_open() && !self.announced && self.open_attempts == 0 && self.sub_runs.is_empty()
+        let is_idle =
+            || self.open_attempts == 0 && self.sub_runs.is_empty() && self.model_calls.is_empty();
+        self.is_open() && !self.announced && is_idle()
     }
 
     /// Whether an event that names `tool`, if it names one, can be about this call.

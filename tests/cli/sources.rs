@@ -3,7 +3,9 @@
 use phasetrace::report::{Filter, Tally};
 use serde_json::Value;
 
-use crate::support::command::{Feed, SAMPLE, phasetrace};
+use crate::support::command::{Feed, SAMPLE, phasetrace, reported};
+use crate::support::script::{EPOCH_MS, json_lines};
+use crate::support::whole_runs::WholeRuns;
 use crate::tempo_server::TempoServer;
 
 const DAY: [&str; 4] = ["--since", "2026-01-12", "--until", "2026-01-13"];
@@ -35,6 +37,30 @@ fn events_otlp_json_and_tempo_agree() {
         assert!(from_events.contains("download") && !answers.contains(&from_events), "{args:?}");
         answers.push(from_events);
     }
+}
+
+#[test]
+fn events_and_their_export_split_a_run_s_time_as_counting_each_instant_does() {
+    for seed in 0..30 {
+        let runs = WholeRuns::new(seed, EPOCH_MS);
+        let report = reported(&runs.lines());
+        runs.assert_agents_of(&report);
+        assert_eq!(
+            reported(&phasetrace(&["export", "--out", "-"]).feed(runs.lines()).ok()),
+            report
+        );
+    }
+}
+
+#[test]
+fn tokens_reach_their_agent_from_a_late_model_call_and_from_the_run_itself() {
+    let lines = json_lines(
+        "run_start agent=a t=0; run_end t=5; model_end m t=9 model=x duration_ms=2 input_tokens=30
+         run_start agent=a run_id=s t=0; run_end run_id=s t=5 input_tokens=4",
+    );
+    let report = reported(&lines);
+    assert_eq!(report["agents"][0]["input_tokens"], 34);
+    assert_eq!(reported(&phasetrace(&["export", "--out", "-"]).feed(lines).ok()), report);
 }
 
 #[test]

@@ -130,7 +130,7 @@ async fn one_that_is_not_watched_resumes() {
     assert_snapshot!(traced.ended().tree(), @r"
     invoke_agent main cancelled unverified
       execute_tool stuck [c] cancelled
-      invoke_agent completed inferred late
+      invoke_agent main completed inferred late
         execute_tool t [d] completed
           t/a completed
     ");

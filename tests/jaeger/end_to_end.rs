@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use crate::server::Jaeger;
 use crate::support::Trace;
-use crate::support::command::{Feed, SAMPLE, clean, exported, phasetrace};
+use crate::support::command::{Feed, SAMPLE, clean, exported, phasetrace, reported};
+use crate::support::script::EPOCH_MS;
 use crate::support::script::json_lines;
+use crate::support::whole_runs::WholeRuns;
 
 /// Each protocol with its endpoint.
 fn ways_in(jaeger: &Jaeger) -> [(&str, String); 3] {
@@ -148,4 +150,19 @@ fn ten_thousand_attempts_give_the_report_of_their_file() {
     let attempts =
         rows.as_array().unwrap().iter().flat_map(|row| [&row["count"], &row["unmeasured"]]);
     assert_eq!(attempts.filter_map(Value::as_u64).sum::<u64>(), 10_000);
+}
+
+#[test]
+fn jaeger_splits_a_run_s_time_as_its_events_do() {
+    let jaeger = Jaeger::start();
+    for seed in 0..10 {
+        let (runs, service) = (WholeRuns::new(seed, EPOCH_MS), format!("seed{seed}"));
+        let export = ["export", "--endpoint", &jaeger.otlp_http_url(), "--service", &service];
+        phasetrace(&export).feed(runs.lines()).ok();
+        let query = ["report", "--jaeger", &jaeger.query_url(), "--service", &service];
+        let report = phasetrace(&query).args(["--format", "json"]).run().ok();
+        let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+        runs.assert_agents_of(&report);
+        assert_eq!(report, reported(&runs.lines()));
+    }
 }

@@ -122,7 +122,8 @@ fn no_match_is_an_empty_answer() {
         Filter::new().since(at(60_000)),
         Filter::new().since(at(9)).until(at(0)),
     ] {
-        assert_eq!(read(&backend, filter).0, Report::default());
+        let Report { phases, agents, partial, .. } = read(&backend, filter).0;
+        assert_eq!((phases, agents, partial), Default::default());
     }
     assert_eq!(backend.run("nobody", &Filter::new()).unwrap().spans, []);
 }
@@ -150,7 +151,7 @@ fn a_filter_that_selects_nothing_names_what_jaeger_has() {
     {
         let mut tally = Tally::new(filter);
         tally.read(&backend, drop).unwrap();
-        let why = tally.why_empty().unwrap();
+        let why = tally.finish().why_empty.unwrap();
         assert!(why.contains(named), "{why}");
     }
 }

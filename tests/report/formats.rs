@@ -70,6 +70,8 @@ fn json_has_the_documented_fields() {
         json!({
             "tool": "search", "calls": 1, "failed": 1, "unmeasured": 0, "inferred": 0,
             "total_ms": 80, "unaccounted_ms": 49.5, "errors": {"io": 1},
+            "p50_ms": 80, "p95_ms": 80, "p99_ms": 80, "max_ms": 80,
+            "slowest_trace_id": phasetrace::trace_id("r").to_string(),
         })
     );
     assert_eq!(json["partial"], json!([]));

@@ -6,6 +6,7 @@ mod fixture;
 mod formats;
 mod jaeger_stores;
 mod memory;
+mod other_tracers;
 mod requests;
 mod tempo;
 mod tempo_server;

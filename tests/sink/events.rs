@@ -129,7 +129,7 @@ fn what_is_ambiguous_names_its_field_and_cause() {
     `dispatch_elapsed_ms` must be a number of milliseconds, 0 or more
     `run_id` must be in quotes: the number is too long to read exactly
     `phase` is missing
-    not an event: `type` is none of progress, tool_error, tool_start, tool_end, run_start and run_end
+    not an event: `type` is none of progress, tool_error, tool_start, tool_end, model_start, model_end, run_start and run_end
     ");
 }
 

@@ -11,6 +11,7 @@ mod imports;
 mod limits;
 mod metadata;
 mod metrics;
+mod models;
 mod pairing;
 #[cfg(feature = "grpc")]
 mod pipeline;

@@ -40,6 +40,11 @@ fn series(limits: Limits, script: &str) -> String {
                     )
                 }));
             }
+            AggregatedMetrics::U64(MetricData::Histogram(histogram)) => {
+                lines.extend(histogram.data_points().map(|point| {
+                    format!("{name} {}: {}", point.sum(), labels(&mut point.attributes()))
+                }));
+            }
             AggregatedMetrics::U64(MetricData::Sum(sum)) => {
                 let points = sum.data_points().filter(|point| point.value() > 0);
                 lines.extend(points.map(|point| {
@@ -63,6 +68,20 @@ fn durations_are_recorded_whether_or_not_the_run_is_sampled() {
     phasetrace.phase.duration 1 × 0.25s in 0.001..3600: gen_ai.tool.name=t phasetrace.outcome=failed phasetrace.phase.name=a
     phasetrace.phase.duration 1 × 0.5s in 0.001..3600: gen_ai.tool.name=t phasetrace.outcome=completed phasetrace.phase.name=a
     phasetrace.phase.retries 1: gen_ai.tool.name=t phasetrace.outcome=completed phasetrace.phase.name=a
+    ");
+}
+
+#[test]
+fn model_calls_give_their_duration_and_their_tokens() {
+    let script = "model_start m t=0 provider=p; model_end m t=500 input_tokens=30 output_tokens=4
+                  run_start run_id=s agent=a t=0; run_end run_id=s t=1000 input_tokens=7";
+    assert_snapshot!(series(Limits::default(), script), @r"
+    gen_ai.client.operation.duration 1 × 0.5s in 0.01..81.92: gen_ai.operation.name=chat gen_ai.provider.name=p gen_ai.request.model=x phasetrace.outcome=completed
+    gen_ai.client.token.usage 30: gen_ai.operation.name=chat gen_ai.provider.name=p gen_ai.request.model=x gen_ai.token.type=input
+    gen_ai.client.token.usage 4: gen_ai.operation.name=chat gen_ai.provider.name=p gen_ai.request.model=x gen_ai.token.type=output
+    gen_ai.client.token.usage 7: gen_ai.agent.name=a gen_ai.operation.name=invoke_agent gen_ai.token.type=input
+    gen_ai.invoke_agent.duration 1 × 1s in 0.1..409.6: gen_ai.agent.name=a phasetrace.outcome=completed
+    phasetrace.spans.unmeasured 1: phasetrace.outcome=completed phasetrace.span.kind=run
     ");
 }
 

@@ -27,7 +27,7 @@ fn a_run_is_the_root_of_the_trace_that_its_id_names() {
         json!(trace.one("execute_tool t").attributes),
         json!({
             "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t", "gen_ai.tool.call.id": "c",
-            "phasetrace.run.id": "r", "phasetrace.outcome": "completed",
+            "phasetrace.run.id": "r", "phasetrace.outcome": "completed", "gen_ai.agent.name": "helper",
         })
     );
 }

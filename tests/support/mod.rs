@@ -7,6 +7,8 @@ pub(crate) mod command;
 mod logs;
 pub(crate) mod script;
 mod trace;
+#[cfg(feature = "cli")]
+pub(crate) mod whole_runs;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -84,6 +86,11 @@ impl Traced {
     /// The spans that have ended so far.
     pub(crate) fn ended(&self) -> Trace {
         Trace::from_sdk(&self.exporter.get_finished_spans().unwrap())
+    }
+
+    /// The kinds of the spans that have ended, in that order.
+    pub(crate) fn kinds(&self) -> Vec<opentelemetry::trace::SpanKind> {
+        self.exporter.get_finished_spans().unwrap().into_iter().map(|span| span.span_kind).collect()
     }
 
     /// Drops the last clone of the sink, and returns all its spans.

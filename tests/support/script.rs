@@ -1,9 +1,9 @@
 //! A shorthand for events, separated by `;` or by lines.
 //!
 //! `c/a started@5` is call `c`, phase `a`, marker 5. The other kinds are `tool_start c`,
-//! `tool_end c`, `tool_error c`, `tool_error` with no ids, `run_start` and `run_end`. Then come
-//! any fields as `name=value`, where `t=` is a timestamp in milliseconds after [`EPOCH_MS`].
-//! The run is `r` and the tool is `t` unless they are given.
+//! `tool_end c`, `tool_error c`, `tool_error` with no ids, `model_start m`, `model_end m`,
+//! `run_start` and `run_end`. Then come any fields as `name=value`, where `t=` is a timestamp in milliseconds after [`EPOCH_MS`].
+//! The run is `r` and the tool is `t` and a started model is `x`, unless they are given.
 
 use serde_json::{Value, json};
 
@@ -29,6 +29,10 @@ fn event(line: &str) -> Value {
         [kind @ ("tool_start" | "tool_end"), call] => {
             json!({"type": kind, "run_id": "r", "tool_use_id": call, "tool_name": "t"})
         }
+        ["model_start", id] => {
+            json!({"type": "model_start", "run_id": "r", "model_call_id": id, "model": "x"})
+        }
+        ["model_end", id] => json!({"type": "model_end", "run_id": "r", "model_call_id": id}),
         [place, transition] => {
             let (call, phase) = place.split_once('/').unwrap();
             let (status, marker) = transition.split_once('@').unwrap();

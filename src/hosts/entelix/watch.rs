@@ -101,7 +101,7 @@ impl Drop for Watcher {
 pub(super) fn abandon(sink: &Sink, run_id: &str, panicked: bool, certainty: Certainty) {
     let end = RunEnd::new(run_id);
     let end =
-        if panicked { Failure::panic().ending(end) } else { end.with_outcome(Outcome::Cancelled) };
+        if panicked { Failure::panic().end_run(end) } else { end.with_outcome(Outcome::Cancelled) };
     Adapter(sink).end_run(end, certainty);
 }
 

@@ -6,12 +6,13 @@ use std::time::{Instant, SystemTime};
 
 use opentelemetry::Context;
 use opentelemetry::trace::SpanContext;
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{GuardEnd, PhaseGuard, RunGuard, guard_methods};
+use super::{GuardEnd, ModelGuard, PhaseGuard, RunGuard, guard_methods};
 use crate::Sink;
 use crate::clock::nanos;
-use crate::event::RunStart;
+use crate::event::{ModelStart, RunStart};
 use crate::intake::{Detail, input};
 use crate::scrub::Secret;
 use crate::timeline::{CallName, Change, GuardId};
@@ -19,10 +20,11 @@ use crate::timeline::{CallName, Change, GuardId};
 /// An open call. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
 ///
 /// Guards pair by identity, so calls are exact even when they overlap and share an id.
-#[derive(Debug)]
 #[must_use = "dropping the guard ends the call"]
 pub struct CallGuard {
     phases: Phases,
+    /// Goes to the span when it ends.
+    metadata: Mutex<Detail>,
     ended: bool,
 }
 
@@ -38,7 +40,7 @@ pub(in crate::sink) struct GuardedCall {
     /// From its arguments, which an error may quote.
     pub(super) secrets: Vec<Secret>,
     /// Its run's id as the host gave it.
-    run_id: String,
+    pub(in crate::sink) run_id: String,
 }
 
 impl CallGuard {
@@ -47,6 +49,7 @@ impl CallGuard {
         sink: &Sink,
         [run_id, id, tool]: [String; 3],
         arguments: &Value,
+        metadata: Value,
         link: Option<SpanContext>,
         timestamp: Option<SystemTime>,
     ) -> Self {
@@ -55,11 +58,12 @@ impl CallGuard {
         let (mut secrets, started) = (Vec::new(), Instant::now());
         sink.submit(|intake| {
             let start;
-            (start, secrets) = intake.tool_start(name.clone(), arguments, link, timestamp);
+            (start, secrets) =
+                intake.tool_start(name.clone(), arguments, metadata, link, timestamp);
             Some(start)
         });
         let call = GuardedCall { sink: sink.clone(), name, started, secrets, run_id };
-        Self { phases: Phases(Arc::new(call)), ended: false }
+        Self { phases: Phases(Arc::new(call)), metadata: Mutex::default(), ended: false }
     }
 
     /// Starts the next attempt at a phase.
@@ -78,6 +82,18 @@ impl CallGuard {
         RunGuard::start(&call.sink, start.into().with_parent_run_id(&call.run_id), call.name.guard)
     }
 
+    /// Starts a model call that this call makes.
+    pub fn model_call(&self, model: impl Into<String>) -> ModelGuard {
+        let call = &self.phases.0;
+        ModelGuard::start(&call.sink, ModelStart::new(&call.run_id, "", model), Some(&call.name))
+    }
+
+    /// Adds to the span's metadata. Where a key comes twice, the later value wins.
+    pub fn set_metadata(&self, metadata: Value) {
+        let call = &self.phases.0;
+        call.sink.intake().policy.add_metadata(&mut self.metadata.lock(), metadata, &call.secrets);
+    }
+
     /// The context of the call's span.
     pub fn context(&self) -> Context {
         self.phases.context()
@@ -87,7 +103,7 @@ impl CallGuard {
         let call = &self.phases.0;
         let (name, length) = (call.name.clone(), Some(nanos(call.started.elapsed())));
         call.sink.submit(|intake| {
-            let (change, detail) = match end {
+            let (change, mut detail) = match end {
                 GuardEnd::Outcome(outcome) => (
                     Change::CallEnd { call: name, ending: outcome.into(), message: None, length },
                     Detail::default(),
@@ -97,12 +113,19 @@ impl CallGuard {
                     (Change::Error(error), detail)
                 }
             };
+            detail.absorb(&mut self.metadata.lock(), intake.policy.limits.metadata_keys);
             Some(input(None, change, detail))
         });
     }
 }
 
 guard_methods!(CallGuard);
+
+impl fmt::Debug for CallGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallGuard").field("tool", &self.phases.0.name.tool).finish_non_exhaustive()
+    }
+}
 
 impl Phases {
     /// Starts the next attempt at a phase.

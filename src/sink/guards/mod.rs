@@ -1,10 +1,12 @@
 //! Guards, for hosts that have no events of their own.
 
 mod call;
+mod model;
 mod phase;
 mod run;
 
 pub use self::call::{CallGuard, Phases};
+pub use self::model::ModelGuard;
 pub use self::phase::PhaseGuard;
 pub use self::run::RunGuard;
 use crate::Failure;

@@ -1,22 +1,27 @@
 //! The guard of a run.
 
+use std::fmt;
 use std::time::Instant;
 
 use opentelemetry::Context;
+use parking_lot::Mutex;
+use serde_json::Value;
 
-use super::{CallGuard, GuardEnd, guard_methods};
+use super::{CallGuard, GuardEnd, ModelGuard, guard_methods};
 use crate::Sink;
 use crate::clock::nanos;
-use crate::event::{RunEnd, RunStart, ToolStart};
+use crate::event::{ModelStart, RunEnd, RunStart, ToolStart};
+use crate::intake::Detail;
 use crate::timeline::{Certainty, GuardId};
 
 /// An open run. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
-#[derive(Debug)]
 #[must_use = "dropping the guard ends the run"]
 pub struct RunGuard {
     sink: Sink,
     id: String,
     started: Instant,
+    /// Goes to the span when it ends.
+    metadata: Mutex<Detail>,
     ended: bool,
 }
 
@@ -40,7 +45,7 @@ impl RunGuard {
     ) -> Self {
         let (id, started) = (start.run_id.clone(), Instant::now());
         sink.submit(|intake| intake.run_start(start, parent_call, sink.shared.host_spans.of_run()));
-        Self { sink: sink.clone(), id, started, ended: false }
+        Self { sink: sink.clone(), id, started, metadata: Mutex::default(), ended: false }
     }
 
     /// The run's id.
@@ -51,6 +56,17 @@ impl RunGuard {
     /// Starts a call in this run. To give it an id or arguments, use [`Sink::call`].
     pub fn call(&self, tool: impl Into<String>) -> CallGuard {
         self.sink.call(ToolStart::new(&self.id, "", tool))
+    }
+
+    /// Starts a model call in this run. To name its provider, use [`Sink::model_call`].
+    pub fn model_call(&self, model: impl Into<String>) -> ModelGuard {
+        self.sink.model_call(ModelStart::new(&self.id, "", model))
+    }
+
+    /// Adds to the span's metadata. Where a key comes twice, the later value wins.
+    pub fn set_metadata(&self, metadata: Value) {
+        let (intake, id) = (self.sink.intake(), self.id.clone());
+        intake.add_metadata_in_run(&mut self.metadata.lock(), metadata, &intake.policy.name(id));
     }
 
     /// The context of the run's span.
@@ -64,10 +80,22 @@ impl RunGuard {
         let run = RunEnd::new(std::mem::take(&mut self.id));
         let end = match end {
             GuardEnd::Outcome(outcome) => run.with_outcome(outcome),
-            GuardEnd::Failed(failure) => failure.ending(run),
+            GuardEnd::Failed(failure) => failure.end_run(run),
         };
-        self.sink.submit(|intake| intake.run_end(end, Certainty::Timed(length)));
+        let mut detail = std::mem::take(self.metadata.get_mut());
+        self.sink.submit(|intake| {
+            let mut input = intake.run_end(end, Certainty::Timed(length))?;
+            detail.absorb(&mut input.detail, intake.policy.limits.metadata_keys);
+            input.detail = detail;
+            Some(input)
+        });
     }
 }
 
 guard_methods!(RunGuard);
+
+impl fmt::Debug for RunGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunGuard").field("id", &self.id).finish_non_exhaustive()
+    }
+}

@@ -40,7 +40,7 @@ impl Recorder for Log {
     fn open(&mut self, opening: Opening<'_, usize>) -> Logged {
         let name = match opening.subject {
             Subject::Run(run) => &**run.id,
-            Subject::Call(call) | Subject::LateError(call) => {
+            Subject::Call(call) | Subject::ModelCall(call) | Subject::LateError(call) => {
                 call.id.as_deref().unwrap_or(&call.tool)
             }
             Subject::Phase { phase, .. } => phase,
@@ -147,7 +147,7 @@ impl World {
 }
 
 fn call(run: &str, id: &str) -> CallName {
-    CallName { run: run.into(), id: id.into(), tool: "t".into(), guard: None }
+    CallName { run: run.into(), id: id.into(), tool: "t".into(), guard: None, kind: CallKind::Tool }
 }
 
 fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Change<usize> {
@@ -169,7 +169,7 @@ fn run_start(run: &str, parent: Option<&str>) -> Change<usize> {
     let parent_run = parent.map(str::to_owned);
     Change::RunStart(RunOpening {
         run: run.into(),
-        agent: None,
+        context: RunContext::default(),
         parent_run,
         parent_call: None,
         host: None,

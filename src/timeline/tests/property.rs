@@ -23,6 +23,14 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
     }
     let ending = [Outcome::Completed, Outcome::Failed, Outcome::Cancelled][outcome % 3];
     let length = (number % 2 == 0).then_some(number as Nanos * MS);
+    if kind >= 216 {
+        let model = CallName { kind: CallKind::Model, guard: None, ..call.clone() };
+        let model = ModelName { call: model, caller: (phase % 2 == 0).then(|| call.into()) };
+        return match kind % 2 {
+            0 => Change::ModelStart(model),
+            _ => Change::ModelEnd { model, ending: ending.into(), length },
+        };
+    }
     let step = match kind % 12 {
         0 => return run_start(named_run, Some(runs[other % 3])),
         1 => {
@@ -90,7 +98,12 @@ impl World {
         assert_eq!(self.timeline.remembered_calls, remembered);
         assert!(remembered <= limits.remembered);
         for (key, run) in runs {
-            let mut indexed = run.named.values().chain(run.guarded.values()).chain(&run.live);
+            let mut indexed = run
+                .named
+                .iter()
+                .flat_map(|ids| ids.values())
+                .chain(run.guarded.values())
+                .chain(&run.live);
             assert!(indexed.all(|&call| calls[call].run == key));
         }
         assert_eq!(self.timeline.next_deadline().is_some(), !runs.is_empty());

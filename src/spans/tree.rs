@@ -1,24 +1,26 @@
-//! Puts spans in the order in which a waterfall lists them.
+//! Puts spans in the order of their tree, each before those under it.
 //!
 //! Parent ids are outside input: they may be missing, circular, or a million deep. So nothing here
 //! recurses, and every span is listed exactly once.
 
 use foldhash::{HashMap, HashSet};
 
-use crate::spans::{Span, SpanKey};
+use super::{Span, SpanKey};
 
 /// A span, and its place in the tree.
 #[derive(Clone, Debug)]
-pub(super) struct Node {
-    pub(super) span: Span,
-    pub(super) depth: usize,
+pub(crate) struct Node {
+    pub(crate) span: Span,
+    /// Its parent's place in the list.
+    pub(crate) parent: Option<usize>,
+    pub(crate) depth: usize,
     /// Whether no sibling follows it.
-    pub(super) last: bool,
+    pub(crate) last: bool,
 }
 
 /// The traces of `spans`, the earliest first. Each lists the spans that `wanted` picks and all that
 /// is under them, depth first.
-pub(super) fn arrange(mut spans: Vec<Span>, wanted: impl Fn(&Span) -> bool) -> Vec<Vec<Node>> {
+pub(crate) fn arrange(mut spans: Vec<Span>, wanted: impl Fn(&Span) -> bool) -> Vec<Vec<Node>> {
     spans.sort_by_cached_key(|span| {
         let ids = (span.trace_id.to_bytes(), span.id.to_bytes());
         (span.start, span.end, span.attempt, span.name.clone(), ids)
@@ -43,20 +45,21 @@ pub(super) fn arrange(mut spans: Vec<Span>, wanted: impl Fn(&Span) -> bool) -> V
     let mut trace_index = HashMap::default();
     // Whatever the roots do not reach hangs from a cycle, and is listed from its earliest span.
     for root in roots.into_iter().chain(others) {
-        let mut stack = vec![(root, 0, true)];
-        while let Some((index, depth, last)) = stack.pop() {
+        let mut stack = vec![(root, None, 0, true)];
+        while let Some((index, parent, depth, last)) = stack.pop() {
             let Some(span) = unlisted[index].take() else {
                 continue;
             };
             let below = children.get(&span.key()).into_iter().flatten();
             let below = below.filter(|&&child| unlisted[child].is_some()).rev();
-            stack.extend(below.enumerate().map(|(nth, &child)| (child, depth + 1, nth == 0)));
-
             let trace = *trace_index.entry(span.trace_id).or_insert_with(|| {
                 traces.push(Vec::new());
                 traces.len() - 1
             });
-            traces[trace].push(Node { span, depth, last });
+            let place = Some(traces[trace].len());
+            stack
+                .extend(below.enumerate().map(|(nth, &child)| (child, place, depth + 1, nth == 0)));
+            traces[trace].push(Node { span, parent, depth, last });
         }
     }
     traces

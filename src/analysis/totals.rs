@@ -1,0 +1,236 @@
+//! The sums behind a report's rows. They do not depend on the order of the spans.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+use opentelemetry::TraceId;
+
+use super::figures::{AgentRow, Latency, ModelRow, PhaseRow, Report, ToolRow};
+use super::multiset::Multiset;
+use super::rollup::{Breakdown, Rolled, add_tokens};
+use crate::clock::Nanos;
+use crate::names::OTHER_ERROR;
+use crate::spans::{Filter, Role, Span, Tokens};
+
+#[derive(Debug, Default)]
+pub(super) struct Totals {
+    agents: HashMap<Option<CompactString>, Agent>,
+    models: HashMap<CompactString, Model>,
+    tools: HashMap<CompactString, Tool>,
+}
+
+/// What every row has.
+#[derive(Debug, Default)]
+struct Series {
+    /// Of the measured spans.
+    durations: Multiset,
+    total: Duration,
+    slowest: Option<(Nanos, Reverse<[u8; 16]>)>,
+    unmeasured: u64,
+    failed: u64,
+}
+
+#[derive(Debug, Default)]
+struct Agent {
+    runs: Series,
+    in_tools: Duration,
+    in_models: Duration,
+    tokens: Tokens,
+}
+
+#[derive(Debug, Default)]
+struct Model {
+    calls: Series,
+    tokens: Tokens,
+}
+
+#[derive(Debug, Default)]
+struct Tool {
+    calls: Series,
+    inferred: u64,
+    in_phases: Duration,
+    errors: BTreeMap<String, u64>,
+    phases: HashMap<CompactString, Phase>,
+    /// The time of each phase's measured attempts, in the measured calls.
+    by_phase: HashMap<CompactString, Duration>,
+}
+
+#[derive(Debug, Default)]
+struct Phase {
+    attempts: Series,
+    unmeasured_time: Duration,
+}
+
+impl Totals {
+    pub(super) fn is_empty(&self) -> bool {
+        self.agents.is_empty() && self.models.is_empty() && self.tools.is_empty()
+    }
+
+    /// Counts a span that `filter` has selected.
+    pub(super) fn add(&mut self, span: &Span, rolled: Rolled, filter: &Filter) {
+        if rolled.agent_tokens != Tokens::default() {
+            let agent = self.agents.entry(span.agent.clone()).or_default();
+            add_tokens(&mut agent.tokens, rolled.agent_tokens);
+        }
+        match (span.role, rolled.breakdown) {
+            (_, Breakdown::Run { in_tools, in_models }) => {
+                let agent = self.agents.entry(span.agent.clone()).or_default();
+                if agent.runs.add(span, span.is_exact()) {
+                    accrue(&mut agent.in_tools, in_tools);
+                    accrue(&mut agent.in_models, in_models);
+                }
+            }
+            (Role::ModelCall, _) => {
+                let model = self.models.entry(span.model.clone().unwrap_or_default()).or_default();
+                model.calls.add(span, span.is_exact());
+                add_tokens(&mut model.tokens, span.tokens);
+            }
+            (_, breakdown) => {
+                let tool = self.tools.entry(span.tool.clone().unwrap_or_default()).or_default();
+                tool.add(span, breakdown, filter);
+            }
+        }
+    }
+
+    pub(super) fn into_report(self) -> Report {
+        let mut report = Report::default();
+        report.agents.extend(self.agents.into_iter().map(|(name, agent)| agent.into_row(name)));
+        report.models.extend(self.models.into_iter().map(|(name, model)| model.into_row(name)));
+        for (name, tool) in self.tools {
+            tool.add_rows(name.into(), &mut report);
+        }
+        let Report { agents, models, tools, phases, .. } = &mut report;
+        agents.sort_by(|a, b| (b.total, &a.agent).cmp(&(a.total, &b.agent)));
+        models.sort_by(|a, b| (b.total, &a.model).cmp(&(a.total, &b.model)));
+        tools.sort_by(|a, b| (b.total, &a.tool).cmp(&(a.total, &b.tool)));
+        phases.sort_by(|a, b| (b.total, &a.tool, &a.phase).cmp(&(a.total, &b.tool, &b.phase)));
+        report
+    }
+}
+
+impl Series {
+    /// Returns `is_measured`.
+    fn add(&mut self, span: &Span, is_measured: bool) -> bool {
+        self.failed += u64::from(span.failure.is_some());
+        if is_measured {
+            self.durations.insert(span.nanos());
+            accrue(&mut self.total, span.duration());
+            self.slowest =
+                self.slowest.max(Some((span.nanos(), Reverse(span.trace_id.to_bytes()))));
+        } else {
+            self.unmeasured += 1;
+        }
+        is_measured
+    }
+
+    fn all(&self) -> u64 {
+        self.durations.len() + self.unmeasured
+    }
+
+    fn latency(&mut self) -> Option<Latency> {
+        let (_, Reverse(trace_id)) = self.slowest?;
+        Some(Latency::of(&mut self.durations, TraceId::from_bytes(trace_id)))
+    }
+}
+
+impl Agent {
+    fn into_row(mut self, name: Option<CompactString>) -> AgentRow {
+        let [input_tokens, output_tokens] = self.tokens.map(Option::unwrap_or_default);
+        AgentRow {
+            agent: name.map(Into::into),
+            runs: self.runs.all(),
+            failed: self.runs.failed,
+            unmeasured: self.runs.unmeasured,
+            latency: self.runs.latency(),
+            total: self.runs.total,
+            tool_time: self.in_tools,
+            model_time: self.in_models,
+            other_time: self
+                .runs
+                .total
+                .saturating_sub(self.in_tools)
+                .saturating_sub(self.in_models),
+            input_tokens,
+            output_tokens,
+        }
+    }
+}
+
+impl Model {
+    fn into_row(mut self, name: CompactString) -> ModelRow {
+        let [input_tokens, output_tokens] = self.tokens.map(Option::unwrap_or_default);
+        ModelRow {
+            model: name.into(),
+            calls: self.calls.all(),
+            failed: self.calls.failed,
+            unmeasured: self.calls.unmeasured,
+            latency: self.calls.latency(),
+            total: self.calls.total,
+            input_tokens,
+            output_tokens,
+        }
+    }
+}
+
+impl Tool {
+    fn add(&mut self, span: &Span, breakdown: Breakdown, filter: &Filter) {
+        if let (Role::Attempt, Some(phase)) = (span.role, &span.phase) {
+            let phase = self.phases.entry(phase.clone()).or_default();
+            if !phase.attempts.add(span, span.is_exact()) {
+                accrue(&mut phase.unmeasured_time, span.duration());
+            }
+            return;
+        }
+        if let Some(failure) = &span.failure {
+            let error_type = failure.error_type.as_deref().unwrap_or(OTHER_ERROR);
+            *self.errors.entry(error_type.to_owned()).or_default() += 1;
+        }
+        let Breakdown::Call { by_phase, in_phases } = breakdown else { return };
+        // Of a call known only by its error there is no length. Of one that outlasts the window,
+        // the later attempts are in no row, so the shares would not add up.
+        let has_length = span.ran_its_course() && !span.unmatched && !span.unverified;
+        if self.calls.add(span, has_length && filter.covers(span.end)) {
+            self.inferred += u64::from(span.inferred);
+            accrue(&mut self.in_phases, in_phases);
+            for (phase, time) in by_phase {
+                accrue(self.by_phase.entry(phase).or_default(), time);
+            }
+        }
+    }
+
+    fn add_rows(mut self, name: String, report: &mut Report) {
+        let tool = ToolRow {
+            tool: name,
+            calls: self.calls.all(),
+            failed: self.calls.failed,
+            unmeasured: self.calls.unmeasured,
+            inferred: self.inferred,
+            total: self.calls.total,
+            unaccounted: self.calls.total.saturating_sub(self.in_phases),
+            errors: self.errors,
+            latency: self.calls.latency(),
+        };
+        for (name, Phase { mut attempts, unmeasured_time }) in self.phases {
+            let in_calls = self.by_phase.get(&name).copied().unwrap_or_default();
+            report.phases.push(PhaseRow {
+                tool: tool.tool.clone(),
+                phase: name.into(),
+                count: attempts.durations.len(),
+                failed: attempts.failed,
+                unmeasured: attempts.unmeasured,
+                unmeasured_time,
+                total: attempts.total,
+                share: attempts.slowest.and(tool.share_of(in_calls)),
+                latency: attempts.latency(),
+            });
+        }
+        report.tools.push(tool);
+    }
+}
+
+fn accrue(total: &mut Duration, more: Duration) {
+    *total = total.saturating_add(more);
+}

@@ -1,0 +1,55 @@
+//! Model calls: starting and ending them. In all else they are calls.
+
+use super::state::{CallKey, CallState, Place, RunKey};
+use super::{Ending, ModelName, Nanos, Recorder, Time, Timeline};
+use crate::Anomaly;
+
+impl<R: Recorder> Timeline<R> {
+    pub(super) fn start_model_call(
+        &mut self,
+        name: &ModelName,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> RunKey {
+        let run = self.run_for(&name.call.run, name.group());
+        let at = self.runs[run].time_of(time);
+        if self.runs[run].find_call(&name.call).is_some_and(|key| self.calls[key].is_open()) {
+            self.recorder.count(Anomaly::Duplicate);
+            return run;
+        }
+        let caller = name.caller.as_ref().and_then(|caller| self.runs[run].find_call(caller));
+        let key = self.open_call_in(Place { run, call: caller }, &name.call, at, time, None);
+        self.announce(key, detail);
+        run
+    }
+
+    pub(super) fn end_model_call(
+        &mut self,
+        name: &ModelName,
+        ending: &Ending,
+        length: Option<Nanos>,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> RunKey {
+        let run = self.run_for(&name.call.run, name.group());
+        let start = self.runs[run].time_of(time).saturating_sub(length.unwrap_or(0));
+        let stands_alone = length.is_some() && !name.call.tool.is_empty();
+        // Hosts that report only ends may use one id for all of them, or none.
+        let is_another = |key: CallKey| match self.calls[key].state {
+            CallState::Ended { at, reported: true } if stands_alone => {
+                start >= at || name.call.id.is_empty()
+            }
+            _ => false,
+        };
+        let key = match self.runs[run].find_call(&name.call) {
+            Some(key) if !is_another(key) => key,
+            _ => {
+                let key = self.open_call(run, &name.call, start, time, None);
+                self.calls[key].announced = stands_alone;
+                key
+            }
+        };
+        self.take_call_end(key, ending, None, length, time, detail);
+        run
+    }
+}
