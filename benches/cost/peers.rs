@@ -44,7 +44,7 @@ pub(crate) struct HandWritten<L: Library> {
 }
 
 struct Open<L: Library> {
-    runs: HashMap<String, L::Parent>,
+    runs: HashMap<String, (L::Parent, String)>,
     calls: HashMap<String, Call<L>>,
 }
 
@@ -68,21 +68,23 @@ impl<L: Library> HandWritten<L> {
                 let name = format!("invoke_agent {agent}");
                 let attributes = vec![
                     L::Pair::text("gen_ai.operation.name", "invoke_agent"),
-                    L::Pair::text("gen_ai.agent.name", agent),
+                    L::Pair::text("gen_ai.agent.name", agent.clone()),
                     L::Pair::text("phasetrace.run.id", start.run_id.clone()),
                 ];
-                open.runs.insert(start.run_id, self.library.parent(name, None, attributes));
+                let span = self.library.parent(name, None, attributes);
+                open.runs.insert(start.run_id, (span, agent));
             }
             Event::ToolStart(start) => {
-                let (name, run) =
-                    (format!("execute_tool {}", start.tool_name), open.runs.get(&start.run_id));
+                let name = format!("execute_tool {}", start.tool_name);
+                let (run, agent) = &open.runs[&start.run_id];
                 let attributes = vec![
                     L::Pair::text("gen_ai.operation.name", "execute_tool"),
+                    L::Pair::text("gen_ai.agent.name", agent.clone()),
                     L::Pair::text("gen_ai.tool.name", start.tool_name),
                     L::Pair::text("gen_ai.tool.call.id", start.tool_use_id.clone()),
                     L::Pair::text("phasetrace.run.id", start.run_id),
                 ];
-                let span = self.library.parent(name, run, attributes);
+                let span = self.library.parent(name, Some(run), attributes);
                 let call = Call { span, start: SystemTime::now(), phases: HashMap::new() };
                 open.calls.insert(start.tool_use_id, call);
             }
@@ -123,7 +125,7 @@ impl<L: Library> HandWritten<L> {
                 L::end_parent(open.calls.remove(&end.tool_use_id).unwrap().span, completed())
             }
             Event::RunEnd(end) => {
-                L::end_parent(open.runs.remove(&end.run_id).unwrap(), completed())
+                L::end_parent(open.runs.remove(&end.run_id).unwrap().0, completed())
             }
             _ => unreachable!("not in the workload"),
         }

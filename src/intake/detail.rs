@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use opentelemetry::{Array, Key, KeyValue, Value};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::event::Usage;
 
@@ -78,13 +79,28 @@ pub(crate) struct Metadata {
     pub(crate) attributes: Vec<KeyValue>,
     /// At least their size on the wire.
     pub(crate) bytes: usize,
+    /// The [`KeyBits`] of its keys, so that most new keys need no search.
+    key_bits: u64,
+}
+
+/// A bit for each key of a set, chosen by its hash.
+#[derive(Clone, Copy)]
+pub(super) struct KeyBits(u64);
+
+impl KeyBits {
+    pub(super) fn of(key: &str) -> Self {
+        Self(1 << (xxh3_64(key.as_bytes()) % 64))
+    }
 }
 
 impl Metadata {
     /// Adds or replaces an attribute, and says whether there was room for it.
     #[inline(always)]
-    pub(crate) fn set(&mut self, attribute: KeyValue, max_keys: usize) -> bool {
-        self.remove(&attribute.key);
+    pub(super) fn set(&mut self, attribute: KeyValue, bit: KeyBits, max_keys: usize) -> bool {
+        if self.key_bits & bit.0 != 0 {
+            self.remove(&attribute.key);
+        }
+        self.key_bits |= bit.0;
         if self.attributes.len() >= max_keys {
             return false;
         }
@@ -97,10 +113,18 @@ impl Metadata {
     fn merge(&mut self, later: &mut Self, max_keys: usize) -> bool {
         if self.attributes.is_empty() {
             std::mem::swap(self, later);
+            return true;
+        }
+        let all_are_new = self.key_bits & later.key_bits == 0;
+        if all_are_new && self.attributes.len() + later.attributes.len() <= max_keys {
+            self.attributes.append(&mut later.attributes);
+            self.key_bits |= later.key_bits;
+            self.bytes += later.bytes;
+            return true;
         }
         let mut all_fit = true;
         for attribute in later.attributes.drain(..) {
-            all_fit &= self.set(attribute, max_keys);
+            all_fit &= self.set(attribute, KeyBits(later.key_bits), max_keys);
         }
         all_fit
     }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use foldhash::HashMap;
 
+use super::detail::KeyBits;
 use crate::scrub::Secrecy;
 
 /// A thread that has seen more keys is being sent data as keys, which is not worth keeping.
@@ -14,6 +15,7 @@ pub(super) type KeyCache = HashMap<Box<str>, KnownKey>;
 #[derive(Clone)]
 pub(super) struct KnownKey {
     pub(super) key: opentelemetry::Key,
+    pub(super) bit: KeyBits,
     pub(super) secrecy: Secrecy,
 }
 

@@ -3,6 +3,7 @@
 use opentelemetry::{Array, KeyValue, StringValue};
 use serde_json::{Map, Value};
 
+use super::detail::KeyBits;
 use super::intern::intern;
 use super::key_cache::{self, KeyCache, KnownKey};
 use super::{Detail, Policy};
@@ -35,7 +36,7 @@ impl Flattener<'_> {
             }
             other => {
                 let value = self.value(other);
-                self.add(KeyValue::new(attr::METADATA, value));
+                self.add(KeyValue::new(attr::METADATA, value), KeyBits::of(attr::METADATA));
             }
         }
     }
@@ -68,7 +69,7 @@ impl Flattener<'_> {
         }
         let nested = parent.map(|parent| [parent, ".", name].concat());
         let path = nested.as_deref().unwrap_or(name);
-        let KnownKey { key, secrecy } = match self.cache.get(path) {
+        let KnownKey { key, bit, secrecy } = match self.cache.get(path) {
             Some(known) => known.clone(),
             None => self.learn(path),
         };
@@ -84,7 +85,7 @@ impl Flattener<'_> {
             }
             value => self.value(value),
         };
-        self.add(KeyValue::new(key, value));
+        self.add(KeyValue::new(key, value), bit);
     }
 
     #[cold]
@@ -97,6 +98,7 @@ impl Flattener<'_> {
         let recurs = shown == path && self.cache.len() < key_cache::CAPACITY;
         let key = format!("{}.{shown}", attr::METADATA);
         let known = KnownKey {
+            bit: KeyBits::of(&key),
             key: if recurs { intern(&key).into() } else { key.into() },
             secrecy: self.policy.scrubber.secrecy(path),
         };
@@ -122,10 +124,10 @@ impl Flattener<'_> {
     }
 
     #[inline(always)]
-    fn add(&mut self, attribute: KeyValue) {
+    fn add(&mut self, attribute: KeyValue, bit: KeyBits) {
         let max_keys = self.policy.limits.metadata_keys;
         let before = self.detail.metadata.attributes.len();
-        self.detail.metadata.set(attribute, max_keys);
+        self.detail.metadata.set(attribute, bit, max_keys);
         // There was no room, or it replaced a value: `a.b` is also `b` inside `a`.
         self.detail.truncated |= self.detail.metadata.attributes.len() == before;
     }

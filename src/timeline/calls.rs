@@ -311,7 +311,7 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: N
     let marker = transition.marker.unwrap_or(Nanos::MAX);
     let went_down = !call.announced && !may_overlap && Some(marker) < call.last_marker;
     let phase_went_down = went_down
-        && (call.phases.get(&*transition.phase)).is_some_and(|phase| marker < phase.last_marker);
+        && (call.phases.get(&transition.phase)).is_some_and(|phase| marker < phase.last_marker);
     let end = match call.state {
         CallState::Ended { at, .. } => Some(at),
         CallState::Open(_) => (went_down && call.looks_finished()).then_some(call.last_activity),

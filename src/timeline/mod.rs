@@ -16,6 +16,7 @@ mod input;
 mod inspect;
 mod lanes;
 mod models;
+mod phase_table;
 mod phases;
 mod recorder;
 mod runs;

@@ -24,7 +24,7 @@ impl<R: Recorder> Timeline<R> {
         let run = call.run;
         let spans_before = call.open_attempts + call.held_attempts;
         if call.phases.len() >= spans_before + MAX_ENDED_PHASES {
-            call.phases.retain(|_, phase| !phase.open.is_empty() || !phase.held.is_empty());
+            call.phases.retain(|phase| !phase.open.is_empty() || !phase.held.is_empty());
             call.times_forgotten = call.times_forgotten.wrapping_add(1);
             self.recorder.count(Anomaly::PhasesForgotten);
         }
@@ -88,7 +88,7 @@ fn pair<R: Recorder>(
 ) -> Result<Nanos, Anomaly> {
     let late = !call.is_open();
     let marker = transition.marker.or_else(|| time.not_before(0).checked_sub(call.anchor));
-    let phase = call.phases.entry(transition.phase.as_str().into()).or_insert_with(Phase::new);
+    let phase = call.phases.get_or_insert_with(&transition.phase, Phase::new);
     let mut pairing = Pairing {
         recorder,
         phase,

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use compact_str::CompactString;
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::call_index::Listing;
+use super::phase_table::PhaseTable;
 use super::{
     CallIdentity, CallKind, CallName, Certainty, Ending, GuardId, Name, Nanos, Recorder,
     RunContext, Time,
@@ -161,8 +159,7 @@ pub(super) struct Call<R: Recorder> {
     pub(super) last_marker: Option<Nanos>,
     /// Whether its latest event was a `failed`.
     pub(super) just_failed: bool,
-    /// In the order in which they were first seen.
-    pub(super) phases: IndexMap<CompactString, Phase<R>, RandomState>,
+    pub(super) phases: PhaseTable<Phase<R>>,
     pub(super) open_attempts: usize,
     pub(super) held_attempts: usize,
     pub(super) sub_runs: BTreeSet<RunKey>,
