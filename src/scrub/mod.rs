@@ -7,6 +7,7 @@ mod keys;
 mod pairs;
 mod shapes;
 mod values;
+mod words;
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};

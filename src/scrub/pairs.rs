@@ -50,7 +50,8 @@ const FORMS: [(Link, &str, &str); 10] = [
                      | invalid | expired | rejected | revoked | not | found | valid | for \x20 [\w@.'-]+ ) )+
           :? \x20+",
     ),
-    (Link::Sentence, "", r"[\x20\t]+"),
+    // setApiKey("x"), token -> x, a row of a table, token x
+    (Link::Sentence, "", r"\( Q | _ (?: -> | \| ) _ | [\x20\t]+"),
 ];
 
 /// "value": "x", "name": "password"

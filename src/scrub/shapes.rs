@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use regex::{Match, Regex};
 
-use super::Secrecy::{self, Likely, Password, Possible, Remote};
+use super::Secrecy::{self, Likely, Password, Possible};
 use super::values;
+use super::words::Words;
 
 /// Where a shape has a group, that is the secret. Otherwise all of it is. `␣` is what separates
 /// the arguments of a command, on a line or in a list.
@@ -87,8 +88,6 @@ const SHAPES: &[(Secrecy, &str)] = &[
         r"(?i-u:password|identified(?: with \w+)? by)(?: +[NE]?|\()\\?'((?:[^'\s]|'')(?:[^'\n]|'')*)'",
     ),
     (Password, r#"(?i-u:identified by) +"?([^\s"';]+)"#),
-    // A word by itself. An id usually has a prefix, or is part of a path.
-    (Remote, r#"(?: |-[a-z]+=)["']?([A-Za-z0-9+][A-Za-z0-9+/]{23,}(?:[._-][A-Za-z0-9]+)*={0,2})"#),
     // Vendors' keys. An escape or a colour code also begins a word.
     (
         Password,
@@ -131,6 +130,7 @@ pub(super) struct Shapes {
     any: Regex,
     /// Each by itself, as one secret may overlap another.
     each: Vec<(Secrecy, Regex)>,
+    words: Words,
 }
 
 impl Shapes {
@@ -142,10 +142,15 @@ impl Shapes {
         };
         let patterns: Vec<_> = SHAPES.iter().map(|(_, shape)| pattern(shape)).collect();
         let each = SHAPES.iter().zip(&patterns).map(|(row, it)| Ok((row.0, Regex::new(it)?)));
-        Ok(Self { any: Regex::new(&patterns.join("|"))?, each: each.collect::<Result<_, _>>()? })
+        Ok(Self {
+            any: Regex::new(&patterns.join("|"))?,
+            each: each.collect::<Result<_, _>>()?,
+            words: Words::compile()?,
+        })
     }
 
     pub(super) fn find(&self, text: &str, secrets: &mut Vec<Range<usize>>) {
+        self.words.find(text, secrets);
         if !self.any.is_match(text) {
             return;
         }

@@ -11,8 +11,6 @@ use super::prefix;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Secrecy {
     Unrelated,
-    /// If it is long and could be nothing but random, as a word that has no key.
-    Remote,
     /// If it looks random, as under `key`.
     Possible,
     /// Also if it looks like a password, as under `auth`.
@@ -28,19 +26,23 @@ pub(crate) enum Secrecy {
 /// Values are judged by this much of their beginning.
 pub(super) const MAX_JUDGED: usize = 256;
 
-/// What stands where a secret would: nothing, a mask, a variable, a type, or the path of a file.
+/// What stands where a secret would: nothing, a mask, a variable, a type, the path of a file, or
+/// what a form says is wrong with it.
 const PLACEHOLDER: &str = r"(?x) ^ (?: (?:Bearer|Basic) \x20 )? (?:
       (?i-u: null | nil | none | undefined | true | false | yes | no | oauth2 | str | string
             | (?: en | dis ) abled | same-origin | your [_-] [a-z_-]+
             | \(sensitive (?: \x20 value )? \) )?
-    | \*+ | [A-Za-z]+ \(' \*+ '\) | x{3,} | \.{3}
+    | \*+ | [A-Za-z]+ \(' \*+ '\) | x{3,} | [A-Za-z]* \.{3}
     | [\[<] (?i-u: redacted | filtered | hidden | masked | nil | empty ) [\]>]
     | [<{] (?i-u: [a-z_.-]* (?: key | token | password | secret ) ) [>}]
-    | \$ [A-Z]+ _ [A-Z_]+ | \$ (?: TOKEN | PASSWORD ) | \$\{ [A-Za-z_]+ \}
+    | \$ [A-Z_]+ | % [A-Z_]+ % | \$\{ [A-Za-z_]+ \}
     | \$? \{\{ [\x20A-Za-z_.]+ \}\} | %s | \? | \$[0-9] | (?: PASSWORD | TOKEN ) \]
     | (?: ~ | \. | / (?: home | Users | root | etc | run | var | usr | opt | srv | mnt | tmp | app ) )
       / [A-Za-z0-9_./-]*
     | sk (?: - [a-z]{1,12} )+
+    | (?: \[ \x22 )? (?: Th (?: e | is ) \x20 )? (?i-u: password | token | field | value )
+      \x20 (?: must | should | cannot | is \x20 (?: too | required | invalid ) )
+      (?: \x20 (?: [a-z]+ | [0-9]{1,2} ) )* \.? (?: \x22 \] )?
 ) $";
 
 /// How a sentence goes on after a word such as "password" or "bearer".
@@ -59,7 +61,7 @@ const CODE: &str = r"(?x-u) ^ (?:
       (?: self | this | os | process | settings | config | args | req | request | resp | response )
       (?: \. [A-Za-z_]+ )+ (?: [\s,;()\[] | $ )
     | (?: await | new | raise | return | lambda ) \x20
-    | [A-Za-z]+ (?: [_.] [A-Za-z_]+ )+ [(\[] | [A-Za-z]{3,} \[ [a-z]+ \]
+    | [A-Za-z]+ (?: [_.] [A-Za-z_]+ )+ [(\[] | [A-Za-z]{3,} (?: \[ [a-z]+ \] | \(\) )
     | < [a-z]+ \x20 [a-z]+ \x20 | & (?: str \b | String \b | mut \x20 | \[ )
     | \$? \{\{ \x20 [A-Za-z_.]+ \x20 | f [\x22'] (?: Bearer \x20 )? \{
 )";
@@ -83,7 +85,6 @@ impl Secrecy {
         let text = prefix(text, MAX_JUDGED);
         let is_suspect = match self {
             Self::Unrelated => false,
-            Self::Remote => looks_generated(text),
             Self::Possible => looks_random(text),
             Self::Likely => looks_random(text) || looks_like_password(text),
             Self::Certain => !is_figure(text),
@@ -161,17 +162,8 @@ fn looks_random(text: &str) -> bool {
         && text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_random)
 }
 
-/// Hashes and most ids have only one case, and a public SSH key begins with `AAAA`.
-fn looks_generated(text: &str) -> bool {
-    [u8::is_ascii_lowercase, u8::is_ascii_uppercase]
-        .iter()
-        .all(|case| text.as_bytes().iter().any(case))
-        && 5 * switches(text) >= 2 * text.len()
-        && !text.starts_with("AAAA")
-}
-
 /// Names are made of words. A generated secret keeps switching between cases and digits.
-fn switches(word: &str) -> usize {
+pub(super) fn switches(word: &str) -> usize {
     let has_lower = word.contains(|letter: char| letter.is_ascii_lowercase());
     let pairs = word.as_bytes().array_windows().filter(|[before, after]| {
         before.is_ascii_digit() != after.is_ascii_digit()

@@ -81,12 +81,12 @@ fn the_rates_are_as_the_manual_says() {
     let batches = [
         (include_str!("secrets-1.txt"), 0),
         (include_str!("harmless-1.txt"), 2),
-        (include_str!("secrets-2.txt"), 2),
-        (include_str!("harmless-2.txt"), 2),
+        (include_str!("secrets-2.txt"), 0),
+        (include_str!("harmless-2.txt"), 1),
         (include_str!("secrets-3.txt"), 1),
         (include_str!("harmless-3.txt"), 2),
-        (include_str!("secrets-4.txt"), 3),
-        (include_str!("harmless-4.txt"), 5),
+        (include_str!("secrets-4.txt"), 1),
+        (include_str!("harmless-4.txt"), 4),
     ];
     let counts = batches.map(|(corpus, _)| {
         let (missed, cases) = misses(corpus);
