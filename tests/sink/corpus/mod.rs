@@ -87,6 +87,8 @@ fn the_rates_are_as_the_manual_says() {
         (include_str!("harmless-3.txt"), 2),
         (include_str!("secrets-4.txt"), 1),
         (include_str!("harmless-4.txt"), 4),
+        (include_str!("secrets-5.txt"), 7),
+        (include_str!("harmless-5.txt"), 4),
     ];
     let counts = batches.map(|(corpus, _)| {
         let (missed, cases) = misses(corpus);
