@@ -75,7 +75,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let agent = bridge.agent(config).tools(tools);
     let agent = agent.hooks(tracer.hooks()).await?;
 
-    println!("{}\n", agent.chat_text(prompt).await?);
+    println!("{}\n", tracer.count_tokens(&agent, agent.chat_text(prompt)).await?);
     agent.shutdown().await?;
     demo.finish()
 }

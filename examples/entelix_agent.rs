@@ -10,6 +10,7 @@ mod common;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use std::{fs, io};
 
 use async_trait::async_trait;
@@ -19,6 +20,8 @@ use entelix_core::ir::{ContentPart, Message, Role};
 use entelix_core::tools::{Tool, ToolMetadata};
 use entelix_core::{AgentContext, Error, ExecutionContext, Result, ToolRegistry};
 use entelix_runnable::RunnableLambda;
+use phasetrace::entelix::add_usage;
+use phasetrace::event::Usage;
 use serde_json::{Value, json};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -35,7 +38,8 @@ async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         tools = tools.register(Arc::new(RepoTool { metadata, job, index: Arc::clone(&index) }))?;
     }
 
-    let agent = ReActAgentBuilder::new(RunnableLambda::new(model), tools.layer(sink.tool_layer()))
+    let model = sink.traced_model("scripted", RunnableLambda::new(model));
+    let agent = ReActAgentBuilder::new(model, tools.layer(sink.tool_layer()))
         .with_name("librarian")
         .add_sink(Arc::new(sink.clone()))
         .build()?;
@@ -47,7 +51,10 @@ async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
 }
 
 /// Asks for one tool a turn, the last of them in vain, and then answers.
-async fn model(messages: Vec<Message>, _: ExecutionContext) -> Result<Message> {
+async fn model(messages: Vec<Message>, ctx: ExecutionContext) -> Result<Message> {
+    // As a real model would, it takes a while and says what it used.
+    tokio::time::sleep(Duration::from_millis(40)).await;
+    add_usage(&ctx, Usage::new(120 * messages.len() as u64, 24));
     let turn = messages.iter().filter(|message| message.role == Role::Assistant).count();
     let (name, input) = match turn {
         0 => ("index", json!({"folder": "src"})),

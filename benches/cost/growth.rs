@@ -22,7 +22,7 @@ struct Shape {
 
 const EXPORT: &[&str] = &["export", "--capture-args", "--out", "-"];
 
-const SHAPES: [Shape; 8] = [
+const SHAPES: [Shape; 9] = [
     Shape {
         name: "calls that each start a sub-agent, in one run",
         units: 20_000,
@@ -72,6 +72,12 @@ const SHAPES: [Shape; 8] = [
         units: 20_000,
         command: &["show", "--run", "r7"],
         lines: short_run,
+    },
+    Shape {
+        name: "traces of another tracer, in OTLP/JSON",
+        units: 20_000,
+        command: &["report"],
+        lines: foreign_trace,
     },
 ];
 
@@ -180,4 +186,21 @@ fn short_run(n: usize) -> Vec<Value> {
         at(n * 100, progress(&run, 0, "started", 0)),
         at(n * 100 + 9, progress(&run, 0, "completed", 9)),
     ]
+}
+
+/// A run, a model call, a call and its phase, each in a document of its own.
+fn foreign_trace(n: usize) -> Vec<Value> {
+    let span = |(id, parent, operation): (usize, usize, &str)| {
+        let [start, end] = [id, 50 - id].map(|millis| (EPOCH_MS + n * 100 + millis) * 1_000_000);
+        let span = json!({
+            "traceId": format!("{:032x}", n + 1), "spanId": format!("{id:016x}"),
+            "parentSpanId": format!("{parent:016x}"), "name": format!("{operation} x"),
+            "startTimeUnixNano": start, "endTimeUnixNano": end,
+            "attributes": [{"key": "gen_ai.operation.name", "value": {"stringValue": operation}}],
+        });
+        json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+    };
+    [(4, 3, "query"), (3, 1, "execute_tool"), (2, 1, "chat"), (1, 0, "invoke_agent")]
+        .map(span)
+        .into()
 }

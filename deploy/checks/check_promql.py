@@ -14,7 +14,7 @@ HOUR = 3600
 
 # A call known from progress alone, whose one attempt failed with no start.
 INFERRED = [
-    {"type": "run_start", "run_id": "inferred"},
+    {"type": "run_start", "run_id": "inferred", "timestamp": "2026-01-12T09:40:00Z"},
     {
         "run_id": "inferred",
         "tool_use_id": "1",
@@ -22,8 +22,9 @@ INFERRED = [
         "phase": "connect",
         "status": "failed",
         "dispatch_elapsed_ms": 5,
+        "timestamp": "2026-01-12T09:40:00.5Z",
     },
-    {"type": "run_end", "run_id": "inferred"},
+    {"type": "run_end", "run_id": "inferred", "timestamp": "2026-01-12T09:40:01Z"},
 ]
 
 

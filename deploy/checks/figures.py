@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 EDGES = [0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60]
+MODEL_EDGES = [0, *(0.01 * 2**n for n in range(14))]
 
 
 class Between(NamedTuple):
@@ -41,10 +42,10 @@ def measured(spans):
     return [span for span in spans if span.outcome in ("completed", "failed") and not span.inferred]
 
 
-def bucket_of_percentile(rank, spans):
+def bucket_of_percentile(rank, spans, edges=EDGES):
     exact = sorted(span.seconds for span in spans)[math.ceil(rank * len(spans) / 100) - 1]
-    above = bisect.bisect_left(EDGES, exact, lo=1)
-    return Between(EDGES[above - 1], EDGES[above])
+    above = bisect.bisect_left(edges, exact, lo=1)
+    return Between(edges[above - 1], edges[above])
 
 
 def dashboard(spans, anomalies):
@@ -52,6 +53,7 @@ def dashboard(spans, anomalies):
     runs, calls, attempts = (
         [s for s in spans if s.kind == kind] for kind in ("run", "call", "phase")
     )
+    asked = [span for span in spans if span.kind == "model_call"]
     timed = measured(attempts)
     in_phases = by("tool", timed, seconds)
     unmeasured = [span for span in spans if span.inferred or span.outcome == "unfinished"]
@@ -66,6 +68,21 @@ def dashboard(spans, anomalies):
         "Unmeasured spans": {"A": {(): len(unmeasured)}},
         "Lost spans reported": {"A": {(): 0}},
         "Reused instance ids": {"A": {(): 0}},
+        "Models (percentiles are estimates)": {
+            "Calls": by("model", asked, len),
+            "Failed": by("model", asked, lambda group: len(failed(group))),
+            "Mean": by("model", measured(asked), lambda group: about(seconds(group) / len(group))),
+            **{
+                f"p{rank}": by(
+                    "model",
+                    measured(asked),
+                    lambda group: bucket_of_percentile(rank, group, MODEL_EDGES),
+                )
+                for rank in (50, 95, 99)
+            },
+            "Input tokens": by("model", asked, lambda group: sum(s.input_tokens for s in group)),
+            "Output tokens": by("model", asked, lambda group: sum(s.output_tokens for s in group)),
+        },
         "Latency by phase (percentiles are estimates)": {
             "Measured": by("tool phase", timed, len),
             "Mean": by("tool phase", timed, lambda group: about(seconds(group) / len(group))),

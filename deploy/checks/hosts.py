@@ -10,7 +10,7 @@ CARGO_RUN = ["cargo", "run", "--quiet", "--features", "entelix"]
 EXAMPLE = [*CARGO_RUN, "--example", "entelix_agent"]
 EXPORT = [*CARGO_RUN, "--", "export"]
 SAMPLE = "examples/events.jsonl"
-SAMPLE_SPANS = 53  # 6 runs, 12 calls and 35 attempts
+SAMPLE_SPANS = 71  # 6 runs, 18 model calls, 12 calls and 35 attempts
 # The example searches the source, so how many attempts it needs is not fixed.
 EXAMPLE_PHASES = {"walk", "load", "tokenize", "match", "rank", "open"}
 

@@ -17,6 +17,9 @@ class Span(NamedTuple):
     error: Optional[str]
     inferred: bool
     seconds: float
+    model: Optional[str]
+    input_tokens: int
+    output_tokens: int
 
 
 def stored(stack):
@@ -39,7 +42,7 @@ def of_service(stack, service):
 
 def read(span, service):
     values = {each["key"]: next(iter(each["value"].values())) for each in span["attributes"]}
-    kinds = {"invoke_agent": "run", "execute_tool": "call", None: "phase"}
+    kinds = {"invoke_agent": "run", "execute_tool": "call", "chat": "model_call", None: "phase"}
     nanoseconds = int(span["endTimeUnixNano"]) - int(span["startTimeUnixNano"])
     return Span(
         id=span["spanId"],
@@ -53,4 +56,7 @@ def read(span, service):
         error=values.get("error.type"),
         inferred=values.get("phasetrace.inferred", False),
         seconds=0 if nanoseconds == 1 else nanoseconds / 1e9,  # Jaeger stores a length of 0 as 1
+        model=values.get("gen_ai.request.model"),
+        input_tokens=int(values.get("gen_ai.usage.input_tokens", 0)),
+        output_tokens=int(values.get("gen_ai.usage.output_tokens", 0)),
     )

@@ -3,7 +3,7 @@
 import json
 
 from grafana import PROMETHEUS, graph, lay_out, spans, stat, table
-from promql import CALLS, FAILED, PHASE, PHASES, TOOL, UNMEASURED
+from promql import CALLS, FAILED, MODEL, MODELS, PHASE, PHASES, TOKENS, TOOL, UNMEASURED
 from promql import count, ended, for_each, gained, percentile, reused_ids, seconds, total
 
 RANKS = [50, 95, 99]
@@ -43,6 +43,25 @@ summary = [
         alarming=True,
     ),
 ]
+
+model_calls = ended("model_call", by=MODEL)
+tokens = {
+    kind: total(gained(TOKENS, f'gen_ai_token_type="{kind}"'), MODEL) for kind in ("input", "output")
+}
+models = table(
+    "Models (percentiles are estimates)",
+    "The counts, the mean and the tokens are exact. A percentile is known only to its histogram"
+    " bucket, whose upper edge is twice its lower.",
+    {
+        "Calls": (f"{model_calls} > 0", "none"),
+        "Failed": (for_each(model_calls, ended("model_call", FAILED, by=MODEL)), "none"),
+        "Mean": (f"{seconds(MODELS, MODEL)} / {count(MODELS, MODEL)}", "s"),
+        **{f"p{rank}": (percentile(rank, histogram=MODELS, by=MODEL), "s") for rank in RANKS},
+        "Input tokens": (for_each(model_calls, tokens["input"]), "short"),
+        "Output tokens": (for_each(model_calls, tokens["output"]), "short"),
+    },
+    sort_by="Calls",
+)
 
 latency = table(
     "Latency by phase (percentiles are estimates)",
@@ -160,6 +179,7 @@ variables = [
 
 rows = [
     (4, summary),
+    (6, [models]),
     (10, [latency]),
     (8, trends),
     (10, [time, tools]),

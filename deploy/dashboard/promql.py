@@ -3,8 +3,11 @@
 PHASES = "phasetrace_phase_duration_seconds"
 CALLS = "gen_ai_execute_tool_duration_seconds"
 RUNS = "gen_ai_invoke_agent_duration_seconds"
+MODELS = "gen_ai_client_operation_duration_seconds"
+TOKENS = "gen_ai_client_token_usage_sum"
 UNMEASURED = "phasetrace_spans_unmeasured_total"
 
+MODEL = "gen_ai_request_model"
 TOOL = "gen_ai_tool_name"
 PHASE = f"{TOOL}, phasetrace_phase_name"
 
@@ -53,7 +56,7 @@ def total(series, by=""):
 
 def ended(kind, *matchers, by=""):
     """Spans of a kind, also the inferred and unfinished ones that no histogram holds."""
-    histogram = {"run": RUNS, "call": CALLS, "phase": PHASES}[kind]
+    histogram = {"run": RUNS, "call": CALLS, "model_call": MODELS, "phase": PHASES}[kind]
     unmeasured = gained(UNMEASURED, f'phasetrace_span_kind="{kind}"', *matchers)
     return total(f"{gained(f'{histogram}_count', *matchers)} or {unmeasured}", by)
 
@@ -66,8 +69,8 @@ def seconds(histogram, by):
     return f"({total(gained(f'{histogram}_sum', RAN_TO_ITS_END), by)} and {count(histogram, by)})"
 
 
-def percentile(rank, window="$__range"):
-    buckets = total(gained(f"{PHASES}_bucket", RAN_TO_ITS_END, window=window), f"le, {PHASE}")
+def percentile(rank, window="$__range", histogram=PHASES, by=PHASE):
+    buckets = total(gained(f"{histogram}_bucket", RAN_TO_ITS_END, window=window), f"le, {by}")
     # The comparison drops the NaN of a phase that was idle.
     return f"histogram_quantile({rank / 100}, {buckets}) >= 0"
 

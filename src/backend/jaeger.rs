@@ -18,7 +18,7 @@ use super::{BackendError, cassandra};
 use crate::clock::Nanos;
 use crate::names::attr;
 use crate::spans::Span;
-use crate::spans::otlp::Document;
+use crate::spans::formats::Document;
 
 const NOT_JAEGER: &str = "it is not from Jaeger's API";
 /// Elasticsearch takes the names of about 175 indices in one URL, and has an index for each day.

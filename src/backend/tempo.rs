@@ -15,8 +15,9 @@ use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Rows, Search, Trace};
 use super::search::{DAY, MILLISECOND, SECOND, whole_ticks};
 use super::{BackendError, Partial};
 use crate::clock::{Nanos, system_time, unix_nanos};
-use crate::names::attr;
-use crate::spans::otlp::{Document, Id, Time};
+use crate::names::{attr, operation};
+use crate::spans::dialects;
+use crate::spans::formats::{Document, Id, Time};
 
 // Tempo's defaults.
 const RETENTION: Nanos = 14 * DAY;
@@ -144,14 +145,21 @@ impl Match {
 
 /// Every condition is on one span, since TraceQL sees only one piece of a long trace at a time.
 fn traceql(query: Query<'_>, search: &Search) -> String {
-    let mut conditions = vec![format!("span.{} != nil", attr::OUTCOME)];
-    for (scope, name, value) in [
-        ("resource", attr::SERVICE, search.service.as_deref()),
-        ("span", attr::TOOL, query.filter.tool.as_deref()),
-        ("span", attr::RUN_ID, query.run_id),
-    ] {
-        // TraceQL's strings are Go's, which has every escape that `serde_json` writes.
-        conditions.extend(value.map(|value| format!("{scope}.{name} = {}", Value::from(value))));
-    }
+    // TraceQL's strings are Go's, which has every escape that `serde_json` writes.
+    let equals = |field: String, value: &str| format!("{field} = {}", Value::from(value));
+    let of_span = |name: &str| format!("span.{name}");
+    let any = |options: Vec<String>| format!("({})", options.join(" || "));
+
+    let others = if query.filter.own_only { &[][..] } else { &dialects::MARKS };
+    let marks = [&attr::OUTCOME].into_iter().chain(others);
+    let mut conditions = vec![any(marks.map(|mark| format!("span.{mark} != nil")).collect())];
+    let service = search.service.as_deref();
+    conditions.extend(service.map(|name| equals(format!("resource.{}", attr::SERVICE), name)));
+    conditions.extend(query.run_id.map(|id| equals(of_span(attr::RUN_ID), id)));
+    conditions.extend(query.filter.tool.as_deref().map(|tool| {
+        let titles = [format!("{} {tool}", operation::CALL), format!("{tool}.tool"), tool.into()];
+        let named = dialects::TOOL.iter().map(|key| equals(of_span(key), tool));
+        any(named.chain(titles.map(|title| equals("name".into(), &title))).collect())
+    }));
     format!("{{ {} }}", conditions.join(" && "))
 }

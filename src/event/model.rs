@@ -169,4 +169,18 @@ impl Usage {
         with_cache_write_tokens(cache_write_tokens: u64) = Some(cache_write_tokens),
         with_reasoning_tokens(reasoning_tokens: u64) = Some(reasoning_tokens),
     }
+
+    /// The sum of each count that either knows.
+    pub(crate) fn plus(self, more: Self) -> Self {
+        let sum = |count: fn(Self) -> Option<u64>| {
+            count(self).into_iter().chain(count(more)).reduce(u64::saturating_add)
+        };
+        Self {
+            input_tokens: sum(|usage| usage.input_tokens),
+            output_tokens: sum(|usage| usage.output_tokens),
+            cache_read_tokens: sum(|usage| usage.cache_read_tokens),
+            cache_write_tokens: sum(|usage| usage.cache_write_tokens),
+            reasoning_tokens: sum(|usage| usage.reasoning_tokens),
+        }
+    }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Detail {
 pub(crate) struct Texts {
     pub(crate) message: Option<String>,
     pub(crate) arguments: Option<String>,
+    /// A run's, if its start did not name it.
+    pub(crate) conversation: Option<String>,
     /// Whether the message gets an `exception` event, as that of a tool error always does.
     pub(crate) is_exception: bool,
     /// A tool error's metadata, which goes on that event.
@@ -65,6 +67,7 @@ impl Detail {
         if let Some(later) = later.texts.take() {
             let texts = self.texts();
             texts.message = later.message.or(texts.message.take());
+            texts.conversation = later.conversation.or(texts.conversation.take());
             texts.is_exception |= later.is_exception;
             texts.error_metadata = later.error_metadata;
             // The arguments at the start are the call's own; an error may carry another call's.

@@ -1,4 +1,4 @@
-//! Takes in the events of a model call.
+//! Takes in the events of a model call, and the conversation that it is in.
 
 use super::{Detail, Input, Intake, ModelFacts, Owner, input};
 use crate::event::{ModelEnd, ModelStart};
@@ -39,6 +39,13 @@ impl Intake {
         let ending = self.ending(&mut detail, owner, end.outcome, end.error, end.error_type);
         let change = Change::ModelEnd { model, ending, length: self.length(end.duration) };
         input(end.timestamp, change, detail)
+    }
+
+    pub(crate) fn conversation(&self, run: &str, id: &str) -> Input {
+        let mut detail = Detail::default();
+        detail.texts().conversation = self.shown(&mut detail, Some(id.to_owned()));
+        let [run, id] = [run, id].map(|name| self.policy.name(name.to_owned()));
+        input(None, Change::Conversation { run, id: id.into() }, detail)
     }
 
     /// A name that nothing pairs by, cut to size.

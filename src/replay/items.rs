@@ -9,7 +9,8 @@ use crate::event::log_time::LogTime;
 use crate::event::{Event, ParseError, Reading};
 use crate::input::wrappers::{self, Contents};
 use crate::input::{Cause, Documents, Fragments, Piece};
-use crate::spans::{OtlpJsonError, Span, otlp};
+use crate::spans::formats::{self, ReadSpans};
+use crate::spans::{OtlpJsonError, Span};
 
 const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
 
@@ -153,7 +154,7 @@ impl Reader<'_> {
     fn object(&mut self, origin: Origin, json: &str) -> Result<(), Invalid> {
         // The usual form, which then needs parsing only once.
         if json.starts_with(r#"{"resourceSpans":"#) && self.purpose != Purpose::Export {
-            return self.spans(origin.line, json);
+            return self.spans(origin.line, json, formats::read_otlp);
         }
         let skip_phase_metadata = self.purpose == Purpose::Count;
         let reading = Reading { skip_phase_metadata, assume_utc: true, ..Reading::default() };
@@ -173,10 +174,12 @@ impl Reader<'_> {
             }
             Err(error) if error.is_invalid_json() => return Err(Invalid::Event(error)),
             Err(error) if !error.is_other_json() => self.skip(origin.line, error, Loss::Item),
-            Err(_) if Span::is_otlp_json(json) => match self.spans(origin.line, json) {
-                Ok(()) => {}
-                Err(error) => self.skip(origin.line, error, Loss::Item),
-            },
+            Err(_) if let Some(read) = formats::reader_of(json) => {
+                match self.spans(origin.line, json, read) {
+                    Ok(()) => {}
+                    Err(error) => self.skip(origin.line, error, Loss::Item),
+                }
+            }
             Err(error) => match wrappers::record(json).filter(|_| origin.wrappers < MAX_WRAPPERS) {
                 Some(contents) => self.contents(origin, contents),
                 None => self.skip(origin.line, error, Loss::Nothing),
@@ -185,12 +188,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn spans(&mut self, line: u64, json: &str) -> Result<(), Invalid> {
+    fn spans(&mut self, line: u64, json: &str, read: ReadSpans) -> Result<(), Invalid> {
         if self.purpose == Purpose::Export {
             self.skip(line, NOT_FOR_EXPORT, Loss::Item);
             return Ok(());
         }
-        let mut spans = otlp::read(json).map_err(Invalid::Spans)?;
+        let mut spans = read(json).map_err(Invalid::Spans)?;
         for damage in spans.iter().filter_map(Span::damage) {
             self.skip(line, damage, Loss::Item);
         }

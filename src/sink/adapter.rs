@@ -56,6 +56,14 @@ impl<'a> Adapter<'a> {
         self.0.submit(|intake| intake.run_start(start, caller, host.0));
     }
 
+    /// Gives an open run its conversation, for a host that tells of it only after the run's start.
+    pub(crate) fn set_conversation(self, run_id: &str, conversation: Option<&str>) {
+        let is_news = |_: &&str| self.run_facts(run_id).is_some_and(|run| run.lacks_conversation);
+        if let Some(conversation) = conversation.filter(|id| !id.is_empty()).filter(is_news) {
+            self.0.submit(|intake| Some(intake.conversation(run_id, conversation)));
+        }
+    }
+
     pub(crate) fn end_run(self, end: RunEnd, certainty: Certainty) {
         self.0.submit(|intake| intake.run_end(end, certainty));
     }

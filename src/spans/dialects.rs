@@ -22,9 +22,13 @@ const ROLES: [(&str, &str, Role); 10] = [
     (VERCEL_OPERATION, ".doStream", Role::ModelCall),
 ];
 
+/// A span of another tracer that has a role has one of these.
+pub(crate) const MARKS: [&str; 4] =
+    [attr::OPERATION, attr::MODEL, OPENINFERENCE_KIND, VERCEL_OPERATION];
+
 // The attributes that may hold each fact, the best first.
 const AGENT: &[&str] = &[attr::AGENT, "agent_name", "agent.name"];
-const TOOL: &[&str] = &[attr::TOOL, "tool.name", "ai.toolCall.name"];
+pub(crate) const TOOL: &[&str] = &[attr::TOOL, "tool.name", "ai.toolCall.name"];
 const CALL_ID: &[&str] = &[attr::CALL_ID, "tool_call.id", "ai.toolCall.id"];
 const MODEL: &[&str] = &[attr::MODEL, "llm.model_name", "ai.model.id", attr::RESPONSE_MODEL];
 const TOKENS: [&[&str]; 2] = [

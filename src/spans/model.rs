@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 use opentelemetry::trace::Status;
-use opentelemetry::{KeyValue, SpanId, TraceId, Value};
+use opentelemetry::{KeyValue, SpanId, TraceId};
 use opentelemetry_sdk::trace::SpanData;
 use serde::{Deserialize, Serialize};
 

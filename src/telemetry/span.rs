@@ -58,7 +58,7 @@ impl Ended {
     /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
     fn complete(&mut self) {
         let OpenSpan { sdk, contents: Contents { detail, progress, .. }, .. } = &mut *self.span;
-        let Texts { message, arguments, is_exception, error_metadata } =
+        let Texts { message, arguments, conversation, is_exception, error_metadata } =
             detail.texts.take().map(|texts| *texts).unwrap_or_default();
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
         let flags = [
@@ -73,6 +73,9 @@ impl Ended {
         }
         if let Some(arguments) = arguments {
             sdk.set_attribute(KeyValue::new(attr::ARGUMENTS, arguments));
+        }
+        if let Some(conversation) = conversation {
+            sdk.set_attribute(KeyValue::new(attr::CONVERSATION_ID, conversation));
         }
         if let Some(model) = detail.model.take() {
             sdk.set_attributes(model_attributes(*model));

@@ -21,6 +21,10 @@ pub(crate) enum Change<H> {
         ending: Ending,
         certainty: Certainty,
     },
+    Conversation {
+        run: String,
+        id: Name,
+    },
     CallStart {
         call: CallName,
         link: Option<H>,

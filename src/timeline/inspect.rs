@@ -11,6 +11,7 @@ pub(crate) struct RunFacts {
     pub(crate) is_unannounced: bool,
     pub(crate) has_had_calls: bool,
     pub(crate) has_open_calls: bool,
+    pub(crate) lacks_conversation: bool,
 }
 
 impl<R: Recorder> Timeline<R> {
@@ -49,6 +50,7 @@ impl<R: Recorder> Timeline<R> {
             is_unannounced: run.open.as_ref().is_some_and(|open| !open.announced),
             has_had_calls: run.has_had_calls,
             has_open_calls: !run.live.is_empty(),
+            lacks_conversation: run.open.is_some() && run.context.conversation.is_none(),
         })
     }
 

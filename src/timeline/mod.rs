@@ -138,6 +138,7 @@ impl<R: Recorder> Timeline<R> {
             Change::RunEnd { run, ending, certainty } => {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
             }
+            Change::Conversation { run, id } => self.set_conversation(run, id, detail),
             Change::CallStart { call, link } => {
                 Some(self.start_call(call, link.as_ref().map(R::adopt), time, detail))
             }

@@ -104,6 +104,22 @@ impl<R: Recorder> Timeline<R> {
         key
     }
 
+    pub(super) fn set_conversation(
+        &mut self,
+        run: &str,
+        id: &Name,
+        detail: &mut R::Detail,
+    ) -> Option<RunKey> {
+        let key = *self.runs_by_id.get(run)?;
+        if let Run { open: Some(open), context, .. } = &mut self.runs[key]
+            && context.conversation.is_none()
+        {
+            context.conversation = Some(id.clone());
+            self.recorder.describe(&mut open.span, detail);
+        }
+        Some(key)
+    }
+
     pub(super) fn report_run_end(
         &mut self,
         run: &str,

@@ -20,7 +20,13 @@ pub(crate) fn says(text: &str) -> Value {
 }
 
 fn reply(parts: &[Value]) -> Value {
-    json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]})
+    json!({
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": 100, "cachedContentTokenCount": 40, "candidatesTokenCount": 7,
+            "thoughtsTokenCount": 3, "totalTokenCount": 110,
+        },
+    })
 }
 
 /// The replies that each prompt has left.

@@ -170,3 +170,24 @@ fn dropping_the_hooks_ends_an_open_turn() {
 
     assert_snapshot!(traced.ended().tree(), @"invoke_agent a unfinished");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_counted_turn_has_its_own_tokens() {
+    let rig = Rig::new();
+    rig.model.on("twice", [calls([("no_such_tool", json!({}))])]);
+    let agent = rig.start().await;
+    rig.tracer.count_tokens(&agent, chat(&agent, "twice")).await.unwrap();
+    chat(&agent, "uncounted").await.unwrap();
+    rig.tracer.count_tokens(&agent, chat(&agent, "once")).await.unwrap();
+
+    let trace = rig.finish(agent).await;
+    let keys = ["input", "output", "cache_read.input", "reasoning.output"];
+    let runs = trace.all("invoke_agent a").into_iter();
+    let counts: Vec<_> =
+        runs.map(|run| keys.map(|key| run.get(&format!("gen_ai.usage.{key}_tokens")))).collect();
+    assert_eq!(
+        json!(counts),
+        json!([[200, 20, 80, 6], [null, null, null, null], [100, 10, 40, 3]])
+    );
+    assert!(trace.spans.iter().all(|span| span.metadata()["usage_is_partial"].is_null()));
+}

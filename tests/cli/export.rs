@@ -9,7 +9,7 @@ use crate::support::Trace;
 use crate::support::command::{Feed, Ran, SAMPLE, clean, exported, phasetrace};
 use crate::support::script::json_lines;
 
-const SAMPLE_SPANS: usize = 53;
+const SAMPLE_SPANS: usize = 71;
 
 fn spans_at(receiver: &Receiver) -> usize {
     let accepted = receiver.requests().into_iter().filter(|request| request.accepted);

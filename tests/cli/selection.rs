@@ -21,9 +21,9 @@ fn a_filter_that_selects_nothing_names_what_there_is() {
     assert_snapshot!(said.concat(), @r"
     warning: nothing has tool `serch`; the tools are `fetch`, `search`
     warning: nothing has service `x`; the services are `agent`
-    warning: nothing has a start at or after 2026-02-01T00:00:00Z; spans start from 2026-01-12T09:30:01.326Z to 2026-01-12T09:33:31.941Z
+    warning: nothing has a start at or after 2026-02-01T00:00:00Z; spans start from 2026-01-12T09:30:01.326Z to 2026-01-12T09:33:32.172Z
     warning: nothing has service `x`; the services are `agent`
-    error: in run `run-3`, nothing has a start before 2026-01-01T00:00:00Z; spans start from 2026-01-12T09:31:23.629Z to 2026-01-12T09:31:27.702Z
+    error: in run `run-3`, nothing has a start before 2026-01-01T00:00:00Z; spans start from 2026-01-12T09:31:23.629Z to 2026-01-12T09:31:28.205Z
     ");
 }
 

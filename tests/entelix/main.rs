@@ -6,6 +6,8 @@ mod beside_otel;
 mod calls;
 mod drops;
 mod failures;
+mod model_server;
+mod models;
 #[path = "../support/mod.rs"]
 mod support;
 mod wiring;

@@ -54,6 +54,10 @@ fn the_entelix_example_arrives_by_each_protocol() {
         });
         allow_duplicates!(assert_snapshot!(lines.join("\n"), @r"
         invoke_agent librarian completed
+          chat scripted completed
+          chat scripted completed
+          chat scripted completed
+          chat scripted completed
           execute_tool index [call_0] completed
             index/load completed
             index/tokenize completed

@@ -4,6 +4,7 @@
 mod end_to_end;
 #[path = "../report/fixture.rs"]
 mod fixture;
+mod other_tracers;
 mod query;
 mod server;
 #[path = "../support/mod.rs"]

@@ -1,7 +1,7 @@
-//! A span reads the same from the SDK and from every dialect of OTLP/JSON.
+//! A span reads the same from the SDK and from every form of JSON.
 
 use opentelemetry::KeyValue;
-use phasetrace::report::Span;
+use phasetrace::report::{Filter, Report, Span, Tally};
 use serde_json::json;
 
 use crate::fixture::{Made, otlp, run};
@@ -83,5 +83,74 @@ fn an_event_is_not_taken_for_otlp() {
         r#"{"result":{"resource":1},"batches":3}"#,
     ] {
         assert!(!Span::is_otlp_json(event), "{event}");
+    }
+}
+
+fn counted(document: &serde_json::Value) -> Report {
+    let mut tally = Tally::new(Filter::new().service("shop"));
+    let text = serde_json::to_string_pretty(document).unwrap();
+    tally.read_json(text.as_bytes(), |skipped| panic!("{skipped}")).unwrap();
+    tally.finish()
+}
+
+#[test]
+fn jaeger_s_ui_and_python_s_console_give_the_report_of_otlp() {
+    let pair = |key, value| json!({"key": key, "value": value});
+    let tags =
+        json!([pair("gen_ai.operation.name", "execute_tool"), pair("gen_ai.tool.name", "t")]);
+    let expected = counted(&json!({"resourceSpans": [{
+        "resource": {"attributes": [pair("service.name", "shop")]},
+        "scopeSpans": [{"spans": [
+            {"traceId": "0a", "spanId": "01", "attributes": tags, "status": {"code": 2},
+             "events": [{"name": "exception", "attributes": [pair("exception.type", "KeyError")]}],
+             "startTimeUnixNano": 1_000_000_000, "endTimeUnixNano": 1_250_001_000},
+            {"traceId": "0a", "spanId": "02", "parentSpanId": "01", "name": "p",
+             "startTimeUnixNano": 1_100_000_000, "endTimeUnixNano": 1_200_000_000},
+        ]}],
+    }]}));
+    assert_eq!((expected.tools[0].errors["KeyError"], expected.phases[0].count), (1, 1));
+
+    let trace = json!({"traceID": "0a", "processes": {"p1": {"serviceName": "shop"}}, "spans": [
+        {"traceID": "0a", "spanID": "01", "processID": "p1", "startTime": 1_000_000, "duration": 250_001,
+         "tags": [tags[0], tags[1], {"key": "error", "type": "bool", "value": true}],
+         "logs": [{"fields": [pair("event", "exception"), pair("exception.type", "KeyError")]}]},
+        {"traceID": "0a", "spanID": "02", "processID": "p1", "startTime": 1_100_000, "duration": 100_000,
+         "operationName": "p", "references": [{"refType": "CHILD_OF", "spanID": "01"}]},
+    ]});
+    assert_eq!(counted(&trace), expected);
+    assert_eq!(counted(&json!({"data": [trace], "total": 0, "errors": null})), expected);
+
+    let resource = json!({"attributes": {"service.name": "shop"}});
+    let printed = json!([
+        {"name": "p", "context": {"trace_id": "0x0a", "span_id": "0x02"}, "parent_id": "0x01",
+         "start_time": "1970-01-01T00:00:01.100000Z", "end_time": "1970-01-01T00:00:01.200000Z",
+         "resource": resource},
+        {"name": "t", "context": {"trace_id": "0x0a", "span_id": "0x01"}, "parent_id": null,
+         "start_time": "1970-01-01T00:00:01.000000Z", "end_time": "1970-01-01T00:00:01.250001Z",
+         "attributes": {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t"},
+         "events": [{"name": "exception", "attributes": {"exception.type": "KeyError"}}],
+         "status": {"status_code": "ERROR"}, "resource": resource},
+    ]);
+    assert_eq!(counted(&printed), expected);
+}
+
+#[test]
+fn a_field_of_the_wrong_type_costs_only_itself() {
+    let wrong = [json!(5), json!("x"), json!(true), json!([[1], null]), json!({"a": {"b": []}})];
+    for odd in wrong {
+        let report = counted(&json!({"resourceSpans": [{
+            "resource": {"attributes": {"service.name": "shop", "odd": odd}},
+            "scopeSpans": [{"spans": [{
+                "traceId": "0a", "spanId": "01", "startTimeUnixNano": 10, "endTimeUnixNano": 30,
+                "name": odd, "events": odd, "status": odd,
+                "attributes": [
+                    odd, {"key": odd, "value": odd}, {"key": "a", "value": {"stringValue": odd}},
+                    {"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}},
+                    {"key": "gen_ai.usage.input_tokens", "value": {"stringValue": 7, "intValue": 7}},
+                ],
+            }]}],
+        }]}));
+        let model = &report.models[0];
+        assert_eq!((model.calls, model.input_tokens, model.total.as_nanos()), (1, 7, 20), "{odd}");
     }
 }

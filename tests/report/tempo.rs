@@ -175,3 +175,17 @@ fn a_trace_too_large_to_return_is_named_and_the_rest_count() {
     server.state().refused_traces.insert(large, (500, "the disk failed"));
     assert!(backend.spans(&first_day(), drop, drop).is_err());
 }
+
+#[test]
+fn a_trace_with_only_another_tracer_s_spans_is_found() {
+    let call = run("r", 0, 9).foreign(2, "lookup", 1, 5).with("openinference.span.kind", "TOOL");
+    let (_server, backend) = serving(&[call]);
+    for (filter, calls) in [
+        (first_day(), 1),
+        (first_day().tool("lookup"), 1),
+        (first_day().tool("other"), 0),
+        (first_day().own_only(), 0),
+    ] {
+        assert_eq!(read(&backend, filter).tools.len(), calls);
+    }
+}

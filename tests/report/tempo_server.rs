@@ -180,7 +180,9 @@ impl State {
             if first > end * SECOND || last < start * SECOND {
                 return None;
             }
-            let shown = spans.iter().find(|span| conditions.iter().all(|c| span.meets(c)))?;
+            let shown = spans
+                .iter()
+                .find(|span| conditions.iter().all(|any| any.iter().any(|c| span.meets(c))))?;
             let set = json!({"matched": 1, "spans": [{"spanID": shown.span["spanId"]}]});
             Some(json!({
                 "traceID": format!("{id:x}"), "startTimeUnixNano": first.to_string(),
@@ -216,12 +218,12 @@ struct Condition {
     value: Option<String>,
 }
 
-/// Reads `{ scope.name = "text" && scope.name != nil }`, and no other TraceQL.
-fn parse_traceql(query: &str) -> Option<Vec<Condition>> {
+/// Reads `{ scope.name = "text" && (scope.name != nil || name = "text") }`, and no other TraceQL.
+fn parse_traceql(query: &str) -> Option<Vec<Vec<Condition>>> {
     let mut rest = query.strip_prefix("{ ")?;
-    let mut conditions = Vec::new();
+    let mut conditions = vec![Vec::new()];
     loop {
-        let (name, test) = rest.split_once(' ')?;
+        let (name, test) = rest.trim_start_matches('(').split_once(' ')?;
         let (value, after) = match test.strip_prefix("= ") {
             Some(quoted) => {
                 let mut strings = serde_json::Deserializer::from_str(quoted).into_iter();
@@ -230,11 +232,16 @@ fn parse_traceql(query: &str) -> Option<Vec<Condition>> {
             None => (None, test.strip_prefix("!= nil")?),
         };
         let scoped_name = name.to_owned();
-        conditions.push(Condition { scoped_name, value });
-        if after == " }" {
-            return Some(conditions);
+        conditions.last_mut()?.push(Condition { scoped_name, value });
+        if let Some(option) = after.strip_prefix(" || ") {
+            rest = option;
+            continue;
         }
-        rest = after.strip_prefix(" && ")?;
+        match after.trim_start_matches(')') {
+            " }" => return Some(conditions),
+            more => rest = more.strip_prefix(" && ")?,
+        }
+        conditions.push(Vec::new());
     }
 }
 
@@ -247,7 +254,7 @@ impl Stored {
         let (owner, name) = match condition.scoped_name.split_once('.') {
             Some(("span", name)) => (&self.span, name),
             Some(("resource", name)) => (&self.resource, name),
-            _ => return false,
+            _ => return self.span[&condition.scoped_name].as_str() == condition.value.as_deref(),
         };
         list(&owner["attributes"]).iter().any(|attribute| {
             let actual = &attribute["value"]["stringValue"];

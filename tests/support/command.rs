@@ -26,6 +26,16 @@ pub(crate) fn phasetrace(args: &[&str]) -> Command {
     command
 }
 
+/// Python with the packages of a requirements file, in the project's folder.
+pub(crate) fn python(requirements: &str) -> Command {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let mut install = clean(format!("{root}/scripts/python-packages"));
+    let packages = install.arg(requirements).current_dir(root).run().ok();
+    let mut python = clean("python3");
+    python.arg("-B").env("PYTHONPATH", packages.trim()).current_dir(root);
+    python
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) struct Ran {
     pub(crate) status: Option<i32>,

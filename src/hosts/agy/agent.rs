@@ -20,6 +20,8 @@ pub(super) struct Agent {
     prepared: Mutex<Option<Origin>>,
     /// There is at most one: sub-agents have no turn hooks, and work within their parent's turn.
     turn: Mutex<Option<Arc<Turn>>>,
+    /// Set while tokens are being counted. It holds their turn once that has started.
+    pub(super) counted: Mutex<Option<Option<Arc<Turn>>>>,
 }
 
 impl Agent {
@@ -30,6 +32,7 @@ impl Agent {
             name,
             prepared: Mutex::default(),
             turn: Mutex::default(),
+            counted: Mutex::default(),
         }
     }
 
@@ -44,8 +47,12 @@ impl Agent {
         self.abandon_turn();
         let prepared = self.prepared.lock().take();
         let origin = prepared.unwrap_or_else(|| Origin::here(&self.sink));
-        let turn = Turn::start(&self.sink, &self.name, origin);
-        *self.turn.lock() = Some(Arc::new(turn));
+        let turn = Arc::new(Turn::start(&self.sink, &self.name, origin));
+        if let Some(counted @ None) = &mut *self.counted.lock() {
+            turn.hold();
+            *counted = Some(Arc::clone(&turn));
+        }
+        *self.turn.lock() = Some(turn);
     }
 
     pub(super) fn turn(&self) -> Option<Arc<Turn>> {

@@ -4,6 +4,7 @@ mod agent;
 mod arguments;
 mod echoes;
 mod hooks;
+mod tokens;
 mod tool;
 mod turn;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use agy_bridge::{Hooks, RustTool};
 
 use self::agent::Agent;
+use self::tokens::Counting;
 use self::tool::TracedTool;
 pub use self::tool::phases;
 use crate::Sink;
@@ -55,6 +57,17 @@ impl AgentTracer {
     /// current. It holds for one turn.
     pub fn prepare_turn(&self) -> String {
         self.agent.prepare_turn()
+    }
+
+    /// Awaits `turn`, which chats with `agent` once, and gives its run the tokens that it used.
+    pub async fn count_tokens<F: Future>(&self, agent: &agy_bridge::Agent, turn: F) -> F::Output {
+        let before = agent.total_usage().await;
+        let counting = Counting::start(&self.agent);
+        let reply = turn.await;
+        if let (Ok(before), Ok(after)) = (before, agent.total_usage().await) {
+            counting.finish(&before, &after);
+        }
+        reply
     }
 }
 

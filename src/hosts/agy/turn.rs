@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator};
 use parking_lot::Mutex;
+use serde_json::json;
 
 use crate::Sink;
 use crate::clock::nanos;
-use crate::event::{Outcome, RunEnd, RunStart};
+use crate::event::{Outcome, RunEnd, RunStart, Usage};
 use crate::sink::adapter::{Adapter, Certainty, HostSpan};
 
 /// What a turn's run takes from whoever asks for the turn.
@@ -39,6 +40,17 @@ pub(super) struct Turn {
     unanswered: AtomicUsize,
     /// From the latest `Stop`. A turn has several if a hook tells it to go on.
     error: Mutex<Option<String>>,
+    end: Mutex<End>,
+}
+
+/// The end of a turn, which may wait for its tokens.
+#[derive(Default)]
+struct End {
+    is_held: bool,
+    seen: Option<(RunEnd, Duration)>,
+    usage: Usage,
+    /// Whether the turn went on after they were counted.
+    is_usage_partial: bool,
 }
 
 impl Turn {
@@ -47,7 +59,8 @@ impl Turn {
         let start = RunStart::new(&run_id).with_agent(agent);
         let started = Instant::now();
         Adapter(sink).start_run(start, None, host_span);
-        Self { run_id, started, unanswered: AtomicUsize::new(0), error: Mutex::default() }
+        let (error, end) = Default::default();
+        Self { run_id, started, unanswered: AtomicUsize::new(0), error, end }
     }
 
     pub(super) fn run_id(&self) -> &str {
@@ -86,6 +99,32 @@ impl Turn {
             Some(error) => end.with_error(error),
             None => end.with_outcome(unless_failed),
         };
-        Adapter(sink).end_run(end, Certainty::Timed(nanos(length)));
+        self.settle(sink, |known| known.seen = Some((end, length)));
+    }
+
+    pub(super) fn hold(&self) {
+        self.end.lock().is_held = true;
+    }
+
+    pub(super) fn count(&self, usage: Usage) {
+        let mut end = self.end.lock();
+        (end.usage, end.is_usage_partial) = (usage, end.seen.is_none());
+    }
+
+    pub(super) fn release(&self, sink: &Sink) {
+        self.settle(sink, |end| end.is_held = false);
+    }
+
+    /// Makes a change, and records the end if nothing is left to wait for.
+    fn settle(&self, sink: &Sink, change: impl FnOnce(&mut End)) {
+        let mut known = self.end.lock();
+        change(&mut known);
+        let End { is_held, usage, is_usage_partial, .. } = *known;
+        let Some((mut end, length)) = known.seen.take_if(|_| !is_held) else { return };
+        drop(known);
+        if is_usage_partial {
+            end.metadata = json!({"usage_is_partial": true});
+        }
+        Adapter(sink).end_run(end.with_usage(usage), Certainty::Timed(nanos(length)));
     }
 }

@@ -6,8 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use entelix_agents::{AgentEvent, AgentEventSink, ReActState};
 use entelix_core::ir::{ContentPart, Role};
-use entelix_core::{InterruptionKind, ToolProgress, ToolProgressSink, ToolProgressStatus};
-use serde_json::Value;
+use entelix_core::{
+    DEFAULT_TENANT_ID, InterruptionKind, ToolProgress, ToolProgressSink, ToolProgressStatus,
+};
+use serde_json::{Value, json};
 
 use super::ending::{CallEnding, stopped, without_quoted_argument};
 use super::{dispatch, watch};
@@ -56,9 +58,12 @@ impl<S: Clone + Send + Sync + 'static> AgentEventSink<S> for Sink {
 fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
     let adapter = Adapter(sink);
     match event {
-        AgentEvent::Started { run_id, parent_run_id, agent, .. } => {
+        AgentEvent::Started { run_id, parent_run_id, agent, tenant_id, .. } => {
             watch::run_started(sink, &run_id);
-            let start = RunStart { parent_run_id, ..RunStart::new(run_id).with_agent(agent) };
+            let mut start = RunStart { parent_run_id, ..RunStart::new(run_id).with_agent(agent) };
+            if tenant_id.as_str() != DEFAULT_TENANT_ID {
+                start.metadata = json!({"tenant_id": tenant_id.as_str()});
+            }
             adapter.start_run(start, dispatch::current_call().as_ref(), adapter.host_span());
         }
         AgentEvent::Complete { run_id, state, .. } => {
