@@ -109,9 +109,11 @@ class PromQL(unittest.TestCase):
 
         stored = spans.stored(self.stack)
         early, late = ([s for s in stored if s.run.startswith(when)] for when in ("early", "late"))
+        # The sample starts again on two instances, at times that they have passed.
+        anomalies = {"inferred_start": 1, "out_of_order": 2}
         self.assert_shows(self.shown(end=middle), early)
-        self.assert_shows(self.shown(start=middle), late, {"inferred_start": 1})
-        self.assert_shows(self.shown(), stored, {"inferred_start": 1})
+        self.assert_shows(self.shown(start=middle), late, anomalies)
+        self.assert_shows(self.shown(), stored, anomalies)
         self.assert_shows(self.shown(start=end), [])
 
     def test_a_reused_instance_id_is_flagged(self):
