@@ -58,6 +58,11 @@ pub(crate) fn system_time(time: Nanos) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_nanos(time)
 }
 
+/// A time that prints in RFC 3339.
+pub(crate) fn timestamp(time: Nanos) -> jiff::Timestamp {
+    jiff::Timestamp::from_nanosecond(time.into()).unwrap_or(jiff::Timestamp::MAX)
+}
+
 /// `time` as OTLP has it, clamped to what OTLP can say.
 pub(crate) fn unix_nanos(time: SystemTime) -> Nanos {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, nanos)

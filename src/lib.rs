@@ -103,6 +103,7 @@ pub use self::traceparent::traceparent;
 #[doc = include_str!("../docs/any-host.md")]
 #[doc = include_str!("../docs/configuration.md")]
 #[doc = include_str!("../docs/delivery.md")]
+#[doc = include_str!("../docs/finding.md")]
 #[doc = include_str!("../docs/production.md")]
 #[doc = include_str!("../docs/secrets.md")]
 struct Manual;

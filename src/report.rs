@@ -1,7 +1,8 @@
 //! Where the time of runs went, and what happened in one run.
 //!
 //! [`Span`]s come from the SDK, from OTLP/JSON, or from a [`Backend`]. A [`Tally`] adds them up into
-//! a [`Report`] with exact percentiles, and a [`Waterfall`] draws them.
+//! a [`Report`] with exact percentiles, and a [`Waterfall`] draws them. [`Runs`] lists runs, a
+//! [`Comparison`] tells what changed between two reports, and a [`Budget`] sets a limit on one.
 //!
 //! ```no_run
 //! use std::time::{Duration, SystemTime};
@@ -14,8 +15,12 @@
 //! # Ok::<(), phasetrace::report::BackendError>(())
 //! ```
 
-pub use crate::analysis::{AgentRow, Bucket, Latency, ModelRow, PhaseRow, Report, Tally, ToolRow};
+pub use crate::analysis::{
+    AgentRow, Bucket, Budget, BudgetError, BudgetRow, Change, Comparison, Figures, Gate, Group,
+    Kind, Latency, ModelRow, PhaseRow, Report, RunList, RunQuery, RunRow, Runs, Tally, ToolRow,
+    Verdict,
+};
 pub use crate::backend::{Backend, BackendError, Fetched, FoundRun, Partial};
 pub use crate::render::{Table, Waterfall};
 pub use crate::replay::Skipped;
-pub use crate::spans::{Filter, OtlpJsonError, Span, SpanBuffer};
+pub use crate::spans::{Filter, LookupError, OtlpJsonError, Span, SpanBuffer};

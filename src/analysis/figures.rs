@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use opentelemetry::TraceId;
 
-use super::multiset::Multiset;
+use super::budget::BudgetRow;
+use super::multiset::{Multiset, Sorted};
+use super::runs::Example;
+use super::trend::Trend;
 
 /// Half-decades, so that one scale serves both a cache hit and a ten-minute build.
 const BUCKET_EDGES_MS: [u64; 11] = [1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000];
@@ -26,6 +29,26 @@ pub struct Report {
     pub models: Vec<ModelRow>,
     /// If the filter selected nothing, what it asks for and what there is instead.
     pub why_empty: Option<String>,
+    /// If it selected something, what else was asked for and is nowhere in the input.
+    pub unmatched: Vec<String>,
+    /// The key that was given to [`Tally::group_by`](super::Tally::group_by).
+    pub grouped_by: Option<String>,
+    /// By their values, then the one without a value.
+    pub groups: Vec<Group>,
+    /// What [`check`](Self::check) has found.
+    pub budgets: Vec<BudgetRow>,
+    /// The slowest runs, and the latest that failed.
+    pub(crate) examples: [Vec<Example>; 2],
+}
+
+/// The spans that have one value for a key.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Group {
+    /// `None` where the key is missing. `_other` stands for all values after the first 100.
+    pub value: Option<String>,
+    /// It has the four lists, and the whole report's reasons for being partial.
+    pub report: Report,
 }
 
 /// The runs of one agent.
@@ -123,6 +146,9 @@ pub struct Latency {
     pub slowest_trace_id: TraceId,
     /// The same buckets for every row, the fastest first.
     pub histogram: Vec<Bucket>,
+    pub(crate) durations: Sorted,
+    /// Empty unless charts were asked for.
+    pub(crate) trend: Trend,
 }
 
 /// The spans that took longer than the previous bucket allows, and no longer than this one does.
@@ -170,8 +196,9 @@ impl ToolRow {
 }
 
 impl Latency {
-    pub(super) fn of(durations: &mut Multiset, slowest_trace_id: TraceId) -> Self {
+    pub(super) fn of(durations: &mut Multiset, slowest_trace_id: TraceId, trend: Trend) -> Self {
         let ranks = [50, 95, 99, 100].map(|percent| (durations.len() * percent).div_ceil(100));
+        let durations = durations.sorted();
         let mut ranked = [Duration::ZERO; 4];
         let edges = BUCKET_EDGES_MS.map(Duration::from_millis);
         let bounds = edges.into_iter().map(Some).chain([None]);
@@ -186,6 +213,6 @@ impl Latency {
             }
         }
         let [p50, p95, p99, max] = ranked;
-        Self { p50, p95, p99, max, slowest_trace_id, histogram }
+        Self { p50, p95, p99, max, slowest_trace_id, histogram, durations, trend }
     }
 }

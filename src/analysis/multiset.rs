@@ -5,7 +5,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::iter;
+use std::sync::Arc;
+use std::{fmt, iter};
 
 use crate::clock::Nanos;
 
@@ -31,6 +32,15 @@ impl Multiset {
         (self.packed.len() * BATCH + self.loose.len()) as u64
     }
 
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.packed.extend_from_slice(&other.packed);
+        other.loose.iter().for_each(|&value| self.insert(value));
+    }
+
+    pub(super) fn sorted(&mut self) -> Sorted {
+        Sorted(pack(self.ascending()).into())
+    }
+
     /// All the values, by merging the batches.
     pub(super) fn ascending(&mut self) -> impl Iterator<Item = Nanos> {
         self.loose.sort_unstable();
@@ -47,6 +57,22 @@ impl Multiset {
                 Some(value)
             })
         })
+    }
+}
+
+/// The values of a finished multiset.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Sorted(Arc<[u8]>);
+
+impl Sorted {
+    pub(crate) fn ascending(&self) -> impl Iterator<Item = Nanos> {
+        unpack(&self.0)
+    }
+}
+
+impl fmt::Debug for Sorted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sorted").finish_non_exhaustive()
     }
 }
 

@@ -55,8 +55,8 @@ struct Work {
 }
 
 impl Rollup {
-    pub(super) fn add(&mut self, span: &Span) -> Rolled {
-        let parent = span.parent_key().filter(|_| !span.late);
+    pub(super) fn add(&mut self, span: &Span, parent: Option<SpanKey>) -> Rolled {
+        let parent = parent.filter(|_| !span.late);
         let mut rolled = Rolled { breakdown: Breakdown::None, agent_tokens: Tokens::default() };
         let work = match span.role {
             Role::Attempt => {
@@ -84,7 +84,8 @@ impl Rollup {
 
     /// Lets go of what waits for a parent that will not come.
     pub(super) fn clear(&mut self) {
-        *self = Self::default();
+        self.attempts.clear();
+        self.work.clear();
     }
 }
 

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::{fmt, mem};
 
+use super::counter::Counter;
 use super::figures::Report;
-use super::rollup::Rollup;
-use super::totals::Totals;
+use super::runs::{RunList, RunQuery};
 use crate::Scrubbing;
 use crate::backend::{Backend, BackendError, Fetched};
 use crate::replay::{ArrivalClock, Items, Purpose, Replayed, Unopened, Window, replay};
 use crate::replay::{SkipCounts, Skipped};
-use crate::spans::{Filter, Inventory, Role, Span, Spool, arrange, assign_roles, counted};
+use crate::spans::{Filter, Gather, Span, Spool, Trace};
+
+const STRAGGLERS: &str = "late spans came so long after their run that they count without it";
 
 /// Takes spans one by one, and gives a [`Report`].
 ///
@@ -19,14 +21,14 @@ use crate::spans::{Filter, Inventory, Role, Span, Spool, arrange, assign_roles, 
 /// them.
 #[derive(Debug, Default)]
 pub struct Tally {
-    filter: Filter,
-    /// Spans that wait for the rest of their trace.
+    counter: Counter,
+    /// Stored spans wait here for the rest of their trace.
     spool: Spool,
-    rollup: Rollup,
-    totals: Totals,
+    /// So do spans that come in order, if whole traces are needed.
+    gather: Gather,
+    /// Whether those have become too many, and go to the spool too.
+    is_spooling: bool,
     partial: BTreeSet<String>,
-    /// What the filter refused, for as long as it has selected nothing.
-    refused: Inventory,
     /// Over all inputs, so that the report gives one count.
     skipped: SkipCounts,
 }
@@ -34,7 +36,23 @@ pub struct Tally {
 impl Tally {
     /// An empty tally of the spans that `filter` selects.
     pub fn new(filter: Filter) -> Self {
-        Self { filter, ..Self::default() }
+        Self { counter: Counter::new(filter, None), ..Self::default() }
+    }
+
+    /// Also gives the figures for each value of `key`, which is looked up as for
+    /// [`Filter::matching`]. Call it before any span is added.
+    #[must_use]
+    pub fn group_by(mut self, key: impl Into<String>) -> Self {
+        self.counter.group_by(key.into());
+        self
+    }
+
+    /// Also keeps what [`Report::write_html`] needs to draw latency over time, and the slowest and
+    /// the failed runs. Call it before any span is added.
+    #[must_use]
+    pub fn with_charts(mut self) -> Self {
+        self.counter.keep_charts();
+        self
     }
 
     /// Counts a span, unless it has been counted before. Spans may come in any order.
@@ -51,7 +69,7 @@ impl Tally {
     /// Nothing stays of a run once it has come but the durations, at a few bytes a span.
     pub fn add_in_order(&mut self, span: &Span) {
         if span.is_ours() && self.is_sound(span) {
-            self.count(span);
+            self.count_in_order(span.clone());
         }
     }
 
@@ -65,19 +83,13 @@ impl Tally {
         backend: &Backend,
         on_progress: impl FnMut(Fetched),
     ) -> Result<(), BackendError> {
-        let filter = self.filter.clone();
-        let mut has_found = false;
-        let add = |trace: Vec<Span>| {
-            has_found = true;
-            trace.into_iter().for_each(|span| self.store(span));
-        };
+        let filter = self.counter.filter.clone();
+        let add = |trace: Vec<Span>| trace.into_iter().for_each(|span| self.store(span));
         let outcome = backend.traces(&filter, add, on_progress);
         for reason in outcome.inspect_err(|error| self.mark_partial(error))? {
             self.mark_partial(reason);
         }
-        if !has_found && filter.service.is_some() {
-            backend.services().iter().for_each(|name| self.refused.add_service(name));
-        }
+        self.counter.inventory.consult(|key| backend.values(key));
         Ok(())
     }
 
@@ -98,7 +110,9 @@ impl Tally {
         mut on_skip: impl FnMut(Skipped),
     ) -> io::Result<()> {
         let (mut counts, mut read) = (self.skipped.clone(), Ok(()));
-        let mut items = Items::new(input, Purpose::Count, &ArrivalClock::new());
+        let keys = self.keys();
+        let purpose = Purpose::Count(&keys);
+        let mut items = Items::new(input, purpose, &ArrivalClock::new());
         let batches = std::iter::from_fn(|| {
             let mut batch = items.next_batch().map_err(|error| read = Err(error)).ok()??;
             for skipped in batch.skipped.drain(..) {
@@ -108,7 +122,7 @@ impl Tally {
             Some(batch)
         });
         let input = Unopened { start: None, open: Box::new(|| Window::new(batches)) };
-        replay(vec![input], Scrubbing::default(), |span| self.add_replayed(span))?;
+        replay(vec![input], purpose, Scrubbing::default(), |span| self.add_replayed(span))?;
         self.skipped = counts;
         read.inspect_err(|error| self.mark_partial(error))
     }
@@ -119,30 +133,72 @@ impl Tally {
     }
 
     /// Works out the figures.
-    pub fn finish(mut self) -> Report {
-        if let Err(error) = mem::take(&mut self.spool).drain(|trace| self.count_trace(trace)) {
-            self.mark_partial(format_args!("a temporary file could not be read back: {error}"));
-        }
-        self.partial.extend(self.skipped.reasons());
-        let why_empty = self.totals.is_empty().then(|| self.refused.explain(&self.filter));
-        Report {
-            partial: self.partial.into_iter().collect(),
-            why_empty: why_empty.flatten(),
-            ..self.totals.into_report()
-        }
+    pub fn finish(self) -> Report {
+        let (counter, partial) = self.count_the_rest();
+        counter.into_report(partial)
+    }
+
+    pub(crate) fn keys(&self) -> Vec<String> {
+        self.counter.keys.clone()
     }
 
     pub(crate) fn add_replayed(&mut self, span: Replayed) {
         match span {
-            Replayed::Paired(span) => self.count(&self.filter.adopt(span)),
+            Replayed::Paired(mut span) => {
+                self.counter.filter.adopt(&mut span);
+                self.count_in_order(span);
+            }
             Replayed::Stored(span) => self.store(span),
         }
     }
 
-    fn store(&mut self, span: Span) {
+    fn store(&mut self, mut span: Span) {
         if self.is_sound(&span) {
+            self.admit(&mut span);
             self.spool.push(span);
         }
+    }
+
+    fn count_in_order(&mut self, mut span: Span) {
+        self.admit(&mut span);
+        if !self.counter.needs_traces() {
+            return self.counter.count(&span, span.parent_key());
+        }
+        if self.is_spooling {
+            return self.spool.push(span);
+        }
+        self.gather.push(span);
+        while let Some(spans) = self.gather.pop() {
+            self.count_gathered(spans);
+        }
+        if self.gather.is_overfull() {
+            self.is_spooling = true;
+            mem::take(&mut self.gather).into_traces().flatten().for_each(|it| self.spool.push(it));
+        }
+    }
+
+    fn count_gathered(&mut self, spans: Vec<Span>) {
+        let trace = Trace::of_ended(spans);
+        if trace.has_stragglers() && !self.counter.keys.is_empty() {
+            self.mark_partial(STRAGGLERS);
+        }
+        self.counter.count_trace(trace);
+    }
+
+    fn count_the_rest(mut self) -> (Counter, Vec<String>) {
+        mem::take(&mut self.gather).into_traces().for_each(|spans| self.count_gathered(spans));
+        let own_only = self.counter.filter.own_only;
+        let count = |spans| self.counter.count_trace(Trace::of_stored(spans, own_only));
+        if let Err(error) = mem::take(&mut self.spool).drain(count) {
+            self.mark_partial(format_args!("a temporary file could not be read back: {error}"));
+        }
+        self.partial.extend(self.skipped.reasons());
+        (self.counter, self.partial.into_iter().collect())
+    }
+
+    fn admit(&mut self, span: &mut Span) {
+        self.counter.inventory.add(span);
+        span.keep_only(&self.counter.keys);
     }
 
     fn is_sound(&mut self, span: &Span) -> bool {
@@ -150,27 +206,27 @@ impl Tally {
             .inspect(|it| self.mark_partial(format_args!("a span is set aside: {it}")))
             .is_none()
     }
+}
 
-    fn count_trace(&mut self, spans: Vec<Span>) {
-        self.rollup.clear();
-        for mut nodes in arrange(spans, |_| true) {
-            if self.filter.own_only {
-                let others = nodes.iter_mut().filter(|node| !node.span.is_ours());
-                others.for_each(|node| node.span.role = Role::Other);
-            } else {
-                assign_roles(&mut nodes);
-            }
-            counted(nodes).iter().for_each(|span| self.count(span));
-        }
+/// Takes spans as a [`Tally`] does, and gives a list of runs.
+#[derive(Debug)]
+pub struct Runs(Tally);
+
+impl Runs {
+    /// A run is listed if it starts in the filter's window, and it or one of its spans fits the
+    /// rest of the filter.
+    pub fn new(filter: Filter, query: RunQuery) -> Self {
+        Self(Tally { counter: Counter::new(filter, Some(query)), ..Tally::default() })
     }
 
-    /// A span that the filter refuses is still a part of its parent's time.
-    fn count(&mut self, span: &Span) {
-        let rolled = self.rollup.add(span);
-        if self.filter.matches(span) {
-            self.totals.add(span, rolled, &self.filter);
-        } else if self.totals.is_empty() {
-            self.refused.add(span);
-        }
+    /// What to add the spans to.
+    pub fn tally(&mut self) -> &mut Tally {
+        &mut self.0
+    }
+
+    /// Makes the list.
+    pub fn finish(self) -> RunList {
+        let (counter, partial) = self.0.count_the_rest();
+        counter.into_runs(partial)
     }
 }

@@ -1,17 +1,14 @@
 //! The sums behind a report's rows. They do not depend on the order of the spans.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
-use opentelemetry::TraceId;
 
-use super::figures::{AgentRow, Latency, ModelRow, PhaseRow, Report, ToolRow};
-use super::multiset::Multiset;
+use super::figures::{AgentRow, ModelRow, PhaseRow, Report, ToolRow};
 use super::rollup::{Breakdown, Rolled, add_tokens};
-use crate::clock::Nanos;
+use super::series::{Series, accrue};
 use crate::names::OTHER_ERROR;
 use crate::spans::{Filter, Role, Span, Tokens};
 
@@ -20,17 +17,6 @@ pub(super) struct Totals {
     agents: HashMap<Option<CompactString>, Agent>,
     models: HashMap<CompactString, Model>,
     tools: HashMap<CompactString, Tool>,
-}
-
-/// What every row has.
-#[derive(Debug, Default)]
-struct Series {
-    /// Of the measured spans.
-    durations: Multiset,
-    total: Duration,
-    slowest: Option<(Nanos, Reverse<[u8; 16]>)>,
-    unmeasured: u64,
-    failed: u64,
 }
 
 #[derive(Debug, Default)]
@@ -65,12 +51,8 @@ struct Phase {
 }
 
 impl Totals {
-    pub(super) fn is_empty(&self) -> bool {
-        self.agents.is_empty() && self.models.is_empty() && self.tools.is_empty()
-    }
-
     /// Counts a span that `filter` has selected.
-    pub(super) fn add(&mut self, span: &Span, rolled: Rolled, filter: &Filter) {
+    pub(super) fn add(&mut self, span: &Span, rolled: Rolled, filter: &Filter, has_trend: bool) {
         if rolled.agent_tokens != Tokens::default() {
             let agent = self.agents.entry(span.agent.clone()).or_default();
             add_tokens(&mut agent.tokens, rolled.agent_tokens);
@@ -78,20 +60,38 @@ impl Totals {
         match (span.role, rolled.breakdown) {
             (_, Breakdown::Run { in_tools, in_models }) => {
                 let agent = self.agents.entry(span.agent.clone()).or_default();
-                if agent.runs.add(span, span.is_exact()) {
+                if agent.runs.add(span, span.is_exact(), has_trend) {
                     accrue(&mut agent.in_tools, in_tools);
                     accrue(&mut agent.in_models, in_models);
                 }
             }
             (Role::ModelCall, _) => {
                 let model = self.models.entry(span.model.clone().unwrap_or_default()).or_default();
-                model.calls.add(span, span.is_exact());
+                model.calls.add(span, span.is_exact(), has_trend);
                 add_tokens(&mut model.tokens, span.tokens);
             }
             (_, breakdown) => {
                 let tool = self.tools.entry(span.tool.clone().unwrap_or_default()).or_default();
-                tool.add(span, breakdown, filter);
+                tool.add(span, breakdown, filter, has_trend);
             }
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        for (name, other) in &other.agents {
+            let agent = self.agents.entry(name.clone()).or_default();
+            agent.runs.merge(&other.runs);
+            accrue(&mut agent.in_tools, other.in_tools);
+            accrue(&mut agent.in_models, other.in_models);
+            add_tokens(&mut agent.tokens, other.tokens);
+        }
+        for (name, other) in &other.models {
+            let model = self.models.entry(name.clone()).or_default();
+            model.calls.merge(&other.calls);
+            add_tokens(&mut model.tokens, other.tokens);
+        }
+        for (name, other) in &other.tools {
+            self.tools.entry(name.clone()).or_default().merge(other);
         }
     }
 
@@ -108,31 +108,6 @@ impl Totals {
         tools.sort_by(|a, b| (b.total, &a.tool).cmp(&(a.total, &b.tool)));
         phases.sort_by(|a, b| (b.total, &a.tool, &a.phase).cmp(&(a.total, &b.tool, &b.phase)));
         report
-    }
-}
-
-impl Series {
-    /// Returns `is_measured`.
-    fn add(&mut self, span: &Span, is_measured: bool) -> bool {
-        self.failed += u64::from(span.failure.is_some());
-        if is_measured {
-            self.durations.insert(span.nanos());
-            accrue(&mut self.total, span.duration());
-            self.slowest =
-                self.slowest.max(Some((span.nanos(), Reverse(span.trace_id.to_bytes()))));
-        } else {
-            self.unmeasured += 1;
-        }
-        is_measured
-    }
-
-    fn all(&self) -> u64 {
-        self.durations.len() + self.unmeasured
-    }
-
-    fn latency(&mut self) -> Option<Latency> {
-        let (_, Reverse(trace_id)) = self.slowest?;
-        Some(Latency::of(&mut self.durations, TraceId::from_bytes(trace_id)))
     }
 }
 
@@ -176,10 +151,10 @@ impl Model {
 }
 
 impl Tool {
-    fn add(&mut self, span: &Span, breakdown: Breakdown, filter: &Filter) {
+    fn add(&mut self, span: &Span, breakdown: Breakdown, filter: &Filter, has_trend: bool) {
         if let (Role::Attempt, Some(phase)) = (span.role, &span.phase) {
             let phase = self.phases.entry(phase.clone()).or_default();
-            if !phase.attempts.add(span, span.is_exact()) {
+            if !phase.attempts.add(span, span.is_exact(), has_trend) {
                 accrue(&mut phase.unmeasured_time, span.duration());
             }
             return;
@@ -192,12 +167,29 @@ impl Tool {
         // Of a call known only by its error there is no length. Of one that outlasts the window,
         // the later attempts are in no row, so the shares would not add up.
         let has_length = span.ran_its_course() && !span.unmatched && !span.unverified;
-        if self.calls.add(span, has_length && filter.covers(span.end)) {
+        if self.calls.add(span, has_length && filter.covers(span.end), has_trend) {
             self.inferred += u64::from(span.inferred);
             accrue(&mut self.in_phases, in_phases);
             for (phase, time) in by_phase {
                 accrue(self.by_phase.entry(phase).or_default(), time);
             }
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.calls.merge(&other.calls);
+        self.inferred += other.inferred;
+        accrue(&mut self.in_phases, other.in_phases);
+        for (error_type, count) in &other.errors {
+            *self.errors.entry(error_type.clone()).or_default() += count;
+        }
+        for (name, other) in &other.phases {
+            let phase = self.phases.entry(name.clone()).or_default();
+            phase.attempts.merge(&other.attempts);
+            accrue(&mut phase.unmeasured_time, other.unmeasured_time);
+        }
+        for (name, &time) in &other.by_phase {
+            accrue(self.by_phase.entry(name.clone()).or_default(), time);
         }
     }
 
@@ -218,19 +210,15 @@ impl Tool {
             report.phases.push(PhaseRow {
                 tool: tool.tool.clone(),
                 phase: name.into(),
-                count: attempts.durations.len(),
+                count: attempts.measured(),
                 failed: attempts.failed,
                 unmeasured: attempts.unmeasured,
                 unmeasured_time,
                 total: attempts.total,
-                share: attempts.slowest.and(tool.share_of(in_calls)),
+                share: tool.share_of(in_calls).filter(|_| attempts.measured() > 0),
                 latency: attempts.latency(),
             });
         }
         report.tools.push(tool);
     }
-}
-
-fn accrue(total: &mut Duration, more: Duration) {
-    *total = total.saturating_add(more);
 }

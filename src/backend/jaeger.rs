@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use opentelemetry::TraceId;
 use reqwest::StatusCode;
 use serde::Deserialize;
@@ -15,7 +14,7 @@ use super::http::{Http, Reply};
 use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Search, Trace};
 use super::search::{DAY, MICROSECOND, MILLISECOND, whole_ticks};
 use super::{BackendError, cassandra};
-use crate::clock::Nanos;
+use crate::clock::{Nanos, timestamp};
 use crate::names::attr;
 use crate::spans::Span;
 use crate::spans::formats::Document;
@@ -63,10 +62,10 @@ impl Api for Jaeger {
         // Cassandra leaves the last microsecond of a window to the next one.
         let window = whole_ticks(since, until.saturating_add(MICROSECOND), self.tick());
         // Most stores search one service at a time.
-        let services = match &filter.service {
+        let services = match &filter.services[..] {
             _ if window.is_empty() => Vec::new(),
-            Some(service) => vec![service.clone()],
-            None => services(http)?,
+            [] => services(http)?,
+            named => named.to_vec(),
         };
         let search = |service| Search { service: Some(service), window: window.clone(), limit };
         Ok(Plan { searches: services.into_iter().map(search).collect(), partial: Vec::new() })
@@ -76,7 +75,7 @@ impl Api for Jaeger {
         let service = search.service.as_deref().unwrap_or_default();
         // Most stores include both ends. Cassandra includes neither, and counts in microseconds.
         let range = search.window.start.saturating_sub(2 * MICROSECOND)..search.window.end;
-        let [min, max] = [range.start, range.end - 1].map(rfc3339);
+        let [min, max] = [range.start, range.end - 1].map(|time| timestamp(time).to_string());
         let limit = search.limit.to_string();
         let mut parameters = vec![
             ("query.service_name", service),
@@ -86,7 +85,7 @@ impl Api for Jaeger {
             ("query.raw_traces", "true"),
         ];
         // Versions before 2.19 ignore this, and return every trace.
-        let attributes = query.run_id.map(|id| json!({ attr::RUN_ID: id }).to_string());
+        let attributes = query.attribute.map(|(key, value)| json!({ key: value }).to_string());
         parameters.extend(attributes.as_deref().map(|json| ("query.attributes", json)));
 
         let mut traces = BTreeMap::new();
@@ -119,8 +118,8 @@ impl Api for Jaeger {
         }
     }
 
-    fn services(&self, http: &Http) -> Result<Vec<String>, BackendError> {
-        services(http)
+    fn values(&self, http: &Http, key: &str) -> Result<Vec<String>, BackendError> {
+        if key == attr::SERVICE { services(http) } else { Ok(Vec::new()) }
     }
 
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
@@ -159,8 +158,4 @@ fn spans_of(reply: &Reply<'_>) -> Result<Vec<Span>, BackendError> {
 fn is_no_match(reply: &Reply<'_>) -> bool {
     reply.status == StatusCode::NOT_FOUND
         && serde_json::from_slice(&reply.body).is_ok_and(|c: Chunk| c.error["httpCode"] == 404)
-}
-
-fn rfc3339(time: Nanos) -> String {
-    Timestamp::from_nanosecond(time.into()).unwrap_or(Timestamp::MAX).to_string()
 }

@@ -9,8 +9,10 @@ mod pager;
 mod search;
 mod tempo;
 
-use std::collections::HashSet;
 use std::time::Duration;
+
+use foldhash::HashSet;
+use opentelemetry::TraceId;
 
 pub use self::crawl::Fetched;
 use self::crawl::{Crawler, Request};
@@ -18,8 +20,10 @@ pub use self::error::{BackendError, Partial};
 use self::http::Http;
 use self::jaeger::Jaeger;
 use self::search::{Api, Query};
+pub(crate) use self::tempo::TEMPO_DELAY;
 use self::tempo::Tempo;
-use crate::spans::{Filter, Span};
+use crate::names::attr;
+use crate::spans::{Filter, Lookup, Span, Trace};
 
 /// As good as forever, yet safe to add to a clock.
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
@@ -123,9 +127,16 @@ impl Backend {
         mut on_span: impl FnMut(Span),
         on_progress: impl FnMut(Fetched),
     ) -> Result<Vec<Partial>, BackendError> {
-        let is_selected = |span: &Span| span.is_ours() && filter.matches(span);
-        let select =
-            |trace: Vec<Span>| trace.into_iter().filter(is_selected).for_each(&mut on_span);
+        let keys = filter.keys();
+        let select = |spans: Vec<Span>| {
+            let mut trace = Trace::of_stored(spans, true);
+            trace.inherit(&keys);
+            trace
+                .spans
+                .into_iter()
+                .filter(|span| span.is_ours() && filter.matches(span))
+                .for_each(&mut on_span);
+        };
         self.traces(filter, select, on_progress)
     }
 
@@ -149,44 +160,91 @@ impl Backend {
     ///
     /// If a request fails for good.
     pub fn run(&self, run_id: &str, within: &Filter) -> Result<FoundRun, BackendError> {
-        let crawler = self.crawler(within, Some(run_id));
-        let fetch = |requests: Vec<Request>| {
-            let mut spans = Vec::new();
-            let partial = crawler.crawl(requests, |trace| spans.extend(trace), drop)?;
-            Ok::<_, BackendError>(FoundRun { spans, partial })
-        };
-        let own = fetch(vec![Request::OptionalTrace(crate::trace_id(run_id))])?;
-        if !own.spans.is_empty() || !own.partial.is_empty() {
+        let own = self.fetch([Request::OptionalTrace(crate::trace_id(run_id))])?;
+        if own.is_conclusive() {
             return Ok(own);
         }
+        self.search_by(attr::RUN_ID, run_id, within)
+    }
 
+    /// Fetches the traces that `id` may mean, for [`Waterfall::find`](crate::report::Waterfall::find).
+    ///
+    /// No backend can search by a prefix, so for one, or for an id that is not there, this reads
+    /// all that is `within` the filter.
+    ///
+    /// # Errors
+    ///
+    /// If a request fails for good.
+    pub fn find(&self, id: &str, within: &Filter) -> Result<FoundRun, BackendError> {
+        let mut lookup = Lookup::new(id);
+        let direct = [crate::trace_id(id)].into_iter().chain(lookup.as_trace_id());
+        let mut found = self.fetch(direct.map(Request::OptionalTrace))?;
+        if found.is_conclusive() {
+            return Ok(found);
+        }
+        for key in [attr::RUN_ID, attr::PARENT_RUN_ID] {
+            found = self.search_by(key, id, within)?;
+            if !found.spans.is_empty() {
+                return Ok(found);
+            }
+        }
+        let note = |trace: Vec<Span>| trace.iter().for_each(|span| _ = lookup.add(span));
+        let gaps = self.traces(within, note, drop)?;
+        self.fetch_found(lookup.traces(), gaps)
+    }
+
+    /// The traces in which a span has this attribute.
+    fn search_by(&self, key: &str, value: &str, within: &Filter) -> Result<FoundRun, BackendError> {
         // An older Jaeger returns every trace it has, so only ids are kept on this pass.
-        let mut joined = HashSet::new();
+        let mut traces = HashSet::default();
         let note = |trace: Vec<Span>| {
-            let own = trace.iter().find(|span| span.run_id() == Some(run_id));
-            joined.extend(own.map(Span::trace_id));
+            let own = trace.iter().find(|span| span.value(key).is_some_and(|it| it == value));
+            traces.extend(own.map(Span::trace_id));
         };
-        let mut gaps = crawler.crawl([Request::Plan], note, drop)?;
-        if !joined.is_empty() {
+        let gaps = self.crawler(within, Some((key, value))).crawl([Request::Plan], note, drop)?;
+        self.fetch_found(&traces, gaps)
+    }
+
+    fn fetch_found(
+        &self,
+        traces: &HashSet<TraceId>,
+        mut gaps: Vec<Partial>,
+    ) -> Result<FoundRun, BackendError> {
+        if !traces.is_empty() {
             // A trace is fetched whole, so the edges of the search no longer matter.
             gaps.retain(|gap| !matches!(gap, Partial::Recent | Partial::Horizon(_)));
         }
-        let mut found = fetch(joined.into_iter().map(Request::Trace).collect())?;
+        let mut found = self.fetch(traces.iter().copied().map(Request::Trace))?;
         gaps.retain(|gap| !found.partial.contains(gap));
         found.partial.extend(gaps);
         Ok(found)
     }
 
-    /// For a message, so a failure only leaves it empty.
-    pub(crate) fn services(&self) -> Vec<String> {
-        self.api.services(&self.http).unwrap_or_default()
+    fn fetch(&self, traces: impl IntoIterator<Item = Request>) -> Result<FoundRun, BackendError> {
+        let (mut spans, all) = (Vec::new(), Filter::new());
+        let partial = self.crawler(&all, None).crawl(traces, |trace| spans.extend(trace), drop)?;
+        Ok(FoundRun { spans, partial })
     }
 
-    fn crawler<'a>(&'a self, filter: &'a Filter, run_id: Option<&'a str>) -> Crawler<'a> {
-        Crawler {
-            api: self.api,
-            http: &self.http,
-            query: Query { filter, run_id, limit: self.search_limit },
-        }
+    /// The values that it has for an attribute. It is for a message, so a failure only leaves it
+    /// empty.
+    pub(crate) fn values(&self, key: &str) -> Vec<String> {
+        self.api.values(&self.http, key).unwrap_or_default()
+    }
+
+    fn crawler<'a>(
+        &'a self,
+        filter: &'a Filter,
+        attribute: Option<(&'a str, &'a str)>,
+    ) -> Crawler<'a> {
+        let query = Query { filter, attribute, limit: self.search_limit };
+        Crawler { api: self.api, http: &self.http, query }
+    }
+}
+
+impl FoundRun {
+    /// Whether the backend has the trace, even if it could not send it.
+    fn is_conclusive(&self) -> bool {
+        !self.spans.is_empty() || !self.partial.is_empty()
     }
 }

@@ -32,10 +32,8 @@ pub(super) trait Api: fmt::Debug + Sync {
     /// The limit that a refusal of `search` points to, if any.
     fn exceeded(&self, search: &Search, status: u16, message: &str) -> Option<Maximum>;
 
-    /// The services that it knows. Empty if it does not tell.
-    fn services(&self, _: &Http) -> Result<Vec<String>, BackendError> {
-        Ok(Vec::new())
-    }
+    /// The values of an attribute that a search narrows by, and so does not show. Otherwise none.
+    fn values(&self, http: &Http, key: &str) -> Result<Vec<String>, BackendError>;
 
     /// A whole trace. It has no spans if the backend does not know it.
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError>;
@@ -45,7 +43,8 @@ pub(super) trait Api: fmt::Debug + Sync {
 #[derive(Clone, Copy)]
 pub(super) struct Query<'a> {
     pub(super) filter: &'a Filter,
-    pub(super) run_id: Option<&'a str>,
+    /// A name and a value that one span must have.
+    pub(super) attribute: Option<(&'a str, &'a str)>,
     /// How many traces to ask for at first.
     pub(super) limit: usize,
 }

@@ -3,7 +3,7 @@
 //! Search is used for trace ids only. The spans that it returns are capped for each trace, and of a
 //! trace that lies in several blocks it shows one piece, with no sign that there are more.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use jiff::SignedDuration;
 use opentelemetry::TraceId;
@@ -23,6 +23,11 @@ use crate::spans::formats::{Document, Id, Time};
 const RETENTION: Nanos = 14 * DAY;
 const MAX_WINDOW: Nanos = 7 * DAY;
 const HIDDEN: Nanos = 30 * SECOND;
+
+/// Tempo's search does not see what is newer than this.
+pub(crate) const TEMPO_DELAY: Duration = Duration::from_nanos(HIDDEN);
+
+const SERVICE_FIELD: &str = "resource.service.name";
 
 #[derive(Debug)]
 pub(super) struct Tempo;
@@ -81,7 +86,7 @@ impl Api for Tempo {
             plan.partial.push(Partial::Recent);
         }
         if !window.is_empty() {
-            plan.searches.push(Search { service: filter.service.clone(), window, limit });
+            plan.searches.push(Search { service: None, window, limit });
         }
         Ok(plan)
     }
@@ -91,7 +96,7 @@ impl Api for Tempo {
         let visible = unix_nanos(SystemTime::now()).saturating_sub(2 * HIDDEN);
         let seconds = |time: Nanos| (time / SECOND).to_string();
         let parameters = [
-            ("q", &*traceql(query, search)),
+            ("q", &*traceql(query)),
             ("start", &seconds(search.window.start.min(visible))),
             ("end", &seconds(search.window.end)),
             ("limit", &search.limit.to_string()),
@@ -125,6 +130,17 @@ impl Api for Tempo {
         length.as_nanos().try_into().ok().map(Maximum::Window)
     }
 
+    fn values(&self, http: &Http, key: &str) -> Result<Vec<String>, BackendError> {
+        let field = match key {
+            attr::SERVICE => SERVICE_FIELD.to_owned(),
+            attr::TOOL => format!("span.{key}"),
+            _ => return Ok(Vec::new()),
+        };
+        let reply: Value = http.get(&format!("/api/v2/search/tag/{field}/values"), &[])?.json()?;
+        let values = reply["tagValues"].as_array().into_iter().flatten();
+        Ok(values.filter_map(|it| it["value"].as_str()).map(str::to_owned).collect())
+    }
+
     fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
         // With no window, so that every block is read.
         let reply: TraceReply = http.get(&format!("/api/v2/traces/{id}"), &[])?.json()?;
@@ -144,22 +160,23 @@ impl Match {
 }
 
 /// Every condition is on one span, since TraceQL sees only one piece of a long trace at a time.
-fn traceql(query: Query<'_>, search: &Search) -> String {
+fn traceql(Query { filter, attribute, .. }: Query<'_>) -> String {
     // TraceQL's strings are Go's, which has every escape that `serde_json` writes.
     let equals = |field: String, value: &str| format!("{field} = {}", Value::from(value));
     let of_span = |name: &str| format!("span.{name}");
-    let any = |options: Vec<String>| format!("({})", options.join(" || "));
-
-    let others = if query.filter.own_only { &[][..] } else { &dialects::MARKS };
-    let marks = [&attr::OUTCOME].into_iter().chain(others);
-    let mut conditions = vec![any(marks.map(|mark| format!("span.{mark} != nil")).collect())];
-    let service = search.service.as_deref();
-    conditions.extend(service.map(|name| equals(format!("resource.{}", attr::SERVICE), name)));
-    conditions.extend(query.run_id.map(|id| equals(of_span(attr::RUN_ID), id)));
-    conditions.extend(query.filter.tool.as_deref().map(|tool| {
+    let others = if filter.own_only { &[][..] } else { &dialects::MARKS };
+    let marks = [&attr::OUTCOME].into_iter().chain(others).map(|it| format!("span.{it} != nil"));
+    let services = filter.services.iter().map(|name| equals(SERVICE_FIELD.into(), name));
+    let tools = filter.tools.iter().flat_map(|tool| {
         let titles = [format!("{} {tool}", operation::CALL), format!("{tool}.tool"), tool.into()];
-        let named = dialects::TOOL.iter().map(|key| equals(of_span(key), tool));
-        any(named.chain(titles.map(|title| equals("name".into(), &title))).collect())
-    }));
+        let named = dialects::TOOL.iter().map(move |key| equals(of_span(key), tool));
+        named.chain(titles.map(|title| equals("name".into(), &title)))
+    });
+    let attribute = attribute.map(|(key, value)| equals(of_span(key), value));
+
+    let choices: [Vec<_>; 4] =
+        [marks.collect(), services.collect(), tools.collect(), attribute.into_iter().collect()];
+    let choices = choices.iter().filter(|options| !options.is_empty());
+    let conditions: Vec<_> = choices.map(|options| format!("({})", options.join(" || "))).collect();
     format!("{{ {} }}", conditions.join(" && "))
 }

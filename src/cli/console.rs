@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use terminal_size::terminal_size_of;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -14,6 +15,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use super::Exit;
 use crate::Anomaly;
 use crate::printable::printable;
+use crate::render::WIDTH;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -22,17 +24,33 @@ const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) struct Console {
     /// Hidden until there is work to measure.
     bar: ProgressBar,
-    is_silent: bool,
+    is_quiet: bool,
+}
+
+pub(super) fn set_color(choice: clap::ColorChoice) {
+    match choice {
+        clap::ColorChoice::Auto => {}
+        clap::ColorChoice::Always => ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => ColorChoice::Never.write_global(),
+    }
 }
 
 impl Console {
-    pub(super) fn new() -> Self {
-        Self { bar: ProgressBar::hidden(), is_silent: false }
+    /// A quiet one gives only results and errors.
+    pub(super) fn new(is_quiet: bool) -> Self {
+        Self { bar: ProgressBar::hidden(), is_quiet }
     }
 
-    /// One that gives no messages.
-    pub(super) fn silent() -> Self {
-        Self { is_silent: true, ..Self::new() }
+    /// The columns that a result may take.
+    pub(super) fn width(&self) -> usize {
+        let of_terminal = || terminal_size_of(io::stdout()).map(|(columns, _)| columns.0.into());
+        let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        set.filter(|&columns| columns > 0).or_else(of_terminal).unwrap_or(WIDTH)
+    }
+
+    /// The lines of the terminal, if results go to one.
+    pub(super) fn height(&self) -> Option<usize> {
+        terminal_size_of(io::stdout()).map(|(_, lines)| lines.0.into())
     }
 
     /// Whether standard output is a terminal that wants colour.
@@ -56,7 +74,7 @@ impl Console {
     }
 
     pub(super) fn error(&self, message: impl Display) {
-        self.say(ERROR, "error: ", message);
+        Self { is_quiet: false, ..self.clone() }.say(ERROR, "error: ", message);
     }
 
     pub(super) fn warning(&self, message: impl Display) {
@@ -82,7 +100,7 @@ impl Console {
     }
 
     fn say(&self, style: Style, label: &str, message: impl Display) {
-        if self.is_silent {
+        if self.is_quiet {
             return;
         }
         let line = format!("{style}{label}{style:#}{}\n", printable(&message.to_string()));
@@ -92,7 +110,9 @@ impl Console {
 
     /// Starts the progress bar, with an indicatif `template`. It shows only on a terminal.
     pub(super) fn progress(&self, template: &str) -> ProgressBar {
-        if let Ok(style) = ProgressStyle::with_template(template) {
+        if let Ok(style) = ProgressStyle::with_template(template)
+            && !self.is_quiet
+        {
             self.bar.set_style(style.progress_chars("━╸─"));
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }

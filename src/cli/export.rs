@@ -14,6 +14,7 @@ use super::{Console, Exit, signals, values};
 use crate::Sink;
 use crate::export::{Exporter, Settings};
 use crate::names::attr;
+use crate::render::plural;
 use crate::replay::{Instants, Item, Line};
 use crate::sink::replay::Replay;
 use crate::timeline::Source;
@@ -76,7 +77,10 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     }
     let counts = read?;
     counts.found_something()?;
-    console.remark(format_args!("Exported {} spans.", exporter.delivery().delivered));
+    let (spans, events) = (exporter.delivery().delivered, stats.events);
+    let (spans, events, place) =
+        (plural(spans, "span"), plural(events, "event"), exporter.destination());
+    console.remark(format_args!("Exported {spans} from {events} to {place}."));
     counts.was_strict_enough()
 }
 

@@ -79,11 +79,12 @@ impl<'a> Inputs<'a> {
     /// Reads all of it as spans, pairing any events.
     pub(super) fn replay(
         &self,
-        purpose: Purpose,
+        purpose: Purpose<'_>,
         on_span: impl FnMut(Replayed) + Send,
     ) -> Result<ReadCounts, Exit> {
-        let anomalies = replay(self.plan(purpose, &|| false), self.secrets.scrubbing(), on_span)
-            .map_err(Exit::failure)?;
+        let anomalies =
+            replay(self.plan(purpose, &|| false), purpose, self.secrets.scrubbing(), on_span)
+                .map_err(Exit::failure)?;
         let counts = self.outcome()?;
         self.console.anomalies(happened(anomalies));
         if counts.documents > 0 && self.secrets.are_given() {
@@ -98,13 +99,13 @@ impl<'a> Inputs<'a> {
     /// standard input and pipes can be read only once.
     pub(super) fn replay_again(
         self,
-        purpose: Purpose,
+        purpose: Purpose<'_>,
         on_span: impl FnMut(Replayed) + Send,
     ) -> Result<bool, Exit> {
         if self.files.iter().any(|file| file.is_pipe() || file.path.is_none()) {
             return Ok(false);
         }
-        let console = Console::silent();
+        let console = Console::new(true);
         Inputs { console: &console, bar: None, ..self }.replay(purpose, on_span).map(|_| true)
     }
 
@@ -115,7 +116,11 @@ impl<'a> Inputs<'a> {
     }
 
     /// Finds when each input starts, so that they can be merged.
-    fn plan<'s>(&'s self, purpose: Purpose, must_stop: &'s dyn Fn() -> bool) -> Vec<Unopened<'s>> {
+    fn plan<'s>(
+        &'s self,
+        purpose: Purpose<'s>,
+        must_stop: &'s dyn Fn() -> bool,
+    ) -> Vec<Unopened<'s>> {
         let plan = |file: &'s InputFile| {
             let open = move || self.open(file, purpose, must_stop);
             if self.files.len() == 1 || (file.is_pipe() && purpose == Purpose::Export) {
@@ -127,7 +132,7 @@ impl<'a> Inputs<'a> {
                 return Unopened { start: start_of(&mut window), open: Box::new(|| window) };
             }
             let start = file.open().ok().and_then(|reader| {
-                let mut items = Items::new(reader, Purpose::Count, &self.clock);
+                let mut items = Items::new(reader, Purpose::Count(&[]), &self.clock);
                 start_of(&mut Window::new(std::iter::from_fn(move || items.next_batch().ok()?)))
             });
             Unopened { start, open: Box::new(open) }
@@ -138,7 +143,7 @@ impl<'a> Inputs<'a> {
     fn open<'s>(
         &'s self,
         file: &'s InputFile,
-        purpose: Purpose,
+        purpose: Purpose<'s>,
         must_stop: &'s dyn Fn() -> bool,
     ) -> Window<'s> {
         if file.path.is_none() && io::stdin().is_terminal() {

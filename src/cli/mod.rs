@@ -1,36 +1,48 @@
 //! The `phasetrace` command. It is here for the binary alone, and is no part of the library's API.
 
 mod args;
-mod backend;
+mod compare;
 mod console;
 mod export;
 mod files;
 mod inputs;
 mod live;
+mod output;
 mod reading;
 mod report;
 mod run_spans;
+mod runs;
 mod show;
 mod signals;
+mod source;
 mod values;
 
 use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 use self::console::Console;
 
 /// Runs the command that the process's arguments ask for.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    let console = Console::new();
+    let Cli { command, color, quiet } = Cli::parse();
+    console::set_color(color);
+    let console = Console::new(quiet);
     let outcome = match command {
         Command::Export(args) => export::run(&args, &console),
         Command::Show(args) => show::run(&args, &console),
         Command::Report(args) => report::run(&args, &console),
+        Command::Runs(args) => runs::run(&args, &console),
+        Command::Compare(args) => compare::run(&args, &console),
+        Command::Completions { shell } => {
+            // It would panic on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "phasetrace", &mut script);
+            console.print(|out| out.write_all(&script))
+        }
         Command::TraceId { run_id } => {
             console.print(|out| writeln!(out, "{}", crate::trace_id(&run_id)))
         }
@@ -58,6 +70,11 @@ impl Exit {
 
     fn usage(message: impl Display) -> Self {
         Self { status: 2, message: message.to_string() }
+    }
+
+    /// A gate has found what it looks for.
+    fn gate(message: impl Display) -> Self {
+        Self { status: 3, message: message.to_string() }
     }
 
     fn io(what: impl Display, error: &io::Error) -> Self {

@@ -68,8 +68,8 @@ impl ReadCounts {
     }
 
     /// Warns of what a user may not expect of this input.
-    pub(super) fn warn(&self, service: Option<&str>, console: &Console) {
-        if let Some(service) = service.filter(|_| self.events > 0) {
+    pub(super) fn warn(&self, services: &[String], console: &Console) {
+        if let Some(service) = services.first().filter(|_| self.events > 0) {
             console.warning(format_args!(
                 "events name no service, so --service {service} leaves none of them out"
             ));

@@ -1,46 +1,38 @@
 //! `phasetrace report`.
 
 use super::args::{Format, ReportArgs};
-use super::inputs::Inputs;
-use super::reading::ReadCounts;
+use super::output::print_answer;
 use super::{Console, Exit};
-use crate::replay::Purpose;
-use crate::report::{Fetched, Filter, Tally};
+use crate::names::OTHER_NAME;
+use crate::report::{Gate, Report, Tally};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
-    let mut tally = Tally::new(args.tool.iter().fold(args.source.filter()?, Filter::tool));
-    let counts = match args.source.backend()? {
-        Some(backend) => {
-            let bar = console.progress("fetching {wide_bar} {pos}/{len} requests, {msg} spans");
-            let show = |progress: Fetched| {
-                bar.set_length(progress.total as u64);
-                bar.set_position(progress.done as u64);
-                bar.set_message(progress.spans.to_string());
-            };
-            tally.read(&backend, show).map_err(Exit::failure)?;
-            ReadCounts::default()
-        }
-        None => Inputs::check(&args.source.input, console)?
-            .replay(Purpose::Count, |span| tally.add_replayed(span))?,
-    };
+    let tally = Tally::new(args.source.filter_if_gate(!args.budget.is_empty())?);
+    let tally = args.by.iter().fold(tally, Tally::group_by);
+    let mut tally = if args.format == Format::Html { tally.with_charts() } else { tally };
+    let counts = args.source.read(&mut tally, console)?;
 
-    counts.partial().for_each(|reason| tally.mark_partial(reason));
-    counts.warn(args.source.service.as_deref(), console);
-
-    let report = tally.finish();
-    console.print(|out| match args.format {
-        Format::Table => write!(out, "{}", report.table().styled(console.is_styled())),
-        Format::Json => report.write_json(out),
-        Format::Csv => report.write_csv(out),
-    })?;
-    // The table says so itself. The other formats usually go where nobody reads them.
-    if !matches!(args.format, Format::Table) {
-        for reason in &report.partial {
-            console.warning(format_args!("the report may be partial: {reason}"));
-        }
+    let mut report = tally.finish();
+    args.budget.iter().for_each(|budget| report.check(budget));
+    print_answer!(report, args.format, console)?;
+    report.why_empty.iter().chain(&report.unmatched).for_each(|why| console.warning(why));
+    if report.groups.iter().any(|group| group.value.as_deref() == Some(OTHER_NAME)) {
+        console.warning(format_args!("values after the first 100 are grouped as `{OTHER_NAME}`"));
     }
-    if let Some(why) = report.why_empty {
-        console.warning(why);
+    if !args.budget.is_empty() {
+        pass_gate(&report)?;
     }
     counts.was_strict_enough()
+}
+
+fn pass_gate(report: &Report) -> Result<(), Exit> {
+    let gate = report.gate();
+    let rows = report.budgets.iter().filter(|row| row.gate == gate);
+    let reasons = rows.map(|row| format!("the budget {row}")).collect::<Vec<_>>().join("; ");
+    match gate {
+        Gate::Passed => Ok(()),
+        Gate::Failed => Err(Exit::gate(reasons)),
+        _ if reasons.is_empty() => Err(Exit::failure("budgets cannot pass on a partial report")),
+        _ => Err(Exit::failure(reasons)),
+    }
 }

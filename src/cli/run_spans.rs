@@ -5,18 +5,14 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashSet;
-use opentelemetry::TraceId;
-
 use crate::clock::Nanos;
-use crate::spans::Span;
+use crate::spans::{Lookup, LookupError, Span};
 
 /// How many spans wait to see whether their trace is the run's.
 const MAX_UNDECIDED: usize = 20_000;
 
-pub(super) struct RunSpans<'a> {
-    run_id: &'a str,
-    traces: HashSet<TraceId>,
+pub(super) struct RunSpans {
+    lookup: Lookup,
     kept: Vec<Span>,
     undecided: VecDeque<Span>,
     /// The latest end of a span that was let go.
@@ -25,11 +21,10 @@ pub(super) struct RunSpans<'a> {
     unknown_until: Option<Nanos>,
 }
 
-impl<'a> RunSpans<'a> {
-    pub(super) fn new(run_id: &'a str) -> Self {
+impl RunSpans {
+    pub(super) fn new(lookup: Lookup) -> Self {
         Self {
-            run_id,
-            traces: HashSet::from_iter([crate::trace_id(run_id)]),
+            lookup,
             kept: Vec::new(),
             undecided: VecDeque::new(),
             dropped_until: None,
@@ -38,7 +33,7 @@ impl<'a> RunSpans<'a> {
     }
 
     pub(super) fn add(&mut self, span: Span) {
-        if span.run_id() == Some(self.run_id) && self.traces.insert(span.trace_id) {
+        if self.lookup.add(&span) {
             self.unknown_until = self.dropped_until;
         }
         self.undecided.push_back(span);
@@ -49,23 +44,24 @@ impl<'a> RunSpans<'a> {
     /// reading, after [`restart`](Self::restart), misses none.
     pub(super) fn may_be_partial(&mut self) -> bool {
         self.decide(0);
-        let mut own = self.kept.iter().filter(|span| span.run_id() == Some(self.run_id));
-        own.any(|span| Some(span.start) <= self.unknown_until)
+        let mut own = self.kept.iter().filter(|span| self.lookup.means(span));
+        self.lookup.check().is_ok() && own.any(|span| Some(span.start) <= self.unknown_until)
     }
 
     /// Keeps only the knowledge of which traces are the run's.
     pub(super) fn restart(&self) -> Self {
-        Self { traces: self.traces.clone(), ..Self::new(self.run_id) }
+        Self::new(self.lookup.clone())
     }
 
-    pub(super) fn finish(mut self) -> Vec<Span> {
+    pub(super) fn finish(mut self) -> Result<Vec<Span>, LookupError> {
         self.decide(0);
-        self.kept
+        self.kept.retain(|span| self.lookup.traces().contains(&span.trace_id));
+        self.lookup.check().map(|()| self.kept)
     }
 
     fn decide(&mut self, may_wait: usize) {
         for span in self.undecided.drain(..self.undecided.len().saturating_sub(may_wait)) {
-            if self.traces.contains(&span.trace_id) {
+            if self.lookup.traces().contains(&span.trace_id) {
                 self.kept.push(span);
             } else {
                 self.dropped_until = self.dropped_until.max(Some(span.end));

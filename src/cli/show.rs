@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
-use super::args::ShowArgs;
+use super::args::{ShowArgs, ShowFormat};
 use super::inputs::Inputs;
 use super::reading::ReadCounts;
 use super::run_spans::RunSpans;
 use super::{Console, Exit};
 use crate::replay::{Purpose, Replayed};
 use crate::report::{Backend, Filter, Partial, Span, Waterfall};
-use crate::spans::Inventory;
+use crate::spans::{Inventory, Lookup, Trace};
 
 const READ_ONCE: &str = "it is in another run's trace, of which early spans may have been let go: \
                          name a file, which can be read twice";
@@ -29,7 +29,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
                 Some(run_id) => read_run(inputs, run_id, &filter, console)?,
                 None => read_all(&inputs, &filter)?,
             };
-            counts.warn(args.source.service.as_deref(), console);
+            counts.warn(&args.source.service, console);
             for reason in counts.partial() {
                 console.warning(format_args!("what is shown may be partial: {reason}"));
             }
@@ -48,14 +48,19 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
 
     let spans = spans.into_iter().filter(|span| span.is_ours() || !args.source.own_only);
     let waterfall = match run_id {
-        Some(run_id) => Waterfall::of_run(spans, run_id),
+        Some(run_id) => Waterfall::find(spans, run_id).map_err(Exit::failure)?,
         None => Waterfall::new(spans),
     };
     if waterfall.is_empty() {
         console.remark("There is no run to show.");
-    } else {
-        console.print(|out| write!(out, "{}", waterfall.styled(console.is_styled())))?;
     }
+    let waterfall = waterfall.styled(console.is_styled()).width(console.width());
+    console.print(|out| match args.format {
+        ShowFormat::Table => write!(out, "{waterfall}"),
+        ShowFormat::Json => waterfall.write_json(out),
+        ShowFormat::Markdown => waterfall.write_markdown(out),
+        ShowFormat::Html => waterfall.write_html(out),
+    })?;
     counts.was_strict_enough()
 }
 
@@ -68,16 +73,13 @@ fn fetch(
     console
         .progress("{spinner} searching, {elapsed}")
         .enable_steady_tick(Duration::from_millis(100));
-    let found = backend.run(run_id, filter).map_err(Exit::failure)?;
+    let found = backend.find(run_id, filter).map_err(Exit::failure)?;
     let too_large = found.partial.iter().find(|reason| matches!(reason, Partial::TraceTooLarge(_)));
     if let Some(reason) = too_large.filter(|_| found.spans.is_empty()) {
         return Err(Exit::failure(format_args!("run `{run_id}` cannot be shown: {reason}")));
     }
     for reason in found.partial {
         console.warning(format_args!("the run may be partial: {reason}"));
-    }
-    if found.spans.is_empty() {
-        return Err(Exit::failure(format_args!("run `{run_id}` was not found")));
     }
     Ok(found.spans)
 }
@@ -94,12 +96,8 @@ fn read_run(
     filter: &Filter,
     console: &Console,
 ) -> Result<(Vec<Span>, ReadCounts), Exit> {
-    let (mut run, mut all) = (RunSpans::new(run_id), Inventory::default());
-    let counts = inputs.replay(Purpose::Draw, |span| {
-        let span = adopt(span, filter);
-        all.add(&span);
-        run.add(span);
-    })?;
+    let mut run = RunSpans::new(Lookup::new(run_id));
+    let counts = inputs.replay(Purpose::Draw, |span| run.add(adopt(span, filter)))?;
     if run.may_be_partial() {
         let mut again = run.restart();
         if inputs.replay_again(Purpose::Draw, |span| again.add(adopt(span, filter)))? {
@@ -108,34 +106,38 @@ fn read_run(
             console.warning(format_args!("the run may be partial: {READ_ONCE}"));
         }
     }
-    let spans = run.finish();
-    if spans.is_empty() {
-        let others = if all.runs.is_empty() {
-            String::new()
-        } else {
-            format!("; the runs are {}", all.runs)
-        };
-        return Err(Exit::failure(format_args!("run `{run_id}` was not found{others}")));
-    }
-    Ok((spans, counts))
+    Ok((run.finish().map_err(Exit::failure)?, counts))
 }
 
 fn adopt(span: Replayed, filter: &Filter) -> Span {
     match span {
-        Replayed::Paired(span) => filter.adopt(span),
+        Replayed::Paired(mut span) => {
+            filter.adopt(&mut span);
+            span
+        }
         Replayed::Stored(span) => span,
     }
 }
 
 /// One span that the filter selects brings in all of its trace. If none does, this says why.
 fn select(mut spans: Vec<Span>, filter: &Filter) -> Result<Vec<Span>, String> {
-    let selected: HashSet<_> =
-        spans.iter().filter(|span| filter.matches(span)).map(Span::trace_id).collect();
-    if selected.is_empty() {
-        let mut all = Inventory::default();
-        spans.iter().for_each(|span| all.add(span));
-        return all.explain(filter).map_or(Ok(spans), Err);
+    if *filter == Filter::new() {
+        return Ok(spans);
     }
-    spans.retain(|span| selected.contains(&span.trace_id));
+    let keys = filter.keys();
+    let (mut all, mut traces) = (Inventory::new(filter, &keys), HashMap::<_, Vec<_>>::default());
+    for span in &spans {
+        all.add(span);
+        traces.entry(span.trace_id).or_default().push(span.clone());
+    }
+    traces.retain(|_, spans| {
+        let mut trace = Trace::of_stored(std::mem::take(spans), filter.own_only);
+        trace.inherit(&keys);
+        trace.spans.iter().any(|span| filter.matches(span))
+    });
+    if traces.is_empty() {
+        return all.why_empty().map_or(Ok(spans), Err);
+    }
+    spans.retain(|span| traces.contains_key(&span.trace_id));
     Ok(spans)
 }

@@ -54,3 +54,16 @@ pub(super) fn header<'a>(text: &'a str, source: &str) -> Result<(&'a str, &'a st
 pub(super) fn key(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|key| !key.is_empty()).ok_or("a key cannot be empty")
 }
+
+/// `KEY=VALUE`.
+pub(super) fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as region=eu")?;
+    Ok((key(name)?, value.to_owned()))
+}
+
+/// `10%` as 0.1. Without its sign, 0.1 could mean either.
+pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    let number = number.filter(|number| number.is_finite() && *number >= 0.0);
+    number.map(|number| number / 100.0).ok_or("expected a percentage, such as 10%")
+}

@@ -56,16 +56,17 @@ enum Fault {
 
 /// How to read an event.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Reading {
+pub(crate) struct Reading<'a> {
     /// Its kind, unless its `type` says otherwise.
     pub(crate) assumed_kind: Option<&'static str>,
-    /// Leaves a phase's metadata unread, which is most of the work.
-    pub(crate) skip_phase_metadata: bool,
+    /// If set, a phase's metadata is read only if the phase failed, or the text has one of these in
+    /// it. That saves most of the work.
+    pub(crate) wanted_metadata: Option<&'a [String]>,
     /// Takes a logger's time even if it has no zone. A live sink has a better one: its own clock.
     pub(crate) assume_utc: bool,
 }
 
-impl Reading {
+impl Reading<'_> {
     pub(crate) fn event(self, json: &str) -> Result<Event, ParseError> {
         self.logged_event(json, &mut None)
     }
@@ -200,7 +201,7 @@ impl<'a> Fields<'a> {
         Ok(optional!(self.timestamp as timestamp).or(self.logged_at))
     }
 
-    fn event(&mut self, reading: Reading) -> Result<Event, Fault> {
+    fn event(&mut self, reading: Reading<'_>) -> Result<Event, Fault> {
         let readers: [(_, Reader<'a>); _] = [
             ("progress", Self::progress),
             ("tool_error", Self::tool_error),
@@ -217,8 +218,11 @@ impl<'a> Fields<'a> {
                 reading.assumed_kind.or_else(|| self.kind_by_shape()).ok_or(Fault::NoKind)?.into()
             }
         };
-        let pairs_by_metadata = || self.metadata.json().is_some_and(|json| json.contains(PHASE_ID));
-        if reading.skip_phase_metadata && kind == "progress" && !pairs_by_metadata() {
+        if let (Some(wanted), Some(json)) = (reading.wanted_metadata, self.metadata.json())
+            && kind == "progress"
+            && self.status.json().map(status) != Some(Ok(super::Status::Failed))
+            && !wanted.iter().map(String::as_str).chain([PHASE_ID]).any(|key| json.contains(key))
+        {
             self.metadata = Field::default();
         }
         look_up(&kind, readers).ok_or(Fault::UnknownKind)?(self)

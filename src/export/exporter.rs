@@ -67,6 +67,11 @@ impl Exporter {
         Self { inner: Arc::new(inner) }
     }
 
+    /// Where spans go, with no secret in it.
+    pub(crate) fn destination(&self) -> &str {
+        &self.inner.queue.destination
+    }
+
     /// What has become of the spans so far.
     pub fn delivery(&self) -> Delivery {
         self.inner.queue.delivery()

@@ -1,49 +1,58 @@
-//! A report as CSV, for a spreadsheet.
+//! Answers as CSV, for a spreadsheet.
 
 use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
 
 use super::json::{Millis, percentiles};
-use crate::analysis::{Latency, PhaseRow, Report, ToolRow};
+use crate::analysis::{Comparison, Figures, Latency, PhaseRow, Report, RunList, ToolRow};
+use crate::clock::{timestamp, unix_nanos};
 use crate::printable::printable;
 
-const CSV_HEADER: [&str; 25] = [
-    "tool",
-    "phase",
-    "count",
-    "failed",
-    "unmeasured",
-    "p50_ms",
-    "p95_ms",
-    "p99_ms",
-    "max_ms",
-    "total_ms",
-    "slowest_trace_id",
-    "share",
-    "tool_calls",
-    "tool_failed",
-    "tool_unmeasured",
-    "tool_inferred",
-    "tool_total_ms",
-    "tool_unaccounted_ms",
-    "tool_errors",
-    "partial",
-    "unmeasured_ms",
-    "tool_p50_ms",
-    "tool_p95_ms",
-    "tool_p99_ms",
-    "tool_max_ms",
-];
+const REPORT_HEADER: &str = "tool,phase,count,failed,unmeasured,p50_ms,p95_ms,p99_ms,max_ms,total_ms,\
+    slowest_trace_id,share,tool_calls,tool_failed,tool_unmeasured,tool_inferred,tool_total_ms,\
+    tool_unaccounted_ms,tool_errors,partial,unmeasured_ms,tool_p50_ms,tool_p95_ms,tool_p99_ms,\
+    tool_max_ms";
+const RUNS_HEADER: &str =
+    "run_id,trace_id,agent,start,duration_ms,outcome,calls,failed_calls,error,exact,partial";
+const CHANGES_HEADER: &str = "kind,name,verdict,\
+    base_count,base_failed,base_unmeasured,base_p50_ms,base_p95_ms,base_p99_ms,base_max_ms,\
+    new_count,new_failed,new_unmeasured,new_p50_ms,new_p95_ms,new_p99_ms,new_max_ms,partial";
+
+fn write(
+    header: &str,
+    records: impl Iterator<Item = Vec<String>>,
+    mut out: impl Write,
+) -> io::Result<()> {
+    // Built in memory, since `csv` would hide the kind of an error such as a closed pipe.
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record(header.split(','))?;
+    for record in records {
+        csv.write_record(record)?;
+    }
+    csv.flush()?;
+    out.write_all(csv.get_ref())
+}
 
 impl Report {
     /// Writes a header, then a record for each phase with its tool's figures beside it, then one
-    /// for each tool that has no phases.
+    /// for each tool that has no phases. With groups, it writes those of each, with a last column `group`.
     ///
     /// # Errors
     ///
     /// Only those of `out`.
-    pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
+    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        if self.grouped_by.is_none() {
+            return write(REPORT_HEADER, self.records().into_iter(), out);
+        }
+        let records = self.groups.iter().flat_map(|group| {
+            let value = cell(group.value.as_deref().map(inert));
+            group.report.records().into_iter().map(move |it| [it, vec![value.clone()]].concat())
+        });
+        write(&format!("{REPORT_HEADER},group"), records, out)
+    }
+
+    fn records(&self) -> Vec<Vec<String>> {
         let tools: HashMap<_, _> = self.tools.iter().map(|tool| (&tool.tool, tool)).collect();
         let with_phases: HashSet<_> = self.phases.iter().map(|row| &row.tool).collect();
         let phases =
@@ -52,21 +61,65 @@ impl Report {
             .filter(|tool| !with_phases.contains(&tool.tool))
             .map(|tool| (&tool.tool, None, Some(tool)));
 
-        // Built in memory, since `csv` would hide the kind of an error such as a closed pipe.
-        let mut csv = csv::Writer::from_writer(Vec::new());
-        csv.write_record(CSV_HEADER)?;
-        for (name, phase, tool) in phases.chain(bare_tools) {
-            let record = [inert(name)]
+        let record = |(name, phase, tool): (&String, Option<&PhaseRow>, Option<&ToolRow>)| {
+            [inert(name)]
                 .into_iter()
                 .chain(phase.map(phase_cells).unwrap_or_default())
                 .chain(tool.map(tool_cells).unwrap_or_default())
                 .chain([(!self.partial.is_empty()).to_string()])
                 .chain([cell(phase.map(|row| Millis(row.unmeasured_time).as_f64()))])
-                .chain(latency_cells(tool.and_then(|tool| tool.latency.as_ref())));
-            csv.write_record(record)?;
-        }
-        csv.flush()?;
-        out.write_all(csv.get_ref())
+                .chain(latency_cells(tool.and_then(|tool| tool.latency.as_ref())))
+                .collect()
+        };
+        phases.chain(bare_tools).map(record).collect()
+    }
+}
+
+impl RunList {
+    /// Writes a header, then a record for each run.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        let text = |text: &Option<String>| cell(text.as_deref().map(inert));
+        let records = self.runs.iter().map(|run| {
+            vec![
+                text(&run.run_id),
+                run.trace_id.clone(),
+                text(&run.agent),
+                timestamp(unix_nanos(run.start)).to_string(),
+                cell(run.duration.map(|time| Millis(time).as_f64())),
+                inert(&run.outcome),
+                run.calls.to_string(),
+                run.failed_calls.to_string(),
+                text(&run.error),
+                run.is_exact.to_string(),
+                (!self.partial.is_empty()).to_string(),
+            ]
+        });
+        write(RUNS_HEADER, records, out)
+    }
+}
+
+impl Comparison {
+    /// Writes a header, then a record for each change.
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        let side = |side: Option<&Figures>| {
+            let counts = side.map(|it| [it.count, it.failed, it.unmeasured].map(|n| n.to_string()));
+            let latency = latency_cells(side.and_then(|it| it.latency.as_ref()));
+            counts.unwrap_or_default().into_iter().chain(latency)
+        };
+        let records = self.changes.iter().map(|change| {
+            let names = [change.kind.as_str(), &change.name, change.verdict.as_str()].map(inert);
+            let sides = side(change.base.as_ref()).chain(side(change.new.as_ref()));
+            names.into_iter().chain(sides).chain([(!self.partial.is_empty()).to_string()]).collect()
+        });
+        write(CHANGES_HEADER, records, out)
     }
 }
 

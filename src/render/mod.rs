@@ -1,12 +1,23 @@
 //! Lays figures and spans out, for people and for programs.
+//!
+//! An answer is laid out once, as [`section::Section`]s. The terminal, Markdown and HTML each bring
+//! only their own markup and escapes.
 
+mod comparison;
 mod csv;
 mod grid;
+mod html;
 mod json;
+mod markdown;
+mod report;
 mod rows;
+mod runs;
+mod section;
+mod span_text;
 mod table;
 mod text;
 mod waterfall;
 
 pub use self::table::Table;
+pub(crate) use self::text::{WIDTH, plural};
 pub use self::waterfall::Waterfall;

@@ -7,10 +7,10 @@ use anstyle::Style;
 
 use super::grid::{Cell, Column, Row};
 use super::text::{ACCENT, DOUBT, FAILURE, FAINT, brief, percent, rounded};
-use crate::analysis::{AgentRow, Bucket, Latency, ModelRow, PhaseRow, ToolRow};
-use crate::printable::printable;
+use crate::analysis::{AgentRow, Bucket, Figures, Latency, ModelRow, PhaseRow, ToolRow, UNNAMED};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+pub(super) const NAME_ROOM: usize = 12;
 pub(super) const SPREAD: &str = "spread";
 
 /// The columns that all rows have, after their name and their count.
@@ -27,7 +27,7 @@ const SERIES: [Column; 7] = [
 const TOKENS: Column = Column::figure("tokens in/out", 4);
 
 fn columns(name: &'static str, count: &'static str, last: &[Column]) -> Vec<Column> {
-    [&[Column::text(name, 0), Column::figure(count, 9)], &SERIES[..], last].concat()
+    [&[Column::elastic(name, NAME_ROOM), Column::figure(count, 9)], &SERIES[..], last].concat()
 }
 
 pub(super) fn agent_columns() -> Vec<Column> {
@@ -43,8 +43,21 @@ pub(super) fn phase_columns() -> Vec<Column> {
     columns("phase", "count", &[Column::figure("share", 6), Column::text(SPREAD, 1)])
 }
 
+pub(super) fn group_columns(name: &'static str) -> Vec<Column> {
+    let mut columns = columns(name, "count", &[]);
+    columns.insert(1, Column::elastic("value", NAME_ROOM));
+    columns
+}
+
+pub(super) fn in_group(name: &str, value: Option<&str>, figures: &Figures) -> Row {
+    let counts = [figures.all(), figures.failed, figures.unmeasured];
+    let mut cells = series(name, counts, &figures.latency, figures.total);
+    cells.insert(1, value.map_or(Cell::new("(none)", FAINT), |value| Cell::new(value, ACCENT)));
+    cells
+}
+
 pub(super) fn agent_name(row: &AgentRow) -> &str {
-    row.agent.as_deref().unwrap_or("(unnamed)")
+    row.agent.as_deref().unwrap_or(UNNAMED)
 }
 
 pub(super) fn agent(row: &AgentRow) -> Row {
@@ -60,7 +73,7 @@ pub(super) fn agent(row: &AgentRow) -> Row {
 }
 
 pub(super) fn model(row: &ModelRow) -> Row {
-    let name = if row.model.is_empty() { "(unnamed)" } else { &row.model };
+    let name = if row.model.is_empty() { UNNAMED } else { &row.model };
     let mut cells = series(name, [row.calls, row.failed, row.unmeasured], &row.latency, row.total);
     cells.push(tokens(row.input_tokens, row.output_tokens));
     cells
@@ -102,7 +115,7 @@ fn series(name: &str, counts: [u64; 3], latency: &Option<Latency>, total: Durati
         _ => Cell::new(count.to_string(), style),
     };
     let mut cells = vec![
-        printable(name).into_owned().into(),
+        name.to_owned().into(),
         count.to_string().into(),
         warning(failed, FAILURE, "0"),
         warning(unmeasured, DOUBT, ""),

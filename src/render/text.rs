@@ -1,4 +1,4 @@
-//! What the table and the waterfall share: styles, widths and units.
+//! What all formats for people share: styles, widths and units.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -6,8 +6,10 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// The columns that output is laid out for.
-pub(super) const WIDTH: usize = 100;
+use crate::clock::{Nanos, timestamp};
+
+/// The columns that output is laid out for, unless a terminal has others.
+pub(crate) const WIDTH: usize = 100;
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const STRONG: Style = Style::new().bold();
@@ -32,6 +34,24 @@ impl Painter {
 /// The spaces that bring `text` to `columns` on a terminal.
 pub(super) fn padding(text: &str, columns: usize) -> String {
     " ".repeat(columns.saturating_sub(text.width()))
+}
+
+/// `text` in at most `columns`, with a mark if it had to be cut.
+pub(super) fn shorten(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// A moment to the second, in UTC.
+pub(super) fn moment(time: Nanos) -> String {
+    timestamp(time).strftime("%F %T").to_string()
 }
 
 /// Breaks `text` into lines of at most `columns`, between words where it can.
@@ -77,7 +97,7 @@ pub(super) fn percent(share: f64) -> String {
     }
 }
 
-pub(super) fn plural(count: u64, noun: &str) -> String {
+pub(crate) fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -4,23 +4,21 @@ use std::fmt::{self, Formatter};
 use std::ops::Range;
 use std::time::Duration;
 
-use anstyle::Style;
-use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, PLAIN, Painter, STRONG, WIDTH};
-use super::text::{brief, padding, rounded, wrap};
-use crate::clock::Nanos;
-use crate::names::OTHER_ERROR;
-use crate::printable::printable;
-use crate::spans::{Node, Role, Span, arrange, assign_roles};
+use super::span_text::{self, MAX_INDENT, flags, label, style_of};
+use super::text::{ACCENT, FAINT, PLAIN, Painter, STRONG, WIDTH, brief, padding, wrap};
+use crate::clock::{Nanos, timestamp};
+use crate::spans::{Lookup, LookupError, Node, Role, Span, arrange, assign_roles};
 
+// In hundredths of the width.
 const MAX_LABEL: usize = 38;
+const BAR: usize = 22;
+
 /// The start and the duration, with the gaps around them.
 const FIGURES: usize = 18;
-const BAR: usize = 22;
-/// Deeper spans are indented no further, and say how deep they are.
-const MAX_INDENT: usize = 8;
+const MIN_FLAGS: usize = 10;
+const MIN_WIDTH: usize = 60;
 
 /// Spans as a tree with a time axis, one for each trace. Print it with `Display`.
 ///
@@ -36,8 +34,9 @@ const MAX_INDENT: usize = 8;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Waterfall {
-    traces: Vec<Vec<Node>>,
+    pub(super) traces: Vec<Vec<Node>>,
     painter: Painter,
+    width: usize,
 }
 
 /// A span's place in the drawing.
@@ -63,11 +62,24 @@ impl Waterfall {
         Self::of(spans, |span| span.trace_id == own_trace || span.run_id() == Some(run_id))
     }
 
+    /// Draws what `id` means: a run's id, a trace's, the parent id of some runs, or the beginning of
+    /// one run's or trace's id. An exact id beats a beginning.
+    ///
+    /// # Errors
+    ///
+    /// If it means nothing, or is the beginning of several ids. The error names those that there are.
+    pub fn find(spans: impl IntoIterator<Item = Span>, id: &str) -> Result<Self, LookupError> {
+        let mut lookup = Lookup::new(id);
+        let spans: Vec<_> = spans.into_iter().inspect(|span| _ = lookup.add(span)).collect();
+        lookup.check()?;
+        Ok(Self::of(spans, |span| lookup.means(span)))
+    }
+
     fn of(spans: impl IntoIterator<Item = Span>, wanted: impl Fn(&Span) -> bool) -> Self {
         let sound = spans.into_iter().filter(|span| span.defect.is_none());
         let mut traces = arrange(sound.collect(), wanted);
         traces.iter_mut().for_each(|nodes| assign_roles(nodes));
-        Self { traces, painter: Painter::default() }
+        Self { traces, painter: Painter::default(), width: WIDTH }
     }
 
     /// Whether to use ANSI colours. The default is plain text.
@@ -76,26 +88,25 @@ impl Waterfall {
         self
     }
 
+    /// The columns that it may take, from 60 up. The default is 100.
+    pub fn width(self, columns: usize) -> Self {
+        Self { width: columns.max(MIN_WIDTH), ..self }
+    }
+
     /// Whether there is nothing to draw.
     pub fn is_empty(&self) -> bool {
         self.traces.is_empty()
     }
 
     fn write_trace(&self, f: &mut Formatter<'_>, nodes: &[Node]) -> fmt::Result {
-        let spans = || nodes.iter().map(|node| &node.span);
-        let start = spans().map(|span| span.start).min().unwrap_or(0);
-        let axis = start..spans().map(|span| span.end).max().unwrap_or(0);
-
-        let mut title = Vec::new();
-        title.extend(spans().find_map(Span::run_id).map(|id| format!("run {}", printable(id))));
-        title.extend(spans().next().map(|span| format!("trace {}", span.trace_id)));
-        writeln!(f, "{}", self.painter.paint(STRONG, title.join(" · ")))?;
-
-        let began = Timestamp::from_nanosecond(start.into()).unwrap_or(Timestamp::MAX);
-        let began = format!("{began:.0}");
+        let axis = span_text::axis(nodes);
+        for line in wrap(&span_text::title(nodes), self.width) {
+            writeln!(f, "{}", self.painter.paint(STRONG, line))?;
+        }
+        let began = format!("{:.0}", timestamp(axis.start));
         let rows = rows(nodes);
         let widest = rows.iter().map(|row| row.branch.width() + row.label.width()).max();
-        let labels = widest.unwrap_or(0).max(began.len()).min(MAX_LABEL);
+        let labels = widest.unwrap_or(0).max(began.len()).min(self.width * MAX_LABEL / 100);
         let heading = format!("{began:labels$}  {:>6}  {:>6}", "start", "took");
         writeln!(f, "{}", self.painter.paint(FAINT, heading))?;
 
@@ -128,7 +139,8 @@ impl Waterfall {
         }
 
         let offset = brief(Duration::from_nanos(span.start - axis.start));
-        let (style, cells) = (style_of(span), cells(span, axis));
+        let bar = self.width * BAR / 100;
+        let (style, cells) = (style_of(span), cells(span, axis, bar));
         let fill = match span.role {
             _ if span.nanos() == 0 => "▏",
             Role::Other => "▒",
@@ -141,15 +153,18 @@ impl Waterfall {
             brief(span.duration()),
             paint(FAINT, &"·".repeat(cells.start)),
             paint(style, &fill.repeat(cells.len())),
-            paint(FAINT, &"·".repeat(BAR - cells.end)),
+            paint(FAINT, &"·".repeat(bar - cells.end)),
         )?;
 
         let flags = flags(row.node).join(", ");
         let style = if style == ACCENT { FAINT } else { style };
-        let column = labels + FIGURES + BAR + 2;
-        for (nth, line) in wrap(&flags, WIDTH - column).into_iter().enumerate() {
+        let mut column = labels + FIGURES + bar + 2;
+        // On a narrow terminal they go below the bar.
+        let is_below = self.width < column + MIN_FLAGS;
+        column -= if is_below { bar + 2 } else { 0 };
+        for (nth, line) in wrap(&flags, self.width - column).into_iter().enumerate() {
             match nth {
-                0 => f.write_str("  ")?,
+                0 if !is_below => f.write_str("  ")?,
                 _ => write!(f, "\n{}{}", paint(FAINT, &row.trunk), padding(&row.trunk, column))?,
             }
             f.write_str(&paint(style, line))?;
@@ -158,19 +173,9 @@ impl Waterfall {
     }
 
     fn write_failure(&self, f: &mut Formatter<'_>, row: &Row<'_>) -> fmt::Result {
-        let Some(failure) = &row.node.span.failure else {
-            return Ok(());
-        };
-        let kind = failure.error_type.as_deref().filter(|&kind| kind != OTHER_ERROR);
-        let message =
-            Some(&*failure.message).filter(|&text| !text.is_empty() && Some(text) != kind);
-        let summary: Vec<_> = kind.into_iter().chain(message).collect();
-        let metadata =
-            failure.metadata.iter().map(|(key, value)| (FAINT, format!("{key} = {value}")));
-
         let trunk = self.painter.paint(FAINT, &row.trunk);
-        for (style, text) in [(FAILURE, summary.join(": "))].into_iter().chain(metadata) {
-            for line in wrap(&printable(&text), WIDTH - row.trunk.width()) {
+        for (style, text) in span_text::failure(&row.node.span) {
+            for line in wrap(&text, self.width - row.trunk.width()) {
                 writeln!(f, "{trunk}{}", self.painter.paint(style, line))?;
             }
         }
@@ -206,71 +211,16 @@ fn rows(nodes: &[Node]) -> Vec<Row<'_>> {
             node,
             branch: format!("{indent}{elbow}"),
             trunk: format!("{indent}{rail}{}", if has_children { "│ " } else { "  " }),
-            label: printable(&label(node)).into_owned(),
+            label: label(node),
         });
     }
     rows
 }
 
-fn label(node: &Node) -> String {
-    let span = &node.span;
-    let tool = span.tool.as_deref().unwrap_or_default();
-    // Names come from attributes, which keep the true value when a span's name says `_other`.
-    let name = match (span.role, &span.phase) {
-        (Role::Attempt, Some(phase)) if node.depth > 0 => phase.to_string(),
-        (Role::Attempt, Some(phase)) => format!("{tool}/{phase}"),
-        (Role::Call, _) => tool.to_owned(),
-        _ => span.name.to_string(),
-    };
-    let detail = match span.role {
-        Role::Attempt => span.attempt.filter(|&n| n > 1).map(|n| format!(" #{n}")),
-        Role::Call => span.call_id.as_ref().map(|id| format!(" ({id})")),
-        Role::Run if node.depth > 0 => span.run_id().map(|id| format!(" ({id})")),
-        _ => None,
-    };
-    name + &detail.unwrap_or_default()
-}
-
-fn flags(node: &Node) -> Vec<String> {
-    let span = &node.span;
-    let mut flags = Vec::new();
-    if let Some(outcome) = span.unusual_outcome() {
-        flags.push(printable(outcome).into_owned());
-    }
-    let facts = [
-        (span.failure.is_some(), "failed"),
-        (span.ambiguous, "ambiguous"),
-        (span.unmatched, "unmatched"),
-        (span.inferred, "inferred"),
-        (span.late, "late"),
-        (span.truncated, "truncated"),
-        (span.unverified, "unverified"),
-        (node.depth == 0 && span.parent_key().is_some(), "parent not shown"),
-    ];
-    flags.extend(facts.into_iter().filter(|fact| fact.0).map(|fact| fact.1.to_owned()));
-    if span.role != Role::Other {
-        let tokens = span.tokens.iter().zip(["in", "out"]);
-        flags.extend(
-            tokens.filter_map(|(&count, kind)| Some(format!("{} {kind}", rounded(count?)))),
-        );
-    }
-    flags.extend((node.depth > MAX_INDENT).then(|| format!("depth {}", node.depth)));
-    flags
-}
-
-fn style_of(span: &Span) -> Style {
-    match span.role {
-        _ if span.failure.is_some() => FAILURE,
-        _ if span.unusual_outcome().is_some() => DOUBT,
-        Role::Other => FAINT,
-        _ => ACCENT,
-    }
-}
-
 /// The cells of the bar that a span fills: at least one, however short it is.
-fn cells(span: &Span, axis: &Range<Nanos>) -> Range<usize> {
+fn cells(span: &Span, axis: &Range<Nanos>, bar: usize) -> Range<usize> {
     let length = axis.end.saturating_sub(axis.start).max(1);
-    let cell = |time: Nanos| time.saturating_sub(axis.start) as f64 / length as f64 * BAR as f64;
-    let first = (cell(span.start).round() as usize).min(BAR - 1);
-    first..(cell(span.end).round() as usize).clamp(first + 1, BAR)
+    let cell = |time: Nanos| time.saturating_sub(axis.start) as f64 / length as f64 * bar as f64;
+    let first = (cell(span.start).round() as usize).min(bar - 1);
+    first..(cell(span.end).round() as usize).clamp(first + 1, bar)
 }

@@ -10,38 +10,57 @@ use crate::event::{Event, ParseError, Reading};
 use crate::input::wrappers::{self, Contents};
 use crate::input::{Cause, Documents, Fragments, Piece};
 use crate::spans::formats::{self, ReadSpans};
-use crate::spans::{OtlpJsonError, Span};
+use crate::spans::{OtlpJsonError, Span, short_key};
 
 const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
 
 /// More than any real log has. Each one means reading the text again.
 const MAX_WRAPPERS: u8 = 6;
 
+/// All the metadata of an input's first lines is read, to know which keys there are.
+const SAMPLE_LINES: u64 = 1_000;
+
 /// What the input is read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub(crate) enum Purpose<'a> {
     /// It takes only events.
     Export,
     Draw,
-    /// It needs no metadata of phases.
-    Count,
+    /// It needs only the attributes that these keys name.
+    Count(&'a [String]),
+}
+
+impl Purpose<'_> {
+    pub(super) fn needs_attributes(self) -> bool {
+        self != Self::Count(&[])
+    }
+
+    /// What the text of metadata has in it if it holds one of the keys. `None` if all is needed.
+    fn wanted_metadata(self) -> Option<Vec<String>> {
+        let Self::Count(keys) = self else { return None };
+        // A key may be that of a nested object, and JSON may spell other characters as escapes.
+        let part = |key| short_key(key).split(|c: char| !c.is_ascii_alphanumeric()).next_back();
+        Some(keys.iter().filter_map(|key| part(key)).map(str::to_owned).collect())
+    }
 }
 
 /// The items of one input, in the order in which they were written.
 pub(crate) struct Items<'r> {
     documents: Documents<'r>,
     fragments: Fragments,
-    purpose: Purpose,
+    purpose: Purpose<'r>,
+    wanted_metadata: Option<Vec<String>>,
     limits: Limits,
     clock: ArrivalClock,
 }
 
 impl<'r> Items<'r> {
-    pub(crate) fn new(input: impl Read + 'r, purpose: Purpose, clock: &ArrivalClock) -> Self {
+    pub(crate) fn new(input: impl Read + 'r, purpose: Purpose<'r>, clock: &ArrivalClock) -> Self {
         Self {
             documents: Documents::new(input),
             fragments: Fragments::default(),
             purpose,
+            wanted_metadata: purpose.wanted_metadata(),
             limits: Limits::default(),
             clock: clock.clone(),
         }
@@ -55,6 +74,7 @@ impl<'r> Items<'r> {
             batch: Batch::new(self.clock.now()),
             fragments: &mut self.fragments,
             purpose: self.purpose,
+            wanted_metadata: self.wanted_metadata.as_deref(),
             limits: &self.limits,
         };
         let Some(piece) = piece else {
@@ -104,7 +124,8 @@ enum Invalid {
 struct Reader<'a> {
     batch: Batch,
     fragments: &'a mut Fragments,
-    purpose: Purpose,
+    purpose: Purpose<'a>,
+    wanted_metadata: Option<&'a [String]>,
     limits: &'a Limits,
 }
 
@@ -156,8 +177,9 @@ impl Reader<'_> {
         if json.starts_with(r#"{"resourceSpans":"#) && self.purpose != Purpose::Export {
             return self.spans(origin.line, json, formats::read_otlp);
         }
-        let skip_phase_metadata = self.purpose == Purpose::Count;
-        let reading = Reading { skip_phase_metadata, assume_utc: true, ..Reading::default() };
+        let is_sampled = origin.line <= SAMPLE_LINES && self.purpose.needs_attributes();
+        let wanted_metadata = self.wanted_metadata.filter(|_| !is_sampled);
+        let reading = Reading { wanted_metadata, assume_utc: true, ..Reading::default() };
         let mut time = origin.time;
         match reading.logged_event(json, &mut time) {
             // The sink would only count it. Here it can be named.

@@ -48,6 +48,7 @@ pub(crate) enum Replayed {
 /// Pairing takes about as long as parsing, so it has a thread of its own.
 pub(crate) fn replay(
     inputs: Vec<Unopened<'_>>,
+    purpose: Purpose<'_>,
     scrubbing: Scrubbing,
     on_span: impl FnMut(Replayed) + Send,
 ) -> io::Result<Counts> {
@@ -55,7 +56,7 @@ pub(crate) fn replay(
     let intake = Intake::new(policy.map_err(io::Error::other)?);
     let (sender, groups) = mpsc::sync_channel(GROUPS_AHEAD);
     std::thread::scope(|scope| {
-        let pair = || pair(groups.into_iter().flatten(), &intake, on_span);
+        let pair = || pair(groups.into_iter().flatten(), &intake, purpose, on_span);
         std::thread::Builder::new().spawn_scoped(scope, pair)?;
         // If that thread has panicked, joining it will tell. Dropping the sender ends it.
         let send = move |group| drop(sender.send(group));
@@ -77,10 +78,12 @@ pub(crate) fn replay(
 fn pair(
     lines: impl Iterator<Item = Box<Line>>,
     intake: &Intake,
+    purpose: Purpose<'_>,
     mut on_span: impl FnMut(Replayed),
 ) {
     let limits = &intake.policy.limits;
-    let mut timeline = Timeline::new(SpanRecorder::new(limits), limits.clone(), Source::Replay);
+    let recorder = SpanRecorder::new(limits, purpose.needs_attributes());
+    let mut timeline = Timeline::new(recorder, limits.clone(), Source::Replay);
     let mut take = |line: Option<Line>| {
         match line {
             Some(Line { item: Item::Event(event), arrived, .. }) => {

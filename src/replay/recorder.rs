@@ -9,9 +9,9 @@ use crate::anomaly::Anomaly;
 use crate::clock::Nanos;
 use crate::event::Outcome;
 use crate::intake::Detail;
-use crate::names::{OTHER_ERROR, operation};
+use crate::names::{OTHER_ERROR, attr, operation};
 use crate::spans::{Span, SpanError, SpanKey};
-use crate::telemetry::{Budget, Contents, Labels, titled};
+use crate::telemetry::{Budget, Contents, Labels, model_attributes, titled};
 use crate::timeline::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
 };
@@ -23,16 +23,18 @@ pub(super) struct SpanRecorder {
     labels: Labels,
     budget: Budget,
     name_bytes: usize,
+    keeps_attributes: bool,
 }
 
 impl SpanRecorder {
-    pub(super) fn new(limits: &Limits) -> Self {
+    pub(super) fn new(limits: &Limits, keeps_attributes: bool) -> Self {
         Self {
             ended: Vec::new(),
             anomalies: Vec::new(),
             labels: Labels::new(limits.distinct_names, limits.name_bytes),
             budget: Budget::new(limits),
             name_bytes: limits.name_bytes,
+            keeps_attributes,
         }
     }
 
@@ -56,18 +58,21 @@ impl SpanRecorder {
         {
             span.agent = context.agent.as_deref().and_then(&mut shown);
         }
+        if let Subject::Run(RunIdentity { context, .. })
+        | Subject::ModelCall(CallIdentity { context, .. }) = subject
+            && let Some(conversation) = context.conversation.as_deref().and_then(&mut shown)
+        {
+            span.attributes.set(attr::CONVERSATION_ID, &conversation);
+        }
         let is_other;
         (span.name, is_other) = match subject {
             Subject::Run(run) => {
-                // Reports need neither, but either may make the span `truncated`.
-                let ids = [run.context.conversation.as_deref(), run.parent_id];
-                let _ = ids.map(|id| id.map(&mut shown));
+                span.parent_run_id = run.parent_id.and_then(&mut shown);
                 let label =
                     self.labels.agents.get(run.context.agent.as_deref().unwrap_or_default());
                 (label.span_name.clone().into(), label.is_other)
             }
             Subject::ModelCall(call) => {
-                let _ = call.context.conversation.as_deref().map(&mut shown);
                 span.model = shown(&call.tool);
                 let label = self.labels.models.get(&call.tool);
                 (label.span_name.clone().into(), label.is_other)
@@ -146,8 +151,14 @@ impl Recorder for SpanRecorder {
         span.ambiguous = closing.correlation == Some(Correlation::Ambiguous);
         span.unmatched = closing.correlation == Some(Correlation::Unmatched);
         span.role = span.own_role();
-        if let Some(model) = detail.model {
+        if let Some(model) = &detail.model {
             span.tokens = [model.usage.input_tokens, model.usage.output_tokens];
+        }
+        if self.keeps_attributes {
+            let model = detail.model.into_iter().flat_map(|model| model_attributes(*model));
+            model.for_each(|attribute| span.attributes.add(&attribute));
+            detail.metadata.attributes.iter().for_each(|it| span.attributes.add(it));
+            closing.correlation.inspect(|it| span.attributes.set(attr::CORRELATION, it.as_str()));
         }
         if closing.ending.outcome == Outcome::Failed {
             let texts = detail.texts.map(|texts| *texts).unwrap_or_default();

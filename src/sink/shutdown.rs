@@ -13,6 +13,9 @@ use crate::pipeline::{FlushFailure, in_background};
 
 const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Even a shutdown with no time to deliver gets this long to end its spans, so that it can count them.
+const TIME_TO_END_SPANS: Duration = Duration::from_millis(100);
+
 /// A flush or a shutdown could not deliver every span.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -86,7 +89,7 @@ impl Shared {
         let (left, finish) = (countdown(timeout), engine.finish(Some(SystemTime::now()), timeout));
         let logs = tracing::dispatcher::get_default(Clone::clone);
         let finishing = in_background(move || tracing::dispatcher::with_default(&logs, finish));
-        let finished = finishing.recv_timeout(timeout / 2).or_else(|_| {
+        let finished = finishing.recv_timeout((timeout / 2).max(TIME_TO_END_SPANS)).or_else(|_| {
             // What has ended need not wait for it.
             let _ = self.pipeline.flush(left() / 2);
             finishing.recv_timeout(left())

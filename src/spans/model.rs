@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -10,9 +11,10 @@ use opentelemetry::{KeyValue, SpanId, TraceId};
 use opentelemetry_sdk::trace::SpanData;
 use serde::{Deserialize, Serialize};
 
+use super::attributes::Attributes;
 use crate::clock::{Nanos, unix_nanos};
 use crate::event::Outcome;
-use crate::names::{attr, event, operation};
+use crate::names::{OTHER_ERROR, attr, event, operation};
 
 const SHOWN_NAME_BYTES: usize = 100;
 
@@ -39,6 +41,7 @@ pub struct Span {
     pub(crate) model: Option<CompactString>,
     pub(crate) tokens: Tokens,
     pub(crate) run_id: Option<CompactString>,
+    pub(crate) parent_run_id: Option<CompactString>,
     pub(crate) tool: Option<CompactString>,
     pub(crate) call_id: Option<CompactString>,
     pub(crate) phase: Option<CompactString>,
@@ -54,6 +57,9 @@ pub struct Span {
     /// It stands for an error that fitted no call.
     pub(crate) unmatched: bool,
     pub(crate) failure: Option<Box<SpanError>>,
+    pub(crate) attributes: Attributes,
+    /// Without `service.name`.
+    pub(crate) resource: Option<Arc<Attributes>>,
     pub(crate) defect: Option<Defect>,
 }
 
@@ -179,6 +185,11 @@ impl Span {
         self.ran_its_course() && !self.inferred && !self.unverified
     }
 
+    /// Whether its end was never seen.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.outcome.as_deref() == Some(Outcome::Unfinished.as_str())
+    }
+
     /// Its outcome, unless that is `completed` or `failed`.
     pub(crate) fn unusual_outcome(&self) -> Option<&str> {
         let usual = [Outcome::Completed.as_str(), Outcome::Failed.as_str()];
@@ -200,6 +211,7 @@ impl Span {
             model: None,
             tokens: Tokens::default(),
             run_id: None,
+            parent_run_id: None,
             tool: None,
             call_id: None,
             phase: None,
@@ -212,6 +224,8 @@ impl Span {
             ambiguous: false,
             unmatched: false,
             failure: None,
+            attributes: Attributes::default(),
+            resource: None,
             defect: None,
         };
         span.end_at(end);
@@ -256,6 +270,7 @@ impl Span {
         let text = || Some(CompactString::from(attribute.text()));
         match attribute.key() {
             attr::RUN_ID => self.run_id = text(),
+            attr::PARENT_RUN_ID => self.parent_run_id = text(),
             attr::AGENT => self.agent = text(),
             attr::TOOL => self.tool = text(),
             attr::CALL_ID => self.call_id = text(),
@@ -269,13 +284,21 @@ impl Span {
             attr::CORRELATION => {
                 self.ambiguous = attribute.text() == "ambiguous";
                 self.unmatched = attribute.text() == "unmatched";
+                self.attributes.add(attribute);
             }
-            _ => {}
+            _ => self.attributes.add(attribute),
         }
     }
 }
 
 impl SpanError {
+    /// Its type and its message, as far as they say anything.
+    pub(crate) fn summary(&self) -> String {
+        let kind = self.error_type.as_deref().filter(|&kind| kind != OTHER_ERROR);
+        let message = Some(&*self.message).filter(|&text| !text.is_empty() && Some(text) != kind);
+        kind.into_iter().chain(message).collect::<Vec<_>>().join(": ")
+    }
+
     pub(crate) fn read(&mut self, attribute: &impl Attribute) {
         match attribute.key() {
             attr::ERROR_TYPE => self.error_type = Some(attribute.text().into()),

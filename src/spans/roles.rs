@@ -33,19 +33,13 @@ pub(crate) fn assign_roles(nodes: &mut [Node]) {
     }
 }
 
-/// The spans that count, each with the nearest run or call as its parent, and each before that parent.
-pub(crate) fn counted(mut nodes: Vec<Node>) -> Vec<Span> {
-    let owners = nearest(&nodes, |role| matches!(role, Role::Run | Role::Call));
-    for (index, owner) in owners.into_iter().enumerate() {
-        if nodes[index].span.role != Role::Attempt {
-            nodes[index].span.parent_id =
-                owner.map_or(SpanId::INVALID, |owner| nodes[owner].span.id);
-        }
-    }
-    let spans = nodes.into_iter().rev().map(|node| node.span);
-    let mut spans: Vec<_> = spans.filter(|span| span.role != Role::Other).collect();
-    spans.sort_by_key(|span| span.role != Role::Attempt);
-    spans
+/// For each span, the nearest run or call above it.
+pub(super) fn owner_ids(nodes: &[Node]) -> impl DoubleEndedIterator<Item = SpanId> {
+    let owners = nearest(nodes, |role| matches!(role, Role::Run | Role::Call));
+    nodes.iter().zip(owners).map(|(node, owner)| match node.span.role {
+        Role::Attempt => node.span.parent_id,
+        _ => owner.map_or(SpanId::INVALID, |owner| nodes[owner].span.id),
+    })
 }
 
 /// For each span, the nearest one above it with such a role.

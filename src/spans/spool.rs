@@ -8,11 +8,13 @@ use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use opentelemetry::{SpanId, TraceId};
 use serde::{Deserialize, Serialize};
 
+use super::attributes::Attributes;
 use super::model::{Defect, Role, Span, SpanError, Tokens};
 use crate::clock::Nanos;
 
@@ -129,6 +131,7 @@ struct Stored {
     model: Option<CompactString>,
     tokens: Tokens,
     run_id: Option<CompactString>,
+    parent_run_id: Option<CompactString>,
     tool: Option<CompactString>,
     call_id: Option<CompactString>,
     phase: Option<CompactString>,
@@ -141,6 +144,8 @@ struct Stored {
     ambiguous: bool,
     unmatched: bool,
     failure: Option<Box<SpanError>>,
+    attributes: Attributes,
+    resource: Option<Arc<Attributes>>,
     #[serde(skip)]
     defect: Option<Defect>,
 }

@@ -13,3 +13,4 @@ pub use self::id_generator::IdGenerator;
 pub(crate) use self::labels::{Labels, titled};
 pub(crate) use self::metrics::Metrics;
 pub(crate) use self::recorder::{Output, SdkRecorder};
+pub(crate) use self::span::model_attributes;

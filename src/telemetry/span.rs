@@ -110,7 +110,7 @@ impl Ended {
     }
 }
 
-fn model_attributes(model: ModelFacts) -> impl Iterator<Item = KeyValue> {
+pub(crate) fn model_attributes(model: ModelFacts) -> impl Iterator<Item = KeyValue> {
     let ModelFacts { provider, response_model, first_chunk, usage } = model;
     let names = [(attr::PROVIDER, provider), (attr::RESPONSE_MODEL, response_model)];
     let counts = [

@@ -2,7 +2,11 @@
 //!
 //! The OTLP receiver and the Tempo here are stand-ins of our own on loopback.
 
+mod comparing;
 mod export;
+mod finding;
+mod grouping;
+mod hostile;
 mod input;
 mod logs;
 mod order;

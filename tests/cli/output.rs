@@ -107,3 +107,21 @@ fn the_python_example_gives_a_whole_trace() {
         archive/read failed (_OTHER)
     ");
 }
+
+#[test]
+fn flags_set_colour_and_silence() {
+    let report = |args: &[&str]| {
+        phasetrace(&["report", SAMPLE, "--tool", "x", "--tool", "fetch"]).args(args).run()
+    };
+    assert!(report(&["--color", "always"]).out.contains("\x1b[1m"));
+    assert!(!report(&[]).err.is_empty());
+    assert_eq!(report(&["--quiet"]), Ran { err: String::new(), ..report(&["--color", "never"]) });
+    assert!(phasetrace(&["-q", "report", "missing"]).run().err.starts_with("error: missing"));
+}
+
+#[test]
+fn bash_completes_a_flag() {
+    let script = phasetrace(&["completions", "bash"]).run().ok();
+    let ask = "COMP_WORDS=(phasetrace runs --fa); COMP_CWORD=2; _phasetrace phasetrace --fa runs";
+    assert_eq!(clean("bash").feed(format!("{script}\n{ask}; echo $COMPREPLY")).ok(), "--failed\n");
+}

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::server::Jaeger;
 use crate::support::Trace;
-use crate::support::command::{Feed, SAMPLE, clean, exported, phasetrace, reported};
+use crate::support::command::{Feed, SAMPLE, answered, clean, exported, phasetrace, reported};
+use crate::support::fleet::fleet;
 use crate::support::script::EPOCH_MS;
 use crate::support::script::json_lines;
 use crate::support::whole_runs::WholeRuns;
@@ -168,5 +169,22 @@ fn jaeger_splits_a_run_s_time_as_its_events_do() {
         let report: serde_json::Value = serde_json::from_str(&report).unwrap();
         runs.assert_agents_of(&report);
         assert_eq!(report, reported(&runs.lines()));
+    }
+}
+
+#[test]
+fn runs_groups_and_comparisons_are_those_of_the_file() {
+    let (jaeger, events) = (Jaeger::start(), fleet("v1", 40, 1) + &fleet("v2", 40, 3));
+    phasetrace(&["export", "--endpoint", &jaeger.otlp_http_url()]).feed(&events).ok();
+    let trace = phasetrace::trace_id("v2-7").to_string();
+    for args in [
+        &["runs", "--failed", "--where", "release=v2"][..],
+        &["report", "--by", "region"],
+        &["compare", "--by", "release", "--base", "v1", "--new", "v2"],
+        &["show", "--run", &trace],
+        &["show", "--run", &trace[..8]],
+    ] {
+        let stored = answered(&[args, &["--jaeger", &jaeger.query_url()]].concat(), "");
+        assert_eq!(stored, answered(args, &events), "{args:?}");
     }
 }

@@ -3,12 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::server::Jaeger;
-use crate::support::command::{Feed, phasetrace, python, reported};
-
-fn rows(report: &Value, list: &str, fields: &[&str]) -> Value {
-    let rows = report[list].as_array().unwrap().iter();
-    rows.map(|row| fields.iter().map(|&field| row[field].clone()).collect::<Value>()).collect()
-}
+use crate::support::command::{Feed, fields, phasetrace, python, reported};
 
 #[test]
 fn a_pydantic_ai_agent_gets_latency_by_phase() {
@@ -23,16 +18,16 @@ fn a_pydantic_ai_agent_gets_latency_by_phase() {
     let downloaded = reqwest::blocking::get(download).unwrap().text().unwrap();
 
     for report in [&stored, &reported(&printed), &reported(&downloaded)] {
-        assert_eq!(rows(report, "agents", &["agent", "runs"]), json!([["librarian", 3]]));
-        assert_eq!(rows(report, "models", &["model", "calls"]), json!([["test", 6]]));
-        assert_eq!(rows(report, "tools", &["tool", "calls"]), json!([["search", 3]]));
-        let mut phases = rows(report, "phases", &["phase", "count"]);
+        assert_eq!(fields(&report["agents"], &["agent", "runs"]), json!([["librarian", 3]]));
+        assert_eq!(fields(&report["models"], &["model", "calls"]), json!([["test", 6]]));
+        assert_eq!(fields(&report["tools"], &["tool", "calls"]), json!([["search", 3]]));
+        let mut phases = fields(&report["phases"], &["phase", "count"]);
         phases.as_array_mut().unwrap().sort_by_key(Value::to_string);
         assert_eq!(phases, json!([["embed", 3], ["query", 3]]));
 
         let tokens = ["input_tokens", "output_tokens"];
         assert!(report["agents"][0]["input_tokens"].as_u64() > Some(0));
-        assert_eq!(rows(report, "agents", &tokens), rows(&stored, "models", &tokens));
+        assert_eq!(fields(&report["agents"], &tokens), fields(&stored["models"], &tokens));
         // The two files have whole microseconds.
         let total = |report: &Value| report["tools"][0]["total_ms"].as_f64().unwrap();
         assert!(total(report) >= 240.0 && (total(report) - total(&stored)).abs() < 0.01);

@@ -141,6 +141,9 @@ impl State {
             }
             Some(id) => Ok(self.trace(hex(&json!(id)))),
             None if path == "/api/search" => self.search(&url.query_pairs().into_owned().collect()),
+            None if let Some(field) = path.strip_prefix("/api/v2/search/tag/") => {
+                Ok(self.values(field.trim_end_matches("/values")))
+            }
             None => return (404, "404 page not found".to_owned()),
         };
         reply.map_or_else(|why| (400, why), |json| (200, json.to_string()))
@@ -196,6 +199,15 @@ impl State {
             reply["traces"] = json!(traces);
         }
         Ok(reply)
+    }
+
+    fn values(&self, field: &str) -> Value {
+        let (scope, name) = field.split_once('.').unwrap();
+        let spans = self.traces.values().flatten();
+        let owners = spans.map(|it| if scope == "span" { &it.span } else { &it.resource });
+        let named = owners.flat_map(|it| list(&it["attributes"])).filter(|it| it["key"] == name);
+        let values = named.map(|it| json!({"type": "string", "value": it["value"]["stringValue"]}));
+        json!({"tagValues": values.collect::<Vec<_>>()})
     }
 
     fn trace(&self, id: u128) -> Value {

@@ -10,7 +10,7 @@ pub(crate) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/e
 
 pub(crate) fn clean(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    let prefixes = ["OTEL_", "PHASETRACE_", "CLICOLOR", "NO_COLOR", "TRACEPARENT"];
+    let prefixes = ["OTEL_", "PHASETRACE_", "CLICOLOR", "NO_COLOR", "COLUMNS", "TRACEPARENT"];
     for (name, _) in
         std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     {
@@ -83,9 +83,27 @@ impl Feed for Command {
     }
 }
 
+/// What a command prints as JSON for these lines.
+pub(crate) fn answered(args: &[&str], lines: &str) -> serde_json::Value {
+    serde_json::from_str(&phasetrace(args).args(["--format", "json"]).feed(lines).ok()).unwrap()
+}
+
+/// Some fields of each object in a list.
+pub(crate) fn fields(list: &serde_json::Value, names: &[&str]) -> serde_json::Value {
+    let rows = list.as_array().unwrap().iter();
+    rows.map(|row| names.iter().map(|&name| row[name].clone()).collect::<Vec<_>>()).collect()
+}
+
+/// A file that holds `text` until it is dropped.
+pub(crate) fn saved(text: &str) -> tempfile::NamedTempFile {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(text.as_bytes()).unwrap();
+    file
+}
+
 /// The JSON report on these lines.
 pub(crate) fn reported(lines: &str) -> serde_json::Value {
-    serde_json::from_str(&phasetrace(&["report", "--format", "json"]).feed(lines).ok()).unwrap()
+    answered(&["report"], lines)
 }
 
 /// The spans that `export` makes of these lines.

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod command;
+pub(crate) mod fleet;
 mod logs;
 pub(crate) mod script;
 mod trace;

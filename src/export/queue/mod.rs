@@ -29,7 +29,7 @@ pub(super) use worker_side::{Load, Next};
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
-    destination: String,
+    pub(super) destination: String,
     limit: usize,
     encoder: SpanEncoder,
     state: Mutex<State>,

@@ -150,11 +150,6 @@ impl Attributes {
     pub(super) fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|pair| pair.key.text == key).map(|pair| &*pair.value.text)
     }
-
-    pub(super) fn with(mut self, key: &str, value: Text) -> Self {
-        self.0.push(Pair { key: Text { text: key.into(), is_string: true }, value });
-        self
-    }
 }
 
 impl<'de> Shapes<'de> for Attributes {

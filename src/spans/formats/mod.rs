@@ -6,6 +6,9 @@ mod otlp;
 mod python_console;
 mod scalars;
 
+use std::sync::Arc;
+
+use compact_str::CompactString;
 use opentelemetry::{SpanId, TraceId};
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,7 +17,7 @@ use self::loose::{Attributes, Text};
 pub use self::otlp::OtlpJsonError;
 pub(crate) use self::otlp::{Document, read as read_otlp};
 pub(crate) use self::scalars::{Id, Time};
-use super::model::{Defect, Span};
+use super::model::{Attribute, Defect, Span};
 use crate::clock::Nanos;
 use crate::names::{attr, event};
 
@@ -46,6 +49,23 @@ struct Resource {
     attributes: Attributes,
 }
 
+/// A resource as its spans share it.
+#[derive(Default)]
+struct Source {
+    service: Option<CompactString>,
+    rest: Option<Arc<super::Attributes>>,
+}
+
+impl From<&Attributes> for Source {
+    fn from(resource: &Attributes) -> Self {
+        let mut rest = None::<super::Attributes>;
+        for attribute in resource.0.iter().filter(|it| it.key() != attr::SERVICE) {
+            rest.get_or_insert_default().add(attribute);
+        }
+        Self { service: resource.get(attr::SERVICE).map(Into::into), rest: rest.map(Arc::new) }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Event {
@@ -67,7 +87,7 @@ struct Written<'a> {
     times: [Option<Nanos>; 2],
     name: &'a Text,
     attributes: &'a Attributes,
-    resource: &'a Attributes,
+    resource: &'a Source,
     /// The message of an Error status.
     error: Option<&'a str>,
 }
@@ -93,7 +113,7 @@ impl<'a> Written<'a> {
         let times = times.map(Option::unwrap_or_default);
         let mut span = Span::new(key, parent_id, &self.name.text, times);
         span.defect = defect;
-        span.service = self.resource.get(attr::SERVICE).map(Into::into);
+        (span.service, span.resource) = (self.resource.service.clone(), self.resource.rest.clone());
         span.describe(&self.attributes.0, self.error, exceptions.flat_map(|event| &event.0));
         span
     }

@@ -54,7 +54,7 @@ pub(super) fn read(document: &str) -> Result<Vec<Span>, OtlpJsonError> {
         times: [&span.start_time, &span.end_time].map(nanos),
         name: &span.name,
         attributes: &span.attributes,
-        resource: &span.resource.0.attributes,
+        resource: &(&span.resource.0.attributes).into(),
         error: (status_code.text == "ERROR").then_some(&description.text),
     };
     Ok(vec![written.into_span(Event::exceptions(&span.events.0))])

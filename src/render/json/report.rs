@@ -1,62 +1,24 @@
-//! A report as JSON, for programs.
+//! A report as JSON.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::time::Duration;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use crate::analysis::{AgentRow, Latency, ModelRow, PhaseRow, Report, ToolRow};
-use crate::printable::is_unprintable;
+use super::{JsonLatency, Millis, percentiles};
+use crate::analysis::{
+    AgentRow, Amount, BudgetRow, Kind, Latency, ModelRow, PhaseRow, Report, ToolRow,
+};
 
 impl Report {
-    /// Writes one JSON object with `phases`, `tools`, `partial`, `agents` and `models`.
+    /// Writes one JSON object with `phases`, `tools`, `partial`, `agents` and `models`, and with
+    /// `groups` and `budgets` if they were asked for.
     ///
     /// # Errors
     ///
     /// Only those of `out`.
-    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        let json = serde_json::to_string_pretty(&Json {
-            phases: self.phases.iter().map(JsonPhase::from).collect(),
-            tools: self.tools.iter().map(JsonTool::from).collect(),
-            partial: &self.partial,
-            agents: self.agents.iter().map(JsonAgent::from).collect(),
-            models: self.models.iter().map(JsonModel::from).collect(),
-        })?;
-        // JSON allows C1 and bidi controls in a string as they are, but a terminal obeys them.
-        let mut safe = String::with_capacity(json.len());
-        for c in json.chars() {
-            match c {
-                '\n' => safe.push(c),
-                _ if is_unprintable(c) => safe.push_str(&format!("\\u{:04x}", u32::from(c))),
-                _ => safe.push(c),
-            }
-        }
-        writeln!(out, "{safe}")
-    }
-}
-
-pub(super) fn percentiles(latency: Option<&Latency>) -> [Option<Millis>; 4] {
-    latency.map_or([None; 4], |l| [l.p50, l.p95, l.p99, l.max].map(|d| Some(Millis(d))))
-}
-
-/// A duration as a number of milliseconds, with no fraction unless it has one.
-#[derive(Clone, Copy)]
-pub(super) struct Millis(pub(super) Duration);
-
-impl Millis {
-    pub(super) fn as_f64(self) -> f64 {
-        self.0.as_nanos() as f64 / 1e6
-    }
-}
-
-impl Serialize for Millis {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.0.subsec_nanos().is_multiple_of(1_000_000) {
-            serializer.serialize_u128(self.0.as_millis())
-        } else {
-            serializer.serialize_f64(self.as_f64())
-        }
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        super::write(&Json::from(self), out)
     }
 }
 
@@ -67,15 +29,25 @@ struct Json<'a> {
     partial: &'a [String],
     agents: Vec<JsonAgent<'a>>,
     models: Vec<JsonModel<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<JsonGroup<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    budgets: Vec<JsonBudget>,
 }
 
 #[derive(Serialize)]
-struct JsonLatency {
-    p50_ms: Option<Millis>,
-    p95_ms: Option<Millis>,
-    p99_ms: Option<Millis>,
-    max_ms: Option<Millis>,
-    slowest_trace_id: Option<String>,
+struct JsonGroup<'a> {
+    value: Option<&'a str>,
+    #[serde(flatten)]
+    lists: Json<'a>,
+}
+
+#[derive(Serialize)]
+struct JsonBudget {
+    budget: String,
+    kind: Option<&'static str>,
+    verdict: &'static str,
+    actual: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -146,11 +118,35 @@ struct JsonTool<'a> {
     latency: JsonLatency,
 }
 
-impl From<&Option<Latency>> for JsonLatency {
-    fn from(latency: &Option<Latency>) -> Self {
-        let [p50_ms, p95_ms, p99_ms, max_ms] = percentiles(latency.as_ref());
-        let slowest_trace_id = latency.as_ref().map(|it| it.slowest_trace_id.to_string());
-        Self { p50_ms, p95_ms, p99_ms, max_ms, slowest_trace_id }
+impl<'a> From<&'a Report> for Json<'a> {
+    fn from(report: &'a Report) -> Self {
+        let groups = report.groups.iter();
+        let groups =
+            groups.map(|it| JsonGroup { value: it.value.as_deref(), lists: (&it.report).into() });
+        Self {
+            phases: report.phases.iter().map(JsonPhase::from).collect(),
+            tools: report.tools.iter().map(JsonTool::from).collect(),
+            partial: &report.partial,
+            agents: report.agents.iter().map(JsonAgent::from).collect(),
+            models: report.models.iter().map(JsonModel::from).collect(),
+            groups: report.grouped_by.as_ref().map(|_| groups.collect()),
+            budgets: report.budgets.iter().map(JsonBudget::from).collect(),
+        }
+    }
+}
+
+impl From<&BudgetRow> for JsonBudget {
+    fn from(row: &BudgetRow) -> Self {
+        Self {
+            budget: row.budget.to_string(),
+            kind: row.kind.map(Kind::as_str),
+            verdict: ["broken", "undecided", "kept"][row.gate as usize],
+            actual: row.actual.map(|actual| match actual {
+                Amount::Time(time) => Millis(time).as_f64(),
+                Amount::Count(count) => count as f64,
+                Amount::Percent(percent) => percent,
+            }),
+        }
     }
 }
 

@@ -1,0 +1,71 @@
+//! The command line, and its help.
+
+mod reading;
+mod sending;
+mod source;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ColorChoice, Parser, Subcommand};
+use clap_complete::Shell;
+
+pub(super) use self::reading::{CompareArgs, Format, ReportArgs, RunsArgs, ShowArgs, ShowFormat};
+pub(super) use self::sending::ExportArgs;
+pub(super) use self::source::{InputArgs, SecretArgs, SourceArgs};
+
+/// Which step inside which of an agent's tools was slow, or broke?
+#[derive(Parser)]
+#[command(
+    name = "phasetrace",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  phasetrace report events.jsonl                 which phase is slow?
+  phasetrace runs events.jsonl --failed          which runs failed?
+  phasetrace show events.jsonl --run run-7       what happened in this run?
+  phasetrace compare before.jsonl after.jsonl    what changed?
+  tail -F events.jsonl | phasetrace export       send traces to Jaeger, Tempo or a collector
+
+Exit status: 0 on success, 1 on failure, 2 for wrong usage, 3 for a broken budget or a regression."
+)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Command,
+    /// When to use colours
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 900)]
+    pub(super) color: ColorChoice,
+    /// Print no warnings and no progress, only results and errors
+    #[arg(long, short, global = true, display_order = 900)]
+    pub(super) quiet: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Print where the time went, with exact percentiles for each agent, model, tool and phase
+    Report(ReportArgs),
+    /// List runs, the newest first
+    Runs(RunsArgs),
+    /// Draw runs as waterfalls
+    Show(ShowArgs),
+    /// Tell what got slower or fails more, and which phase explains it
+    Compare(CompareArgs),
+    /// Pair events into spans, and send them by OTLP or write them to a file
+    Export(ExportArgs),
+    /// Print the id of a run's trace
+    #[command(after_help = "\
+Examples:
+  open http://localhost:16686/trace/$(phasetrace trace-id run-7)")]
+    TraceId {
+        /// The run's id
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        run_id: String,
+    },
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "\
+Examples:
+  source <(phasetrace completions bash)")]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}

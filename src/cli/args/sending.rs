@@ -1,0 +1,48 @@
+//! The flags of the commands that send spans.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::InputArgs;
+use crate::cli::values;
+use crate::export::Protocol;
+
+#[derive(Args)]
+#[command(after_help = "\
+The standard OTEL_* variables apply, and flags beat them. SIGINT and SIGTERM deliver what has been
+read; a second one gives up.
+
+Examples:
+  phasetrace export events.jsonl --endpoint http://localhost:4318
+  my-agent | phasetrace export --live --service my-agent --protocol grpc
+  phasetrace export events.jsonl --out spans.json")]
+pub(in crate::cli) struct ExportArgs {
+    #[command(flatten)]
+    pub(in crate::cli) input: InputArgs,
+    /// The receiver's base URL [default: http://localhost:4318, or :4317 for gRPC]
+    #[arg(long, value_name = "URL")]
+    pub(in crate::cli) endpoint: Option<String>,
+    /// http/protobuf (the default), http/json or grpc
+    #[arg(long, value_name = "P")]
+    pub(in crate::cli) protocol: Option<Protocol>,
+    /// Send this header, as `Name: value`. For secrets, prefer OTEL_EXPORTER_OTLP_HEADERS
+    #[arg(long, value_name = "HEADER")]
+    pub(in crate::cli) header: Vec<String>,
+    /// Write OTLP/JSON to this file instead of sending. `-` is standard output
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["endpoint", "protocol", "header"])]
+    pub(in crate::cli) out: Option<PathBuf>,
+    /// Set service.name
+    #[arg(long, value_name = "NAME")]
+    pub(in crate::cli) service: Option<String>,
+    /// Export each call's arguments, scrubbed
+    #[arg(long)]
+    pub(in crate::cli) capture_args: bool,
+    /// Never make the writer of the input wait: when the queue is full, drop spans and count them
+    #[arg(long)]
+    pub(in crate::cli) live: bool,
+    /// Give up after this long without progress, once the input has ended or the queue is full
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = values::duration)]
+    pub(in crate::cli) give_up_after: Duration,
+}
