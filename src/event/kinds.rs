@@ -67,9 +67,18 @@ impl Progress {
     /// A digest of the attempt's own id, if it has one. `7` and `"7"` are the same id.
     #[inline]
     pub(crate) fn id_digest(&self) -> Option<u64> {
-        match (&self.phase_id, self.metadata.get(PHASE_ID)) {
-            (Some(id), _) | (_, Some(Value::String(id))) => Some(xxh3_64(id.as_bytes())),
-            (_, Some(Value::Number(id))) => Some(xxh3_64(id.to_string().as_bytes())),
+        self.own_id_digest().or_else(|| Self::digest_of_id(self.metadata.get(PHASE_ID)?))
+    }
+
+    /// The same, unless the id is in its metadata.
+    pub(crate) fn own_id_digest(&self) -> Option<u64> {
+        self.phase_id.as_ref().map(|id| xxh3_64(id.as_bytes()))
+    }
+
+    pub(crate) fn digest_of_id(id: &Value) -> Option<u64> {
+        match id {
+            Value::String(id) => Some(xxh3_64(id.as_bytes())),
+            Value::Number(id) => Some(xxh3_64(id.to_string().as_bytes())),
             _ => None,
         }
     }

@@ -69,7 +69,7 @@ impl Exporter {
 
     /// Where spans go, with no secret in it.
     pub(crate) fn destination(&self) -> &str {
-        &self.inner.queue.destination
+        self.inner.queue.destination()
     }
 
     /// What has become of the spans so far.

@@ -16,6 +16,8 @@ pub(crate) struct Detail {
     /// Boxed, as the events that matter for speed have none.
     pub(crate) texts: Option<Box<Texts>>,
     pub(crate) model: Option<Box<ModelFacts>>,
+    /// A digest of the attempt's id, if its metadata has one.
+    pub(crate) phase_id: Option<u64>,
     /// Whether a limit cut any of it.
     pub(crate) truncated: bool,
     /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.

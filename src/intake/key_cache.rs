@@ -10,7 +10,41 @@ use crate::scrub::Secrecy;
 /// A thread that has seen more keys is being sent data as keys, which is not worth keeping.
 pub(super) const CAPACITY: usize = 512;
 
-pub(super) type KeyCache = HashMap<Box<str>, KnownKey>;
+/// Keys also come in the same order each time, so each remembers which one followed it.
+#[derive(Default)]
+pub(super) struct KeyCache {
+    entries: Vec<Entry>,
+    places: HashMap<Box<str>, usize>,
+    latest: usize,
+}
+
+struct Entry {
+    path: Box<str>,
+    known: KnownKey,
+    next: usize,
+}
+
+impl KeyCache {
+    #[inline(always)]
+    pub(super) fn get(&mut self, path: &str) -> Option<&KnownKey> {
+        let mut place = self.entries.get(self.latest)?.next;
+        if *self.entries[place].path != *path {
+            place = *self.places.get(path)?;
+            self.entries[self.latest].next = place;
+        }
+        self.latest = place;
+        Some(&self.entries[place].known)
+    }
+
+    pub(super) fn insert(&mut self, path: &str, known: KnownKey) {
+        self.places.insert(path.into(), self.entries.len());
+        self.entries.push(Entry { path: path.into(), known, next: 0 });
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct KnownKey {

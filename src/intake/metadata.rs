@@ -7,6 +7,7 @@ use super::detail::KeyBits;
 use super::intern::intern;
 use super::key_cache::{self, KeyCache, KnownKey};
 use super::{Detail, Policy};
+use crate::event::{PHASE_ID, Progress};
 use crate::names::attr;
 use crate::scrub::{REDACTED, Secrecy, Secret, is_named_value};
 
@@ -45,6 +46,9 @@ impl Flattener<'_> {
         // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
         let (mut named_values, mut named) = (Vec::new(), Secrecy::Unrelated);
         for (name, value) in fields {
+            if name == PHASE_ID && depth == 1 {
+                self.detail.phase_id = Progress::digest_of_id(&value);
+            }
             if is_named_value(&name) {
                 named_values.push((name, value));
                 continue;
@@ -103,7 +107,7 @@ impl Flattener<'_> {
             secrecy: self.policy.scrubber.secrecy(path),
         };
         if recurs {
-            self.cache.insert(path.into(), known.clone());
+            self.cache.insert(path, known.clone());
         }
         known
     }

@@ -91,7 +91,7 @@ impl Intake {
             return self.reject(Anomaly::MarkerTooHigh);
         }
         let (marker, mut detail) = (progress.marker().map(nanos), Detail::default());
-        let phase_id = progress.id_digest();
+        let phase_id = progress.own_id_digest();
         let call = guarded.cloned().unwrap_or_else(|| {
             self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
         });
@@ -124,7 +124,7 @@ impl Intake {
             call,
             phase: self.policy.name(progress.phase),
             guard: None,
-            phase_id,
+            phase_id: phase_id.or(detail.phase_id),
             marker,
             step,
         };

@@ -7,6 +7,7 @@
 mod footprint;
 mod inbox;
 mod ledger;
+mod spent;
 mod stall;
 mod worker_side;
 
@@ -22,6 +23,7 @@ use super::{Delivery, Undelivered};
 use inbox::Inbox;
 pub(super) use ledger::BatchResult;
 use ledger::{Dropped, Ledger};
+use spent::Spent;
 use stall::StallTimer;
 pub(super) use worker_side::{Load, Next};
 
@@ -29,7 +31,7 @@ pub(super) use worker_side::{Load, Next};
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Queue {
-    pub(super) destination: String,
+    destination: String,
     limit: usize,
     encoder: SpanEncoder,
     state: Mutex<State>,
@@ -42,6 +44,7 @@ struct State {
     stage: Stage,
     when_full: WhenFull,
     inbox: Inbox,
+    spent: Spent,
     ledger: Ledger,
     load: Load,
     stall: StallTimer,
@@ -75,6 +78,7 @@ impl Queue {
             stage: Stage::Open,
             when_full: patience.map_or(WhenFull::Drop, |patience| WhenFull::Wait { patience }),
             inbox: Inbox::new(limit),
+            spent: Spent::default(),
             ledger: Ledger::new(),
             load: Load::default(),
             stall: StallTimer::default(),
@@ -110,6 +114,7 @@ impl Queue {
                 .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
         }
         let serial = state.ledger.admit();
+        state.spent.free_one();
         if state.inbox.push(serial, span, bytes) {
             self.hand_over(state);
         }

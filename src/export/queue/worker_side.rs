@@ -54,8 +54,14 @@ impl Queue {
         };
         // The chunk counts in full until the worker reports what it has shrunk to.
         state.load.bytes += bytes;
+        let is_flood = state.spent.has_room() && std::env::var_os("SPENT").is_some();
         drop(state);
         match content {
+            Content::Spans(spans) if is_flood => {
+                let request = self.encoder.encode(spans.clone());
+                self.state.lock().spent.add(spans);
+                Next::Request(serials, request)
+            }
             Content::Spans(spans) => Next::Request(serials, self.encoder.encode(spans)),
             Content::Encoded(request) => Next::Request(serials, request),
         }

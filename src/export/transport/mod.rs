@@ -25,6 +25,9 @@ pub(super) use reply::{Reply, ReplyKind};
 /// Enough to hide the latency of a receiver in another region.
 const NETWORK_LANES: usize = 8;
 
+/// What proxies commonly allow a request, and readers of files a line.
+const USUAL_LIMIT: usize = 1_000_000;
+
 /// The way to one destination, for one signal.
 pub(super) struct Transport {
     wire: Wire,
@@ -87,8 +90,9 @@ impl Transport {
         &self.destination
     }
 
-    pub(super) fn request_limit(&self) -> usize {
-        self.request_limit
+    /// The size of request to aim for, in protobuf. As JSON it is about three times that.
+    pub(super) fn batch_bytes(&self) -> usize {
+        self.request_limit.min(if self.json { USUAL_LIMIT / 4 } else { USUAL_LIMIT })
     }
 
     /// How many requests may be under way at once.

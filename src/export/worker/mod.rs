@@ -21,10 +21,6 @@ use batch::Batch;
 use retry::{FailedAttempt, Retries};
 pub(super) use thread::{Thread, is_exporting};
 
-/// About a thousand spans. Larger batches are no faster, cost more to repeat, and as JSON would
-/// pass the 1 MiB line that file readers commonly allow.
-const BATCH_BYTES: usize = 256 * 1024;
-
 struct Worker<'a> {
     queue: &'a Queue,
     transport: Arc<Transport>,
@@ -41,7 +37,7 @@ struct Worker<'a> {
 impl<'a> Worker<'a> {
     fn new(queue: &'a Queue, transport: Transport) -> Self {
         // A small queue has to hold several batches, or it would be full before one is.
-        let batch_bytes = BATCH_BYTES.min(transport.request_limit()).min(queue.limit() / 4);
+        let batch_bytes = transport.batch_bytes().min(queue.limit() / 4);
         Self {
             queue,
             transport: Arc::new(transport),
