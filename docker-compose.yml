@@ -40,6 +40,7 @@ services:
       - --enable-feature=created-timestamp-zero-ingestion
     volumes:
       - ./deploy/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yaml:/etc/prometheus/alerts.yaml:ro
       - prometheus:/prometheus
     ports:
       - 127.0.0.1:9090:9090

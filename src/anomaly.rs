@@ -92,6 +92,8 @@ anomalies! {
     Untimed = "untimed",
     /// An event came too long after later ones to be put in order, so it may be paired wrongly.
     OutOfOrder = "out_of_order",
+    /// A journal could not be written or read, or is full, so a crash may lose spans.
+    Journal = "journal",
 }
 
 impl fmt::Display for Anomaly {

@@ -44,6 +44,11 @@ pub(crate) fn span_id(
     xxh3_64_with_seed(&numbers.to_le_bytes(), identity.wrapping_add(kind)).max(1).into()
 }
 
+/// The id of the `number`th notice of a span.
+pub(crate) fn notice_id(span: SpanId, number: u32) -> SpanId {
+    xxh3_64_with_seed(&span.to_bytes(), number.into()).max(1).into()
+}
+
 /// The trace id of a span that has no parent.
 pub(crate) fn root_trace_id(
     run_id: &str,

@@ -74,6 +74,7 @@ mod http;
 mod ids;
 mod limits;
 mod names;
+mod open_work;
 mod printable;
 mod scrub;
 mod traceparent;
@@ -89,6 +90,7 @@ pub use self::hosts::entelix;
 pub use self::ids::trace_id;
 pub use self::intake::Failure;
 pub use self::limits::Limits;
+pub use self::open_work::OpenWork;
 pub use self::scrub::Scrubbing;
 pub use self::sink::{
     BuildError, Builder, CallGuard, ErrorHook, FlushError, ModelGuard, PhaseGuard, Phases,

@@ -36,6 +36,9 @@ pub struct Limits {
     /// The metadata of all open spans together. Past it, more metadata is dropped and its span is
     /// `truncated`. Default: 256 MiB.
     pub open_bytes: usize,
+    /// The undelivered spans in the journal of one process, compressed. Past it, they wait only in
+    /// memory. Default: 1 GiB.
+    pub journal_bytes: u64,
     /// Ended runs, calls and phases that are remembered for late events. Default: 25,000.
     pub remembered: usize,
     /// An event with a higher marker is rejected. Default: 30 days.
@@ -53,6 +56,9 @@ pub struct Limits {
     /// How long after its last activity a call that looks finished can still be the cause of an
     /// error or a sub-agent. Default: 2 seconds.
     pub error_window: Duration,
+    /// How long work is open before it gets its first `still_open` span. `Duration::MAX` turns
+    /// those off. Default: 1 minute.
+    pub stall_after: Duration,
 }
 
 impl Default for Limits {
@@ -67,6 +73,7 @@ impl Default for Limits {
             distinct_names: 1_000,
             open_spans: 100_000,
             open_bytes: 256 << 20,
+            journal_bytes: 1 << 30,
             remembered: 25_000,
             marker: Duration::from_secs(30 * 24 * 60 * MINUTE),
             call_quiet: Duration::from_secs(2 * MINUTE),
@@ -74,6 +81,7 @@ impl Default for Limits {
             unfinished_quiet: Duration::from_secs(60 * MINUTE),
             remember_for: Duration::from_secs(10 * MINUTE),
             error_window: Duration::from_secs(2),
+            stall_after: Duration::from_secs(MINUTE),
         }
     }
 }

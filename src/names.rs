@@ -18,6 +18,7 @@ pub(crate) mod operation {
     pub(crate) const CALL: &str = "execute_tool";
     pub(crate) const MODEL_CALL: &str = "chat";
     pub(crate) const LATE_ERROR: &str = "tool_error";
+    pub(crate) const NOTICE: &str = "still_open";
 }
 
 /// Span events.
@@ -54,6 +55,9 @@ pub(crate) mod attr {
     pub(crate) const TRUNCATED: &str = "phasetrace.truncated";
     pub(crate) const CORRELATION: &str = "phasetrace.correlation";
     pub(crate) const UNVERIFIED: &str = "phasetrace.unverified";
+    pub(crate) const RECOVERED: &str = "phasetrace.recovered";
+    pub(crate) const OPEN_MS: &str = "phasetrace.open_ms";
+    pub(crate) const QUIET_MS: &str = "phasetrace.quiet_ms";
     pub(crate) const METADATA: &str = "phasetrace.metadata";
     pub(crate) const ERROR_TYPE: &str = "error.type";
     pub(crate) const EXCEPTION_MESSAGE: &str = "exception.message";
@@ -62,6 +66,11 @@ pub(crate) mod attr {
     pub(crate) const CAUSE: &str = "phasetrace.cause";
     pub(crate) const SERVICE: &str = "service.name";
     pub(crate) const INSTANCE: &str = "service.instance.id";
+}
+
+/// A key as a user would type it: that of metadata without its prefix.
+pub(crate) fn short_key(name: &str) -> &str {
+    name.strip_prefix(attr::METADATA).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
 }
 
 /// Instruments.
@@ -74,5 +83,7 @@ pub(crate) mod metric {
     pub(crate) const RETRIES: &str = "phasetrace.phase.retries";
     pub(crate) const UNMEASURED: &str = "phasetrace.spans.unmeasured";
     pub(crate) const ANOMALIES: &str = "phasetrace.anomalies";
+    pub(crate) const OPEN: &str = "phasetrace.spans.open";
+    pub(crate) const OLDEST: &str = "phasetrace.spans.open.age";
     pub(crate) const LOST: &str = "phasetrace.spans.lost";
 }

@@ -68,6 +68,7 @@ def dashboard(spans, anomalies):
         "Unmeasured spans": {"A": {(): len(unmeasured)}},
         "Lost spans reported": {"A": {(): 0}},
         "Reused instance ids": {"A": {(): 0}},
+        "Open now": {"Open": {}, "Oldest": {}},
         "Models (percentiles are estimates)": {
             "Calls": by("model", asked, len),
             "Failed": by("model", asked, lambda group: len(failed(group))),

@@ -4,7 +4,7 @@ import json
 
 from grafana import PROMETHEUS, graph, lay_out, spans, stat, table
 from promql import CALLS, FAILED, MODEL, MODELS, PHASE, PHASES, TOKENS, TOOL, UNMEASURED
-from promql import count, ended, for_each, gained, percentile, reused_ids, seconds, total
+from promql import count, ended, for_each, gained, percentile, reused_ids, seconds, select, total
 
 RANKS = [50, 95, 99]
 ESTIMATE = (
@@ -43,6 +43,17 @@ summary = [
         alarming=True,
     ),
 ]
+
+OPEN_BY = f"phasetrace_span_kind, {PHASE}, {MODEL}"
+open_now = table(
+    "Open now",
+    "As each host last reported it, by default once a minute. A host that dies stays for 5 minutes.",
+    {
+        "Open": (f"{total(select('phasetrace_spans_open'), OPEN_BY)} > 0", "none"),
+        "Oldest": (f"max by ({OPEN_BY}) ({select('phasetrace_spans_open_age_seconds')}) > 0", "s"),
+    },
+    sort_by="Oldest",
+)
 
 model_calls = ended("model_call", by=MODEL)
 tokens = {
@@ -179,6 +190,7 @@ variables = [
 
 rows = [
     (4, summary),
+    (6, [open_now]),
     (6, [models]),
     (10, [latency]),
     (8, trends),

@@ -4,6 +4,7 @@ PROMETHEUS = {"type": "prometheus", "uid": "prometheus"}
 TEMPO = {"type": "tempo", "uid": "tempo"}
 
 HEADINGS = {
+    "phasetrace_span_kind": "Kind",
     "gen_ai_request_model": "Model",
     "gen_ai_tool_name": "Tool",
     "phasetrace_phase_name": "Phase",

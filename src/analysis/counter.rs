@@ -45,6 +45,10 @@ impl Counter {
         self.examples = Some([few.slowest(), few.failed()].map(Top::new));
     }
 
+    pub(super) fn lists_runs(&self) -> bool {
+        self.runs.is_some()
+    }
+
     /// Whether a span can be counted only with the rest of its trace.
     pub(super) fn needs_traces(&self) -> bool {
         !self.keys.is_empty() || self.runs.is_some() || self.examples.is_some()

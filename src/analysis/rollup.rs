@@ -72,7 +72,7 @@ impl Rollup {
                 self.work.remove(&span.key()).unwrap_or_default()
             }
             Role::ModelCall => Work { tokens: span.tokens, ..Work::default() },
-            Role::Error | Role::Other => return rolled,
+            Role::Error | Role::Notice | Role::Other => return rolled,
         };
         match parent {
             Some(parent) => self.work.entry(parent).or_default().add(span, work),

@@ -11,7 +11,7 @@ use crate::Scrubbing;
 use crate::backend::{Backend, BackendError, Fetched};
 use crate::replay::{ArrivalClock, Items, Purpose, Replayed, Unopened, Window, replay};
 use crate::replay::{SkipCounts, Skipped};
-use crate::spans::{Filter, Gather, Span, Spool, Trace};
+use crate::spans::{Filter, Gather, Span, Spool, Trace, add_running};
 
 const STRAGGLERS: &str = "late spans came so long after their run that they count without it";
 
@@ -188,7 +188,12 @@ impl Tally {
     fn count_the_rest(mut self) -> (Counter, Vec<String>) {
         mem::take(&mut self.gather).into_traces().for_each(|spans| self.count_gathered(spans));
         let own_only = self.counter.filter.own_only;
-        let count = |spans| self.counter.count_trace(Trace::of_stored(spans, own_only));
+        let count = |mut spans| {
+            if self.counter.lists_runs() {
+                add_running(&mut spans);
+            }
+            self.counter.count_trace(Trace::of_stored(spans, own_only));
+        };
         if let Err(error) = mem::take(&mut self.spool).drain(count) {
             self.mark_partial(format_args!("a temporary file could not be read back: {error}"));
         }

@@ -165,7 +165,10 @@ fn traceql(Query { filter, attribute, .. }: Query<'_>) -> String {
     let equals = |field: String, value: &str| format!("{field} = {}", Value::from(value));
     let of_span = |name: &str| format!("span.{name}");
     let others = if filter.own_only { &[][..] } else { &dialects::MARKS };
-    let marks = [&attr::OUTCOME].into_iter().chain(others).map(|it| format!("span.{it} != nil"));
+    let marks = [&attr::OUTCOME, &attr::OPEN_MS]
+        .into_iter()
+        .chain(others)
+        .map(|it| format!("span.{it} != nil"));
     let services = filter.services.iter().map(|name| equals(SERVICE_FIELD.into(), name));
     let tools = filter.tools.iter().flat_map(|tool| {
         let titles = [format!("{} {tool}", operation::CALL), format!("{tool}.tool"), tool.into()];

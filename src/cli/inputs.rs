@@ -151,7 +151,8 @@ impl<'a> Inputs<'a> {
                 .remark("Reading events from the terminal. Name a file, or end with Ctrl-D.");
         }
         if file.is_pipe() && purpose == Purpose::Export {
-            return self.counted(file, live::batches(file, &self.clock, must_stop));
+            let pipe = file.clone();
+            return self.counted(file, live::batches(move || pipe.open(), &self.clock, must_stop));
         }
         let mut items = file.open().map(|reader| match &self.bar {
             _ if file.is_pipe() => Items::new(self.clock.watch(reader), purpose, &self.clock),

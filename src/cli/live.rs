@@ -1,10 +1,9 @@
 //! Reads a pipe without ever being stuck in a read, so that what has come is passed on promptly.
 
-use std::io;
+use std::io::{self, Read};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::files::InputFile;
 use crate::clock::nanos;
 use crate::replay::{ArrivalClock, Batch, Items, Purpose};
 
@@ -12,15 +11,15 @@ const POLL: Duration = Duration::from_millis(15);
 const BATCHES_AHEAD: usize = 4;
 
 /// Gives an empty batch whenever the pipe is quiet. Once `must_stop`, it ends with what is read.
-pub(super) fn batches<F: Fn() -> bool>(
-    pipe: &InputFile,
+pub(super) fn batches<F: Fn() -> bool, O: FnOnce() -> io::Result<R> + Send + 'static, R: Read>(
+    open: O,
     clock: &ArrivalClock,
     must_stop: F,
-) -> impl FnMut() -> io::Result<Option<Batch>> + use<F> {
+) -> impl FnMut() -> io::Result<Option<Batch>> + use<F, O, R> {
     let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
-    let (pipe, reader_clock, failure) = (pipe.clone(), clock.clone(), sender.clone());
+    let (reader_clock, failure) = (clock.clone(), sender.clone());
     let read = move || {
-        let mut items = match pipe.open() {
+        let mut items = match open() {
             Ok(pipe) => Items::new(reader_clock.watch(pipe), Purpose::Export, &reader_clock),
             Err(error) => return drop(sender.send(Err(error))),
         };

@@ -5,16 +5,21 @@ mod compare;
 mod console;
 mod export;
 mod files;
+mod follow;
 mod inputs;
 mod live;
 mod output;
 mod reading;
+mod recover;
 mod report;
 mod run_spans;
 mod runs;
+mod screen;
+mod sending;
 mod show;
 mod signals;
 mod source;
+mod top;
 mod values;
 
 use std::fmt::Display;
@@ -37,6 +42,8 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(&args, &console),
         Command::Runs(args) => runs::run(&args, &console),
         Command::Compare(args) => compare::run(&args, &console),
+        Command::Top(args) => top::run(&args, &console),
+        Command::Recover(args) => recover::run(&args, &console),
         Command::Completions { shell } => {
             // It would panic on a closed pipe.
             let mut script = Vec::new();

@@ -46,7 +46,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
         }
     };
 
-    let spans = spans.into_iter().filter(|span| span.is_ours() || !args.source.own_only);
+    let spans = spans.into_iter().filter(|span| span.is_from_us() || !args.source.own_only);
     let waterfall = match run_id {
         Some(run_id) => Waterfall::find(spans, run_id).map_err(Exit::failure)?,
         None => Waterfall::new(spans),

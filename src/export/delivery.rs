@@ -13,7 +13,8 @@ pub struct Delivery {
     pub ended: u64,
     /// Accepted by the receiver, or written and flushed.
     pub delivered: u64,
-    /// Waiting to be sent, or to be answered. Zero once the exporter is closed.
+    /// Waiting to be sent, or to be answered. Once the exporter is closed, those that stay in its
+    /// journal, if it has one.
     pub queued: u64,
     /// Sent, but still unanswered when the exporter closed. They may have arrived.
     pub unconfirmed: u64,
@@ -29,12 +30,19 @@ pub struct Delivery {
     pub abandoned: u64,
     /// Lost because they ended after the exporter had begun to close.
     pub after_close: u64,
+    /// The part of `ended` that was taken over from the journals of processes that had died.
+    pub recovered: u64,
 }
 
 impl Delivery {
     /// The spans that are lost, whatever the cause.
     pub fn lost(&self) -> u64 {
         self.losses().map(|(_, spans)| spans).sum()
+    }
+
+    /// The lost spans that never got into the queue.
+    pub(super) fn dropped(&self) -> u64 {
+        self.queue_full + self.too_large
     }
 
     /// Every cause of loss, named as its field is, with its count.

@@ -39,7 +39,7 @@ pub(super) type Encoded = Result<Bytes, EncodeError>;
 pub(super) struct EncodeError(String);
 
 impl EncodeError {
-    fn new(cause: impl Display) -> Self {
+    pub(super) fn new(cause: impl Display) -> Self {
         Self(cause.to_string())
     }
 }

@@ -113,6 +113,21 @@ impl Exporter {
         self.inner.queue.has_given_up()
     }
 
+    /// Writes spans to a journal in `folder` before they are sent, and those that are `open` too.
+    #[cfg(feature = "_journal")]
+    pub(crate) fn start_journal(
+        &self,
+        folder: std::path::PathBuf,
+        max_bytes: u64,
+        open: impl super::OpenSpans,
+        anomalies: Arc<crate::anomaly::Anomalies>,
+    ) -> std::io::Result<()> {
+        if !self.inner.takes_spans {
+            return Ok(());
+        }
+        super::journal::spawn(Arc::clone(&self.inner.queue), folder, max_bytes, open, anomalies)
+    }
+
     /// An exporter of metrics that works until this one closes. `None` if metrics are turned off
     /// or spans go to a file.
     pub(crate) fn metric_exporter(&self) -> Option<MetricExporter> {

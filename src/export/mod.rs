@@ -22,7 +22,7 @@
 
 // A span's way: `exporter` puts it in the `queue`; the `encoder` has opentelemetry-otlp build a
 // request of it and its neighbours; the `worker` retries that until a `transport` gets a final
-// reply; the queue's ledger counts the result.
+// reply; the queue's ledger counts the result. A `journal` goes between the queue and the worker.
 mod backoff;
 mod builder;
 mod config;
@@ -30,6 +30,8 @@ mod delivery;
 mod encoder;
 mod exporter;
 mod file;
+#[cfg(feature = "_journal")]
+mod journal;
 mod metrics;
 mod queue;
 #[cfg(all(test, feature = "cli"))]
@@ -42,4 +44,6 @@ pub(crate) use config::Settings;
 pub use config::{ConfigError, Protocol};
 pub use delivery::{Delivery, Undelivered};
 pub use exporter::Exporter;
+#[cfg(feature = "_journal")]
+pub(crate) use journal::{OpenSpans, Snapshot, read_open};
 pub(crate) use metrics::MetricExporter;

@@ -10,6 +10,7 @@ mod metadata;
 mod model;
 mod policy;
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -64,7 +65,7 @@ impl Intake {
         host: impl FnOnce() -> Option<Host<SpanContext>>,
     ) -> Option<Input> {
         match event {
-            Event::Progress(progress) => self.progress(progress, None),
+            Event::Progress(mut progress) => self.progress(&mut progress, None),
             Event::ToolError(error) => Some(self.tool_error(error, None)),
             Event::ToolStart(start) => {
                 let call = self.call_name(start.run_id, start.tool_use_id, start.tool_name);
@@ -86,16 +87,21 @@ impl Intake {
 
     /// `guarded` names its call in place of its own ids.
     #[inline]
-    pub(crate) fn progress(&self, progress: Progress, guarded: Option<&CallName>) -> Option<Input> {
+    pub(crate) fn progress(
+        &self,
+        progress: &mut Progress,
+        guarded: Option<&CallName>,
+    ) -> Option<Input> {
         if progress.dispatch_elapsed > self.policy.limits.marker {
             return self.reject(Anomaly::MarkerTooHigh);
         }
         let (marker, mut detail) = (progress.marker().map(nanos), Detail::default());
         let phase_id = progress.own_id_digest();
         let call = guarded.cloned().unwrap_or_else(|| {
-            self.call_name(progress.run_id, progress.tool_use_id, progress.tool_name)
+            let Progress { run_id, tool_use_id, tool_name, .. } = progress;
+            self.call_name(take(run_id), take(tool_use_id), take(tool_name))
         });
-        let mut metadata = progress.metadata;
+        let mut metadata = progress.metadata.take();
         let step = match progress.status {
             Status::Started => Step::Started,
             Status::Running => Step::Running,
@@ -103,8 +109,8 @@ impl Intake {
             Status::Failed => {
                 let has_message = progress.error.is_some();
                 let failure = Failure {
-                    message: progress.error.unwrap_or_default(),
-                    error_type: progress.error_type,
+                    message: progress.error.take().unwrap_or_default(),
+                    error_type: progress.error_type.take(),
                     metadata: metadata.take(),
                 };
                 let error_type = self.describe_failure(&mut detail, failure, (&call).into(), &[]);
@@ -122,7 +128,7 @@ impl Intake {
         }
         let transition = Transition {
             call,
-            phase: self.policy.name(progress.phase),
+            phase: self.policy.name(take(&mut progress.phase)),
             guard: None,
             phase_id: phase_id.or(detail.phase_id),
             marker,
@@ -162,7 +168,7 @@ impl Intake {
         let mut detail = Detail::default();
         let message = xxh3_64(failure.message.as_bytes());
         let error_type = self.describe_failure(&mut detail, failure, (&call).into(), secrets);
-        detail.texts().error_metadata = std::mem::take(&mut detail.metadata);
+        detail.texts().error_metadata = take(&mut detail.metadata);
         (ErrorReport { call, run_known: true, id_known: true, error_type, message, length }, detail)
     }
 

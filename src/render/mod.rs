@@ -9,6 +9,7 @@ mod grid;
 mod html;
 mod json;
 mod markdown;
+mod open;
 mod report;
 mod rows;
 mod runs;
@@ -18,6 +19,7 @@ mod table;
 mod text;
 mod waterfall;
 
+pub(crate) use self::open::{open_table, write_open_json};
 pub use self::table::Table;
 pub(crate) use self::text::{WIDTH, plural};
 pub use self::waterfall::Waterfall;

@@ -5,7 +5,8 @@ use anstyle::Style;
 use super::grid::{Cell, Column, Row};
 use super::rows::SPREAD;
 use super::text::{DOUBT, FAINT};
-use super::{comparison, report, runs};
+use super::{comparison, open, report, runs};
+use crate::OpenWork;
 use crate::analysis::{Comparison, Report, RunList};
 use crate::printable::printable;
 
@@ -17,6 +18,7 @@ pub(super) enum Answer<'a> {
     Report(&'a Report),
     Runs(&'a RunList),
     Comparison(&'a Comparison),
+    Open(&'a [OpenWork]),
 }
 
 impl Answer<'_> {
@@ -25,6 +27,7 @@ impl Answer<'_> {
             Self::Report(report) => (report::sections(report), &report.partial),
             Self::Runs(list) => (runs::sections(list), &list.partial),
             Self::Comparison(changes) => (comparison::sections(changes), &changes.partial),
+            Self::Open(work) => return open::sections(work),
         };
         if !partial.is_empty() {
             let reasons = partial.iter().take(LIST_LENGTH).map(|reason| Cell::new(reason, DOUBT));

@@ -1,10 +1,11 @@
 //! What is said of a span in a waterfall, in any format.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use anstyle::Style;
 
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, rounded};
+use super::text::{ACCENT, DOUBT, FAILURE, FAINT, brief, rounded};
 use crate::clock::Nanos;
 use crate::printable::printable;
 use crate::spans::{Node, Role, Span};
@@ -43,6 +44,7 @@ pub(super) fn label(node: &Node) -> String {
         (Role::Attempt, Some(phase)) if node.depth > 0 => phase.to_string(),
         (Role::Attempt, Some(phase)) => format!("{tool}/{phase}"),
         (Role::Call, _) => tool.to_owned(),
+        (Role::Notice, _) => "still open".to_owned(),
         _ => span.name.to_string(),
     };
     let detail = match span.role {
@@ -68,6 +70,7 @@ pub(super) fn flags(node: &Node) -> Vec<String> {
         (span.late, "late"),
         (span.truncated, "truncated"),
         (span.unverified, "unverified"),
+        (span.recovered, "recovered"),
         (node.depth == 0 && span.parent_key().is_some(), "parent not shown"),
     ];
     flags.extend(facts.into_iter().filter(|fact| fact.0).map(|fact| fact.1.to_owned()));
@@ -77,6 +80,9 @@ pub(super) fn flags(node: &Node) -> Vec<String> {
             tokens.filter_map(|(&count, kind)| Some(format!("{} {kind}", rounded(count?)))),
         );
     }
+    flags.extend(
+        span.open_ms.map(|[_, it]| format!("quiet for {}", brief(Duration::from_millis(it)))),
+    );
     flags.extend((node.depth > MAX_INDENT).then(|| format!("depth {}", node.depth)));
     flags
 }
@@ -85,7 +91,7 @@ pub(super) fn style_of(span: &Span) -> Style {
     match span.role {
         _ if span.failure.is_some() => FAILURE,
         _ if span.unusual_outcome().is_some() => DOUBT,
-        Role::Other => FAINT,
+        Role::Notice | Role::Other => FAINT,
         _ => ACCENT,
     }
 }

@@ -25,7 +25,7 @@ macro_rules! formats_for_people {
         impl $type {
             /// As a table, in plain text unless [`Table::styled`] says otherwise.
             pub fn table(&self) -> Table<'_> {
-                Table { answer: Answer::$variant(self), painter: Painter::default(), width: WIDTH }
+                Table::of(Answer::$variant(self))
             }
 
             /// Writes it in GitHub's Markdown.
@@ -51,7 +51,11 @@ macro_rules! formats_for_people {
 
 formats_for_people!(Report as Report, RunList as Runs, Comparison as Comparison);
 
-impl Table<'_> {
+impl<'a> Table<'a> {
+    pub(super) fn of(answer: Answer<'a>) -> Self {
+        Self { answer, painter: Painter::default(), width: WIDTH }
+    }
+
     /// Whether to use ANSI colours.
     pub fn styled(mut self, styled: bool) -> Self {
         self.painter.styled = styled;

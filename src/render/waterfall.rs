@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::span_text::{self, MAX_INDENT, flags, label, style_of};
 use super::text::{ACCENT, FAINT, PLAIN, Painter, STRONG, WIDTH, brief, padding, wrap};
 use crate::clock::{Nanos, timestamp};
-use crate::spans::{Lookup, LookupError, Node, Role, Span, arrange, assign_roles};
+use crate::spans::{Lookup, LookupError, Node, Role, Span, add_running, arrange, assign_roles};
 
 // In hundredths of the width.
 const MAX_LABEL: usize = 38;
@@ -77,7 +77,9 @@ impl Waterfall {
 
     fn of(spans: impl IntoIterator<Item = Span>, wanted: impl Fn(&Span) -> bool) -> Self {
         let sound = spans.into_iter().filter(|span| span.defect.is_none());
-        let mut traces = arrange(sound.collect(), wanted);
+        let mut spans = sound.collect();
+        add_running(&mut spans);
+        let mut traces = arrange(spans, wanted);
         traces.iter_mut().for_each(|nodes| assign_roles(nodes));
         Self { traces, painter: Painter::default(), width: WIDTH }
     }
@@ -127,7 +129,7 @@ impl Waterfall {
         let paint = |style, text: &str| self.painter.paint(style, text);
         let label_style = match span.role {
             Role::Run => STRONG,
-            Role::Other => FAINT,
+            Role::Notice | Role::Other => FAINT,
             Role::Call | Role::ModelCall | Role::Attempt | Role::Error => PLAIN,
         };
         write!(f, "{}{}", paint(FAINT, &row.branch), paint(label_style, &row.label))?;

@@ -9,8 +9,9 @@ use crate::event::log_time::LogTime;
 use crate::event::{Event, ParseError, Reading};
 use crate::input::wrappers::{self, Contents};
 use crate::input::{Cause, Documents, Fragments, Piece};
+use crate::names::short_key;
 use crate::spans::formats::{self, ReadSpans};
-use crate::spans::{OtlpJsonError, Span, short_key};
+use crate::spans::{OtlpJsonError, Span};
 
 const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
 

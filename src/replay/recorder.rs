@@ -155,7 +155,7 @@ impl Recorder for SpanRecorder {
             span.tokens = [model.usage.input_tokens, model.usage.output_tokens];
         }
         if self.keeps_attributes {
-            let model = detail.model.into_iter().flat_map(|model| model_attributes(*model));
+            let model = detail.model.iter().flat_map(|model| model_attributes(model));
             model.for_each(|attribute| span.attributes.add(&attribute));
             detail.metadata.attributes.iter().for_each(|it| span.attributes.add(it));
             closing.correlation.inspect(|it| span.attributes.set(attr::CORRELATION, it.as_str()));

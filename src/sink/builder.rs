@@ -1,18 +1,25 @@
 //! Setting a sink up. This is the only place where it can fail.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_sdk::trace::SdkTracerProvider;
+use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 
+use super::watch::{self, Notices};
 use super::{Engine, HostSpans, Shared, Sink, stats};
 use crate::intake::{Intake, Policy};
 use crate::pipeline::{Pipeline, scope};
 use crate::telemetry::{Metrics, SdkRecorder};
 use crate::timeline::{Source, Timeline};
+use crate::warning::Warning;
 use crate::{Limits, Scrubbing};
+
+const JOURNAL: &str = "PHASETRACE_JOURNAL";
+const NO_JOURNAL: &str = "there is no journal: it needs the feature `journal`, and a sink that is \
+    not on a host's own `tracer_provider`";
 
 /// Configures a [`Sink`].
 ///
@@ -29,6 +36,7 @@ pub struct Builder {
     scrubbing: Scrubbing,
     capture_arguments: bool,
     host_spans: HostSpans,
+    journal: Option<PathBuf>,
 }
 
 /// Why a [`Sink`] could not be built.
@@ -80,6 +88,14 @@ impl Builder {
         processor: impl opentelemetry_sdk::trace::SpanProcessor + 'static,
     ) -> Self {
         self.own.processors.push(Box::new(processor));
+        self
+    }
+
+    /// Keeps open and undelivered spans in this folder, in place of `PHASETRACE_JOURNAL`, so that
+    /// they outlast a crash. The sink also delivers what processes that have died left there.
+    #[cfg(feature = "_journal")]
+    pub fn journal(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.journal = Some(folder.into());
         self
     }
 
@@ -143,8 +159,17 @@ impl Builder {
     }
 
     pub(crate) fn build_for(mut self, source: Source) -> Result<Sink, BuildError> {
+        let named = || std::env::var_os(JOURNAL).filter(|folder| !folder.is_empty());
+        self.journal = self.journal.or_else(|| named().map(PathBuf::from));
         let pipeline = self.pipeline()?;
         self.assemble(pipeline, source)
+    }
+
+    /// A sink that only pairs a replay's events, to tell what is open.
+    pub(crate) fn build_to_watch(mut self) -> Result<Sink, BuildError> {
+        self.limits.stall_after = std::time::Duration::MAX;
+        let provider = SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOn).build();
+        self.assemble(Pipeline::host(provider), Source::Replay)
     }
 
     pub(super) fn off() -> Sink {
@@ -153,23 +178,32 @@ impl Builder {
     }
 
     fn assemble(self, pipeline: Pipeline, source: Source) -> Result<Sink, BuildError> {
-        let Self { limits, meter, mut host_spans, .. } = self;
+        let Self { limits, meter, mut host_spans, journal, .. } = self;
         let policy = Policy::new(limits.clone(), self.scrubbing, self.capture_arguments);
         let intake = Intake::new(policy.map_err(SetupError::Pattern)?);
         let start = || {
             host_spans.inherit(&intake);
             let tracer = pipeline.traces().tracer_with_scope(scope());
+            let notices = Notices { tracer: tracer.clone(), stall_after: limits.stall_after };
             let recorder = SdkRecorder::new(tracer, &limits, meter.is_some());
-            let metrics = meter.map(|meter| {
-                stats::observe(Arc::clone(&intake.anomalies), &meter);
-                Metrics::new(&meter)
-            });
-            Engine::start(
-                Timeline::new(recorder, limits, source),
-                source,
-                metrics,
-                Arc::clone(&intake.anomalies),
-            )
+            let (timeline, anomalies) =
+                (Timeline::new(recorder, limits.clone(), source), &intake.anomalies);
+            let metrics = meter.as_ref().map(Metrics::new);
+            let engine = Engine::start(timeline, source, notices, metrics, Arc::clone(anomalies))?;
+            if let Some(meter) = &meter {
+                stats::observe(Arc::clone(anomalies), meter);
+                watch::export_gauges(&engine, meter);
+            }
+            match (journal, &pipeline) {
+                (None, _) => {}
+                #[cfg(feature = "_journal")]
+                (Some(folder), Pipeline::Own(own)) => {
+                    let (open, anomalies) = (Arc::downgrade(&engine), Arc::clone(anomalies));
+                    own.exporter.start_journal(folder, limits.journal_bytes, open, anomalies)?;
+                }
+                _ => Warning::default().give(format_args!("{NO_JOURNAL}")),
+            }
+            Ok(engine)
         };
         let engine = (!matches!(pipeline, Pipeline::Off)).then(start).transpose();
         let engine = engine.map_err(SetupError::Thread)?;

@@ -11,15 +11,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime};
 
-use parking_lot::ReentrantMutex;
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 use super::stats::Counters;
 use super::timer;
+use super::watch::Notices;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Clock, Nanos, Now, countdown, unix_nanos};
 use crate::intake::Input;
-use crate::telemetry::{Metrics, Output, SdkRecorder};
-use crate::timeline::{Source, Timeline};
+use crate::telemetry::{Metrics, OpenSpan, Output, SdkRecorder};
+use crate::timeline::{Cursor, Open, Source, Timeline};
 
 pub(super) type SdkTimeline = Timeline<SdkRecorder>;
 
@@ -29,6 +30,9 @@ const MAX_REENTRY: u8 = 4;
 
 /// Deadlines served per turn of the lock, so that the host's threads never wait for many.
 const DEADLINES_PER_TURN: usize = 64;
+
+/// Only a host's processor can hold the lock for this long.
+const STUCK: Duration = Duration::from_secs(1);
 
 thread_local! {
     static REENTRY: Cell<u8> = const { Cell::new(0) };
@@ -45,6 +49,7 @@ pub(super) struct Engine {
     /// Threads that have taken closed spans from the timeline and not yet ended them.
     exporting: AtomicUsize,
     clock: Clock,
+    source: Source,
     stop_timer: mpsc::Sender<()>,
 }
 
@@ -60,10 +65,12 @@ impl Engine {
     pub(super) fn start(
         timeline: SdkTimeline,
         source: Source,
+        notices: Notices,
         metrics: Option<Metrics>,
         anomalies: Arc<Anomalies>,
     ) -> io::Result<Arc<Self>> {
-        let longest_sleep = Duration::from_nanos(timeline.shortest_wait());
+        let shortest_wait =
+            (source == Source::Live).then(|| Duration::from_nanos(timeline.shortest_wait()));
         let locked = Locked { timeline: RefCell::new(timeline), postponed: RefCell::default() };
         let (stop_timer, stop) = mpsc::channel();
         let engine = Arc::new(Self {
@@ -74,11 +81,10 @@ impl Engine {
             finished: AtomicBool::new(false),
             exporting: AtomicUsize::new(0),
             clock: Clock::new(),
+            source,
             stop_timer,
         });
-        if source == Source::Live {
-            timer::spawn(Arc::clone(&engine), longest_sleep, stop)?;
-        }
+        timer::spawn(Arc::clone(&engine), shortest_wait, notices, stop)?;
         Ok(engine)
     }
 
@@ -96,15 +102,16 @@ impl Engine {
         outcome.map_err(|_| self.anomalies.note(Anomaly::Panic)).ok()
     }
 
+    /// The input is borrowed, as it is large. It is taken only if it has to wait.
     #[inline]
-    pub(super) fn submit(&self, input: Input) {
+    pub(super) fn submit(&self, input: &mut Option<Input>) {
         self.submit_at(input, self.clock.now());
     }
 
     #[inline]
-    pub(super) fn submit_at(&self, mut input: Input, now: Now) {
-        if let Err(Reentered) = self.apply(&mut input, now) {
-            self.locked.lock().postponed.borrow_mut().push(input);
+    pub(super) fn submit_at(&self, input: &mut Option<Input>, now: Now) {
+        if let Some(Err(Reentered)) = input.as_mut().map(|input| self.apply(input, now)) {
+            self.locked.lock().postponed.borrow_mut().extend(input.take());
         }
     }
 
@@ -123,6 +130,30 @@ impl Engine {
     pub(super) fn inspect<T>(&self, read: impl FnOnce(&SdkTimeline) -> Option<T>) -> Option<T> {
         let locked = self.locked.lock();
         read(&*locked.timeline.try_borrow().ok()?)
+    }
+
+    /// Goes through the open spans, and lets other threads have the lock between its turns. `None` if
+    /// it has to give up, as the timeline is in use further up the stack, or a processor is stuck.
+    pub(super) fn visit_open(
+        &self,
+        first: Cursor,
+        visit: &mut dyn FnMut(&mut OpenSpan, Open<'_>),
+    ) -> Option<()> {
+        let mut next = Some(first);
+        while let Some(cursor) = next {
+            let locked = self.locked.try_lock_for(STUCK)?;
+            let mut timeline = locked.timeline.try_borrow_mut().ok()?;
+            let now =
+                if self.source == Source::Live { self.clock.steady() } else { timeline.now() };
+            next = timeline.visit_open(cursor, now, &mut |span, open| visit(span, open));
+            drop(timeline);
+            ReentrantMutexGuard::unlock_fair(locked);
+        }
+        Some(())
+    }
+
+    pub(super) fn uptime(&self) -> Duration {
+        Duration::from_nanos(self.clock.steady())
     }
 
     /// Ends what has been quiet for too long, and says how soon more may be due.
@@ -192,7 +223,7 @@ impl Engine {
         EXPORTING.set(EXPORTING.get() - 1);
         self.exporting.fetch_sub(1, Ordering::Release);
         for input in postponed {
-            self.contain(|| self.submit(input));
+            self.contain(|| self.submit(&mut Some(input)));
         }
         Ok(result)
     }

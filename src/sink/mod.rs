@@ -11,6 +11,7 @@ pub(crate) mod replay;
 mod shutdown;
 mod stats;
 mod timer;
+mod watch;
 
 use std::fmt;
 use std::sync::Arc;
@@ -75,7 +76,11 @@ impl Sink {
 
     /// Records an event.
     pub fn record(&self, event: impl Into<Event>) {
-        self.submit(|intake| intake.event(event.into(), || self.shared.host_spans.of_run()));
+        match event.into() {
+            // The usual kind is borrowed, which saves copying it on its way.
+            Event::Progress(ref mut progress) => self.submit(|it| it.progress(progress, None)),
+            event => self.submit(|intake| intake.event(event, || self.shared.host_spans.of_run())),
+        }
     }
 
     /// Records an event from its JSON. One that cannot be read counts as
@@ -140,7 +145,9 @@ impl Sink {
     /// The way in for every recording.
     #[inline]
     fn submit(&self, prepare: impl FnOnce(&Intake) -> Option<Input>) {
-        self.contain(|engine| prepare(self.intake()).map(|input| engine.submit(input)));
+        if let Some(engine) = &self.shared.engine {
+            engine.contain(|| engine.submit(&mut prepare(self.intake())));
+        }
     }
 
     /// Runs `work` unless the sink is off, and lets no panic out of it.

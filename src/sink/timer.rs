@@ -1,21 +1,35 @@
-//! The thread that serves the timeline's deadlines.
+//! The thread that serves the timeline's deadlines, and looks for work that is stuck.
 
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Engine;
+use super::watch::Notices;
 
 /// Deadlines that are close together are served together.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
 
-/// It sleeps for `longest` at most, so that recording never has to wake it.
-pub(super) fn spawn(engine: Arc<Engine>, longest: Duration, stop: Receiver<()>) -> io::Result<()> {
+/// No event can set a deadline sooner than `shortest_wait`, so recording never has to wake the thread.
+/// A replay has none, as it serves its own deadlines.
+pub(super) fn spawn(
+    engine: Arc<Engine>,
+    shortest_wait: Option<Duration>,
+    notices: Notices,
+    stop: Receiver<()>,
+) -> io::Result<()> {
+    let Some(longest) = shortest_wait.into_iter().chain(notices.period()).min() else {
+        return Ok(());
+    };
     let serve = move || {
-        let mut sleep = longest;
+        let (mut sleep, mut looked) = (longest, Instant::now());
         while stop.recv_timeout(sleep.max(SHORTEST_SLEEP)) == Err(RecvTimeoutError::Timeout) {
-            let due = engine.contain(|| engine.serve_deadlines()).flatten();
+            let due = shortest_wait.and_then(|_| engine.contain(|| engine.serve_deadlines())?);
+            if notices.period().is_some_and(|period| looked.elapsed() >= period) {
+                looked = Instant::now();
+                engine.contain(|| notices.export_due(&engine));
+            }
             sleep = due.map_or(longest, |due| due.min(longest));
         }
     };

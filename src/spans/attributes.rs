@@ -4,7 +4,7 @@ use compact_str::{CompactString, ToCompactString};
 use serde::{Deserialize, Serialize};
 
 use super::model::{Attribute, Role, Span};
-use crate::names::{attr, operation};
+use crate::names::{attr, operation, short_key};
 
 /// Values are told apart by this much. Prompts and replies are attributes too, and must not be held.
 const VALUE_BYTES: usize = 256;
@@ -34,11 +34,6 @@ pub(super) fn bounded(value: &str) -> &str {
     &value[..value.floor_char_boundary(VALUE_BYTES)]
 }
 
-/// A key as a user would type it: that of metadata without its prefix.
-pub(crate) fn short_key(name: &str) -> &str {
-    name.strip_prefix(attr::METADATA).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
-}
-
 impl Span {
     /// Its own value, or else its resource's. [`Trace::inherit`](super::Trace::inherit) puts those
     /// of its call and its run between the two.
@@ -66,6 +61,7 @@ impl Span {
             attr::LATE => flag(self.late),
             attr::TRUNCATED => flag(self.truncated),
             attr::UNVERIFIED => flag(self.unverified),
+            attr::RECOVERED => flag(self.recovered),
             attr::OPERATION if self.is_ours() => match self.role {
                 Role::Run => Some(operation::RUN.into()),
                 Role::Call => Some(operation::CALL.into()),

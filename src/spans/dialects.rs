@@ -61,6 +61,11 @@ impl Span {
             return;
         }
 
+        if self.open_ms.is_some() {
+            (self.role, self.model) = (Role::Notice, name(&[attr::MODEL]));
+            return;
+        }
+
         self.role = role(attributes);
         // By the conventions, a span's name is its operation and then what that is about.
         let titled = self.name.split_once(' ').filter(|&(first, _)| {

@@ -16,6 +16,9 @@ use crate::clock::{Nanos, unix_nanos};
 use crate::event::Outcome;
 use crate::names::{OTHER_ERROR, attr, event, operation};
 
+/// The outcome of a span that is known only from its notices, while they keep coming.
+pub(super) const RUNNING: &str = "running";
+
 const SHOWN_NAME_BYTES: usize = 100;
 
 /// What makes a span unique.
@@ -52,6 +55,9 @@ pub struct Span {
     pub(crate) late: bool,
     pub(crate) truncated: bool,
     pub(crate) unverified: bool,
+    pub(crate) recovered: bool,
+    /// Set for a notice: how long its parent had been open, and how long quiet.
+    pub(crate) open_ms: Option<[u64; 2]>,
     /// It stands for an error that fitted several calls.
     pub(crate) ambiguous: bool,
     /// It stands for an error that fitted no call.
@@ -88,6 +94,8 @@ pub(crate) enum Role {
     Attempt,
     /// A tool error whose call has a span of its own.
     Error,
+    /// A `still_open` span.
+    Notice,
     /// Any other span, or a second one for the same work.
     Other,
 }
@@ -161,6 +169,11 @@ impl Span {
         self.outcome.is_some()
     }
 
+    /// Whether it is ours, or a notice of one of ours.
+    pub(crate) fn is_from_us(&self) -> bool {
+        self.is_ours() || self.role == Role::Notice
+    }
+
     /// What a span of ours stands for.
     pub(crate) fn own_role(&self) -> Role {
         match (&self.tool, &self.phase) {
@@ -187,7 +200,9 @@ impl Span {
 
     /// Whether its end was never seen.
     pub(crate) fn is_unfinished(&self) -> bool {
-        self.outcome.as_deref() == Some(Outcome::Unfinished.as_str())
+        self.outcome
+            .as_deref()
+            .is_some_and(|it| it == Outcome::Unfinished.as_str() || it == RUNNING)
     }
 
     /// Its outcome, unless that is `completed` or `failed`.
@@ -221,6 +236,8 @@ impl Span {
             late: false,
             truncated: false,
             unverified: false,
+            recovered: false,
+            open_ms: None,
             ambiguous: false,
             unmatched: false,
             failure: None,
@@ -280,6 +297,11 @@ impl Span {
             attr::LATE => self.late = attribute.text() == "true",
             attr::TRUNCATED => self.truncated = attribute.text() == "true",
             attr::UNVERIFIED => self.unverified = attribute.text() == "true",
+            attr::RECOVERED => self.recovered = attribute.text() == "true",
+            key @ (attr::OPEN_MS | attr::QUIET_MS) => {
+                let millis = attribute.text().parse().unwrap_or(0);
+                self.open_ms.get_or_insert_default()[usize::from(key == attr::QUIET_MS)] = millis;
+            }
             attr::OUTCOME => self.outcome = text(),
             attr::CORRELATION => {
                 self.ambiguous = attribute.text() == "ambiguous";

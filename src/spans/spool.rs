@@ -141,6 +141,8 @@ struct Stored {
     late: bool,
     truncated: bool,
     unverified: bool,
+    recovered: bool,
+    open_ms: Option<[u64; 2]>,
     ambiguous: bool,
     unmatched: bool,
     failure: Option<Box<SpanError>>,

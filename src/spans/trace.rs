@@ -59,7 +59,11 @@ impl Trace {
         let with_owners = self.spans.iter().zip(&self.owners);
         let all = with_owners.map(|(span, owner)| (span, owner.map(|it| self.spans[it].key())));
         let attempts = all.clone().filter(|(span, _)| span.role == Role::Attempt);
-        attempts.chain(all.filter(|(span, _)| !matches!(span.role, Role::Attempt | Role::Other)))
+        attempts.chain(
+            all.filter(|(span, _)| {
+                !matches!(span.role, Role::Attempt | Role::Notice | Role::Other)
+            }),
+        )
     }
 
     /// Where the run is that a span belongs to. A run belongs to itself.

@@ -39,6 +39,18 @@ pub(crate) struct Metrics {
     unmeasured: Counter<u64>,
 }
 
+impl Kind {
+    pub(super) fn label(self) -> KeyValue {
+        let name = match self {
+            Self::Run => "run",
+            Self::Call => "call",
+            Self::ModelCall => "model_call",
+            Self::Phase { .. } => "phase",
+        };
+        KeyValue::new(attr::SPAN_KIND, name)
+    }
+}
+
 impl Metrics {
     pub(crate) fn new(meter: &Meter) -> Self {
         let histogram = |name, description, buckets| {
@@ -89,16 +101,16 @@ impl Metrics {
         if matches!(kind, Kind::Phase { attempt: 2.. }) {
             self.retries.add(1, &labels);
         }
-        let (histogram, kind) = match kind {
-            Kind::Run => (&self.runs, "run"),
-            Kind::Call => (&self.calls, "call"),
-            Kind::ModelCall => (&self.model_calls, "model_call"),
-            Kind::Phase { .. } => (&self.phases, "phase"),
+        let histogram = match kind {
+            Kind::Run => &self.runs,
+            Kind::Call => &self.calls,
+            Kind::ModelCall => &self.model_calls,
+            Kind::Phase { .. } => &self.phases,
         };
         match length {
             Some(length) => histogram.record(length.as_secs_f64(), &labels),
             None => {
-                labels.push(KeyValue::new(attr::SPAN_KIND, kind));
+                labels.push(kind.label());
                 self.unmeasured.add(1, &labels);
             }
         }

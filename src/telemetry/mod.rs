@@ -2,15 +2,19 @@
 
 mod contents;
 mod describe;
+mod gauges;
 mod id_generator;
 mod labels;
 mod metrics;
+mod notice;
 mod recorder;
 mod span;
 
 pub(crate) use self::contents::{Budget, Contents};
+pub(crate) use self::gauges::observe_open;
 pub use self::id_generator::IdGenerator;
 pub(crate) use self::labels::{Labels, titled};
 pub(crate) use self::metrics::Metrics;
+pub(crate) use self::notice::Notice;
 pub(crate) use self::recorder::{Output, SdkRecorder};
-pub(crate) use self::span::model_attributes;
+pub(crate) use self::span::{OpenSpan, model_attributes};

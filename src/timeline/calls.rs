@@ -258,6 +258,7 @@ impl<R: Recorder> Timeline<R> {
             times_forgotten: 0,
             weight: 0,
             listing: Listing::default(),
+            is_changed: true,
         });
         let id = self.calls[key].identity.id.clone();
         run.named[name.kind as usize].insert(id.unwrap_or_else(|| Name::from(&*name.tool)), key);

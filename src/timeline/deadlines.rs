@@ -106,6 +106,14 @@ impl Deadlines {
         std::array::from_fn(|lane| self.calls.lanes.latest_first(lane))
     }
 
+    pub(super) fn call_quiet_since(&self, key: CallKey) -> Nanos {
+        self.calls.lanes.since(key).unwrap_or(self.calls.now)
+    }
+
+    pub(super) fn run_quiet_since(&self, key: RunKey) -> Nanos {
+        self.runs.lanes.since(key).unwrap_or(self.runs.now)
+    }
+
     pub(super) fn forget_call(&mut self, key: CallKey) {
         self.calls.lanes.remove(key);
     }
@@ -154,7 +162,13 @@ impl<R: Recorder> Timeline<R> {
             while self.next_deadline().is_some_and(|deadline| deadline <= steady) {
                 self.advance(steady);
             }
+            self.deadlines.tick(steady);
         }
+    }
+
+    /// The latest steady time that it has been told.
+    pub(crate) fn now(&self) -> Nanos {
+        self.deadlines.runs.now
     }
 
     /// Keeps a replay's memory flat. Files may jump in time, so nothing under way is ended.
@@ -255,7 +269,7 @@ impl<R: Recorder> Timeline<R> {
             (call_lane::ENDED, 1 + call.phases.len())
         };
         self.deadlines.calls.restart(key, lane);
-        call.listing.is_current = false;
+        (call.listing.is_current, call.is_changed) = (false, true);
         if weight != call.weight {
             self.remembered_calls = self.remembered_calls + weight - call.weight;
             call.weight = weight;
@@ -271,7 +285,8 @@ impl<R: Recorder> Timeline<R> {
     /// Restarts a run's wait, in the lanes that its state calls for.
     #[inline]
     pub(super) fn reschedule_run(&mut self, key: RunKey) {
-        let run = &self.runs[key];
+        let run = &mut self.runs[key];
+        run.is_changed = true;
         let (lane, in_stream) = match &run.open {
             Some(open) if !open.announced => (run_lane::INFERRED, stream_lane::ACTIVE),
             None if run.live.is_empty() => (run_lane::ENDED, stream_lane::ENDED),

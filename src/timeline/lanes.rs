@@ -82,6 +82,10 @@ impl<const N: usize> Lanes<N> {
         Some(Front { key, since: self.nodes[key]?.since })
     }
 
+    pub(super) fn since(&self, key: usize) -> Option<Nanos> {
+        Some((*self.nodes.get(key)?)?.since)
+    }
+
     pub(super) fn latest_first(&self, lane: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(self.lanes[lane].back, |&key| self.nodes[key]?.ahead)
     }

@@ -23,6 +23,7 @@ mod runs;
 mod state;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::sync::Arc;
 
@@ -40,6 +41,7 @@ pub(crate) use self::recorder::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunContext, RunIdentity, Subject,
 };
 use self::state::{Call, CallKey, Run, RunKey, TieBreaker};
+pub(crate) use self::watch::{Cursor, Open};
 use crate::Limits;
 use crate::clock::{Nanos, Now, nanos};
 

@@ -37,8 +37,8 @@ impl<T> PhaseTable<T> {
         &mut self.entries[position].1
     }
 
-    pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.entries.iter_mut().map(|(_, value)| value)
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut T)> {
+        self.entries.iter_mut().map(|(name, value)| (name.as_str(), value))
     }
 
     pub(super) fn retain(&mut self, keep: impl Fn(&T) -> bool) {

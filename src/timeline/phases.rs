@@ -55,7 +55,7 @@ impl<R: Recorder> Timeline<R> {
         self.open_spans -= spans;
         // Any other outcome already keeps an attempt out of the percentiles.
         let is_untimed = call.untimed && ending.outcome == Outcome::Failed;
-        for phase in call.phases.values_mut() {
+        for (_, phase) in call.phases.iter_mut() {
             release(phase, &mut self.recorder, false);
             for attempt in phase.open.drain(..) {
                 let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));

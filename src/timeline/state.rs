@@ -37,6 +37,8 @@ pub(super) struct Run<R: Recorder> {
     /// How its latest span came to end. `None` while it is open, or if we ended it.
     pub(super) end: Option<Certainty>,
     pub(super) has_had_calls: bool,
+    /// Since the last pass for changes.
+    pub(super) is_changed: bool,
     /// The open run and call that it nests under.
     pub(super) above: Option<Place>,
     pub(super) depth: usize,
@@ -87,6 +89,7 @@ impl<R: Recorder> Run<R> {
             resumption_ties: TieBreaker::default(),
             end: None,
             has_had_calls: false,
+            is_changed: true,
             above: None,
             depth: 0,
             sub_runs: BTreeSet::new(),
@@ -176,6 +179,8 @@ pub(super) struct Call<R: Recorder> {
     /// What it adds to the count of remembered things: 0 while it has a span open.
     pub(super) weight: usize,
     pub(super) listing: Listing,
+    /// Since the last pass for changes.
+    pub(super) is_changed: bool,
 }
 
 pub(super) struct Restart<R: Recorder> {
@@ -206,9 +211,12 @@ impl<R: Recorder> Call<R> {
 
     /// Whether it is open only because progress alone never says that a call is over.
     pub(super) fn looks_finished(&self) -> bool {
-        let is_idle =
-            || self.open_attempts == 0 && self.sub_runs.is_empty() && self.model_calls.is_empty();
-        self.is_open() && !self.announced && is_idle()
+        self.is_open() && !self.announced && self.is_idle()
+    }
+
+    /// Whether nothing is open under it.
+    pub(super) fn is_idle(&self) -> bool {
+        self.open_attempts == 0 && self.sub_runs.is_empty() && self.model_calls.is_empty()
     }
 
     /// Whether an event that names `tool`, if it names one, can be about this call.

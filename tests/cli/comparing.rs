@@ -27,8 +27,8 @@ fn the_first_line_names_what_is_slower_and_the_phase_that_explains_it() {
         fields(changes, &["kind", "name", "verdict"]),
         json!([
             ["phase", "t/query", "slower"],
-            ["agent", "a", "slower"],
             ["tool", "t", "slower"],
+            ["agent", "a", "slower"],
             ["phase", "t/embed", "same"],
         ])
     );

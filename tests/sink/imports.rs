@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may import only from those before it.
-const ORDER: &str = "names limits clock printable warning anomaly traceparent scrub http event \
+const ORDER: &str = "names limits open_work clock printable warning anomaly traceparent scrub http event \
     timeline ids intake telemetry export pipeline sink hosts \
     spans input replay backend analysis render report cli";
 

@@ -19,6 +19,7 @@ mod property;
 mod reuse;
 mod runs;
 mod secrets;
+mod stuck;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

@@ -8,8 +8,10 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ColorChoice, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub(super) use self::reading::{CompareArgs, Format, ReportArgs, RunsArgs, ShowArgs, ShowFormat};
-pub(super) use self::sending::ExportArgs;
+pub(super) use self::reading::{
+    CompareArgs, Format, ReportArgs, RunsArgs, ShowArgs, ShowFormat, TopArgs, TopFormat,
+};
+pub(super) use self::sending::{DestinationArgs, ExportArgs, RecoverArgs, SinkArgs};
 pub(super) use self::source::{InputArgs, SecretArgs, SourceArgs};
 
 /// Which step inside which of an agent's tools was slow, or broke?
@@ -24,6 +26,7 @@ Examples:
   phasetrace runs events.jsonl --failed          which runs failed?
   phasetrace show events.jsonl --run run-7       what happened in this run?
   phasetrace compare before.jsonl after.jsonl    what changed?
+  phasetrace top events.jsonl                    what is stuck now?
   tail -F events.jsonl | phasetrace export       send traces to Jaeger, Tempo or a collector
 
 Exit status: 0 on success, 1 on failure, 2 for wrong usage, 3 for a broken budget or a regression."
@@ -49,8 +52,12 @@ pub(super) enum Command {
     Show(ShowArgs),
     /// Tell what got slower or fails more, and which phase explains it
     Compare(CompareArgs),
+    /// Show what is open now, the oldest first
+    Top(TopArgs),
     /// Pair events into spans, and send them by OTLP or write them to a file
     Export(ExportArgs),
+    /// Deliver what processes that have died left in a journal
+    Recover(RecoverArgs),
     /// Print the id of a run's trace
     #[command(after_help = "\
 Examples:

@@ -1,9 +1,11 @@
 //! The flags of the commands that read spans.
 
+use std::path::PathBuf;
+
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 
-use super::SourceArgs;
+use super::{SecretArgs, SourceArgs};
 use crate::cli::values;
 use crate::report::Budget;
 
@@ -123,4 +125,30 @@ pub(in crate::cli) struct CompareArgs {
     pub(in crate::cli) format: Format,
     #[command(flatten)]
     pub(in crate::cli) source: SourceArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(in crate::cli) enum TopFormat {
+    Table,
+    Json,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Press q to leave. Without a terminal it prints once.
+
+Examples:
+  phasetrace top /var/lib/agent/journal
+  phasetrace top events.jsonl --once --format json")]
+pub(in crate::cli) struct TopArgs {
+    /// A journal's folder, or a log of events, which is followed through rotation
+    pub(in crate::cli) path: PathBuf,
+    /// Print once, and leave
+    #[arg(long)]
+    pub(in crate::cli) once: bool,
+    /// What to print
+    #[arg(long, value_enum, default_value_t = TopFormat::Table)]
+    pub(in crate::cli) format: TopFormat,
+    #[command(flatten)]
+    pub(in crate::cli) secrets: SecretArgs,
 }

@@ -9,18 +9,9 @@ use super::InputArgs;
 use crate::cli::values;
 use crate::export::Protocol;
 
+/// Where spans go.
 #[derive(Args)]
-#[command(after_help = "\
-The standard OTEL_* variables apply, and flags beat them. SIGINT and SIGTERM deliver what has been
-read; a second one gives up.
-
-Examples:
-  phasetrace export events.jsonl --endpoint http://localhost:4318
-  my-agent | phasetrace export --live --service my-agent --protocol grpc
-  phasetrace export events.jsonl --out spans.json")]
-pub(in crate::cli) struct ExportArgs {
-    #[command(flatten)]
-    pub(in crate::cli) input: InputArgs,
+pub(in crate::cli) struct DestinationArgs {
     /// The receiver's base URL [default: http://localhost:4318, or :4317 for gRPC]
     #[arg(long, value_name = "URL")]
     pub(in crate::cli) endpoint: Option<String>,
@@ -33,16 +24,62 @@ pub(in crate::cli) struct ExportArgs {
     /// Write OTLP/JSON to this file instead of sending. `-` is standard output
     #[arg(long, value_name = "FILE", conflicts_with_all = ["endpoint", "protocol", "header"])]
     pub(in crate::cli) out: Option<PathBuf>,
+}
+
+/// How spans are made, and kept until they are delivered.
+#[derive(Args)]
+pub(in crate::cli) struct SinkArgs {
     /// Set service.name
     #[arg(long, value_name = "NAME")]
     pub(in crate::cli) service: Option<String>,
     /// Export each call's arguments, scrubbed
     #[arg(long)]
     pub(in crate::cli) capture_args: bool,
+    /// Keep open and undelivered spans in this folder, so that they outlast a crash [default: $PHASETRACE_JOURNAL]
+    #[arg(long, value_name = "DIR")]
+    pub(in crate::cli) journal: Option<PathBuf>,
+    /// Send a `still_open` span for work that has been open for this long. Files get none
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = values::duration)]
+    pub(in crate::cli) stall_after: Duration,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+The standard OTEL_* variables apply, and flags beat them. SIGINT and SIGTERM deliver what has been
+read; a second one gives up.
+
+Examples:
+  phasetrace export events.jsonl --endpoint http://localhost:4318
+  my-agent | phasetrace export --live --service my-agent --protocol grpc
+  phasetrace export events.jsonl --out spans.json")]
+pub(in crate::cli) struct ExportArgs {
+    #[command(flatten)]
+    pub(in crate::cli) input: InputArgs,
+    #[command(flatten)]
+    pub(in crate::cli) destination: DestinationArgs,
+    #[command(flatten)]
+    pub(in crate::cli) sink: SinkArgs,
     /// Never make the writer of the input wait: when the queue is full, drop spans and count them
     #[arg(long)]
     pub(in crate::cli) live: bool,
     /// Give up after this long without progress, once the input has ended or the queue is full
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = values::duration)]
+    pub(in crate::cli) give_up_after: Duration,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+The journals of live processes are left alone. The standard OTEL_* variables apply.
+
+Examples:
+  phasetrace recover /var/lib/agent/journal --endpoint http://localhost:4318")]
+pub(in crate::cli) struct RecoverArgs {
+    /// The journal's folder
+    #[arg(value_name = "DIR")]
+    pub(in crate::cli) folder: PathBuf,
+    #[command(flatten)]
+    pub(in crate::cli) destination: DestinationArgs,
+    /// Give up after this long without progress. What is not delivered stays in the journal
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = values::duration)]
     pub(in crate::cli) give_up_after: Duration,
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use opentelemetry::SpanId;
 use opentelemetry_sdk::trace::SpanData;
 
 use crate::export::encoder::Encoded;
@@ -20,6 +21,9 @@ const CHUNK_BYTES: usize = 512 * 1024;
 /// How far the worker may fall behind before the host's threads encode the chunks that they fill.
 const LONGEST_LAG_BYTES: usize = 32 * 1024 * 1024;
 
+/// A chunk that fills in this time is part of a flood.
+const FLOOD: Duration = Duration::from_millis(10);
+
 /// Consecutive spans.
 pub(in crate::export) struct Chunk {
     pub(in crate::export) serials: Range<u64>,
@@ -28,9 +32,13 @@ pub(in crate::export) struct Chunk {
 
 pub(in crate::export) enum Content {
     /// As the SDK handed them over, which costs the host least.
-    Spans(Vec<SpanData>),
+    Spans { spans: Vec<SpanData>, is_flood: bool },
     /// Encoded by a host's thread, because the worker had fallen behind.
-    Encoded(Encoded),
+    Encoded(Encoded, Vec<SpanId>),
+}
+
+pub(in crate::export) fn ids(spans: &[SpanData]) -> Vec<SpanId> {
+    spans.iter().map(|span| span.span_context.span_id()).collect()
 }
 
 /// A sealed chunk's place in the line.
@@ -96,9 +104,11 @@ impl Inbox {
 
     /// Makes the open chunk ready for the worker. Later spans start a new one.
     pub(super) fn seal(&mut self) {
-        if let Some(OpenChunk { first, spans, bytes, .. }) = self.open.take() {
+        if let Some(OpenChunk { first, spans, bytes, due }) = self.open.take() {
             let serials = first..first + spans.len() as u64;
-            self.sealed.push_back(Slot { serials, bytes, content: Some(Content::Spans(spans)) });
+            let is_flood = spans.len() == CHUNK_SPANS && Instant::now() + LINGER < due + FLOOD;
+            let content = Some(Content::Spans { spans, is_flood });
+            self.sealed.push_back(Slot { serials, bytes, content });
         }
     }
 
@@ -124,7 +134,7 @@ impl Inbox {
         }
         let slot = self.sealed.back_mut()?;
         match slot.content.take() {
-            Some(Content::Spans(spans)) => Some((slot.serials.start, spans)),
+            Some(Content::Spans { spans, .. }) => Some((slot.serials.start, spans)),
             other => {
                 slot.content = other;
                 None
@@ -133,11 +143,11 @@ impl Inbox {
     }
 
     /// Does nothing if the inbox has been cleared meanwhile.
-    pub(super) fn put_back(&mut self, first: u64, request: Encoded) {
+    pub(super) fn put_back(&mut self, first: u64, request: Encoded, ids: Vec<SpanId>) {
         if let Some(slot) = self.sealed.iter_mut().rfind(|slot| slot.serials.start == first) {
             let bytes = request.as_ref().map_or(0, |request| request.len());
             self.bytes = self.bytes - std::mem::replace(&mut slot.bytes, bytes) + bytes;
-            slot.content = Some(Content::Encoded(request));
+            slot.content = Some(Content::Encoded(request, ids));
         }
     }
 

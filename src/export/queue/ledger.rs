@@ -33,6 +33,8 @@ pub(super) struct Ledger {
     /// The serial numbers not yet settled, those still to be given out included. Requests are
     /// answered out of order, but there is a gap only for each one that was overtaken.
     unsettled: Vec<Range<u64>>,
+    /// The counts are final, and what is still queued is in the journal.
+    is_closed: bool,
     /// Why delivery is held up at present.
     retry_cause: Option<String>,
     /// Why the worker last lost spans.
@@ -46,6 +48,7 @@ impl Ledger {
             flushed: Delivery::default(),
             next_serial: 0,
             unsettled: Vec::from([const { 0..u64::MAX }]),
+            is_closed: false,
             retry_cause: None,
             last_loss: None,
         }
@@ -59,12 +62,18 @@ impl Ledger {
         self.next_serial
     }
 
-    /// Counts a span in, and returns its serial number.
-    pub(super) fn admit(&mut self) -> u64 {
-        self.counts.ended += 1;
-        self.counts.queued += 1;
-        self.next_serial += 1;
-        self.next_serial - 1
+    /// Counts spans in, and returns the first one's serial number.
+    pub(super) fn admit(&mut self, spans: u64) -> u64 {
+        self.counts.ended += spans;
+        self.counts.queued += spans;
+        self.next_serial += spans;
+        self.next_serial - spans
+    }
+
+    /// The same for the spans of a process that has died.
+    pub(super) fn admit_recovered(&mut self, spans: u64) -> u64 {
+        self.counts.recovered += spans;
+        self.admit(spans)
     }
 
     pub(super) fn count_dropped(&mut self, cause: Dropped) {
@@ -104,18 +113,28 @@ impl Ledger {
             .collect();
     }
 
-    /// Gives up on all that is queued, of which `in_doubt` spans may have arrived.
-    pub(super) fn abandon_queued(&mut self, in_doubt: u64) {
-        let queued = std::mem::take(&mut self.counts.queued);
-        let unconfirmed = in_doubt.min(queued);
+    /// Gives up on all that is queued and not `journaled`, of which `in_doubt` spans may have arrived.
+    pub(super) fn close(&mut self, in_doubt: u64, journaled: &[Range<u64>]) {
+        if std::mem::replace(&mut self.is_closed, true) {
+            return;
+        }
+        let kept = journaled.iter().map(|serials| self.unsettled_in(serials)).sum();
+        let given_up = std::mem::replace(&mut self.counts.queued, kept) - kept;
+        let unconfirmed = in_doubt.min(given_up);
         self.counts.unconfirmed += unconfirmed;
-        self.counts.abandoned += queued - unconfirmed;
-        self.unsettled.clear();
+        self.counts.abandoned += given_up - unconfirmed;
     }
 
-    /// How many spans with a serial number below `serial` are still queued.
+    /// How many spans with a serial number below `serial` can still be waited for.
     pub(super) fn queued_below(&self, serial: u64) -> u64 {
-        self.unsettled.iter().map(|gap| gap.end.min(serial).saturating_sub(gap.start)).sum()
+        if self.is_closed { 0 } else { self.unsettled_in(&(0..serial)) }
+    }
+
+    pub(super) fn unsettled_in(&self, serials: &Range<u64>) -> u64 {
+        let overlap = |gap: &Range<u64>| {
+            gap.end.min(serials.end).saturating_sub(gap.start.max(serials.start))
+        };
+        self.unsettled.iter().map(overlap).sum()
     }
 
     /// The result of a flush of the spans below `serial`. Each loss is in one such result.
@@ -135,9 +154,10 @@ impl Ledger {
 
     fn result(&self, since: Delivery, queued: u64, destination: &str) -> Result<(), Undelivered> {
         let unconfirmed = self.counts.unconfirmed - since.unconfirmed;
+        let waiting = if self.is_closed { "kept in the journal" } else { "still queued" };
         let causes: Vec<_> = (self.counts.losses().zip(since.losses()))
             .map(|((cause, now), (_, before))| (cause, now - before))
-            .chain([("unconfirmed", unconfirmed), ("still queued", queued)])
+            .chain([("unconfirmed", unconfirmed), (waiting, queued)])
             .filter(|&(_, spans)| spans > 0)
             .collect();
         if causes.is_empty() {
@@ -159,7 +179,7 @@ mod tests {
     fn a_flush_counts_only_its_own_spans_whatever_the_order_of_answers() {
         let mut ledger = Ledger::new();
         for _ in 0..30 {
-            ledger.admit();
+            ledger.admit(1);
         }
         ledger.settle(20..30, BatchResult::Accepted { rejected: 0 }, "");
         ledger.settle(0..10, BatchResult::Accepted { rejected: 0 }, "");

@@ -6,6 +6,7 @@
 
 mod footprint;
 mod inbox;
+mod journal_side;
 mod ledger;
 mod spent;
 mod stall;
@@ -21,6 +22,8 @@ use tokio::sync::Notify;
 use super::encoder::SpanEncoder;
 use super::{Delivery, Undelivered};
 use inbox::Inbox;
+pub(super) use journal_side::Ended;
+use journal_side::Journaled;
 pub(super) use ledger::BatchResult;
 use ledger::{Dropped, Ledger};
 use spent::Spent;
@@ -29,6 +32,9 @@ pub(super) use worker_side::{Load, Next};
 
 /// How long a drain waits for the worker to let go of its file and connections.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+/// However late it is, a journal gets this long to forget what has been delivered.
+const JOURNAL_GRACE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Queue {
     destination: String,
@@ -45,6 +51,8 @@ struct State {
     when_full: WhenFull,
     inbox: Inbox,
     spent: Spent,
+    /// Set if spans go from the inbox to the worker by way of a journal.
+    journal: Option<Journaled>,
     ledger: Ledger,
     load: Load,
     stall: StallTimer,
@@ -79,6 +87,7 @@ impl Queue {
             when_full: patience.map_or(WhenFull::Drop, |patience| WhenFull::Wait { patience }),
             inbox: Inbox::new(limit),
             spent: Spent::default(),
+            journal: None,
             ledger: Ledger::new(),
             load: Load::default(),
             stall: StallTimer::default(),
@@ -113,7 +122,7 @@ impl Queue {
             self.find_room(&mut state, bytes)
                 .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
         }
-        let serial = state.ledger.admit();
+        let serial = state.ledger.admit(1);
         state.spent.free_one();
         if state.inbox.push(serial, span, bytes) {
             self.hand_over(state);
@@ -130,15 +139,15 @@ impl Queue {
         let to_encode = state.inbox.take_to_encode();
         drop(state);
         if let Some((first, spans)) = to_encode {
-            let request = self.encoder.encode(spans);
-            self.state.lock().inbox.put_back(first, request);
+            let (ids, request) = (inbox::ids(&spans), self.encoder.encode(spans));
+            self.state.lock().inbox.put_back(first, request, ids);
             self.changed.notify_all();
         }
         self.wake_worker.notify_one();
     }
 
     fn has_room(&self, state: &State, bytes: usize) -> bool {
-        state.inbox.bytes() + state.load.bytes + bytes <= self.limit
+        state.inbox.bytes() + state.bytes_to_send() + bytes <= self.limit
     }
 
     #[cold]
@@ -204,14 +213,19 @@ impl Queue {
         self.advance(state, Stage::Closed);
         // A host's writer may have work to do when it is dropped, and the process may exit next.
         self.wait_until(state, deadline, |state| state.stage == Stage::WorkerGone);
+        let is_journal_closed =
+            |state: &State| state.journal.as_ref().is_none_or(|it| it.is_closed);
+        self.wait_until(state, deadline.max(Instant::now() + JOURNAL_GRACE), is_journal_closed);
         state.ledger.final_result(&self.destination)
     }
 
     fn advance(&self, state: &mut State, stage: Stage) {
         state.stage = state.stage.max(stage);
         if stage >= Stage::Closed {
-            state.ledger.abandon_queued(state.load.in_doubt);
+            let journaled = state.journal.as_ref().map_or(&[][..], |journal| &journal.stored);
+            state.ledger.close(state.load.in_doubt, journaled);
         }
+        state.wake_journal();
         self.changed.notify_all();
         self.wake_worker.notify_one();
     }
@@ -220,6 +234,7 @@ impl Queue {
     /// starts a new chunk: a flush must not end inside one, since encoding reorders its spans.
     fn send_now(&self, state: &mut State) -> u64 {
         state.inbox.seal();
+        state.wake_journal();
         self.wake_worker.notify_one();
         state.ledger.next_serial()
     }
@@ -257,7 +272,16 @@ impl Queue {
 
 impl State {
     fn is_empty(&self) -> bool {
-        self.ledger.counts().queued == 0
+        let is_recovering = self.journal.as_ref().is_some_and(|journal| journal.is_starting);
+        self.stage >= Stage::Closed || (self.ledger.counts().queued == 0 && !is_recovering)
+    }
+
+    fn bytes_to_send(&self) -> usize {
+        self.load.bytes + self.journal.as_ref().map_or(0, |journal| journal.ready_bytes)
+    }
+
+    fn wake_journal(&self) {
+        self.journal.iter().for_each(|journal| journal.thread.unpark());
     }
 }
 

@@ -46,6 +46,13 @@ impl Queue {
         if state.stage >= Stage::Closed {
             return Next::Closed;
         }
+        if let Some(journal) = &mut state.journal {
+            let Some((serials, request)) = journal.pop() else {
+                return Next::Nothing { due: None };
+            };
+            state.load.bytes += request.as_ref().map_or(0, |request| request.len());
+            return Next::Request(serials, request);
+        }
         if can_send && state.inbox.due().is_some_and(|due| due <= now) {
             state.inbox.seal();
         }
@@ -54,17 +61,18 @@ impl Queue {
         };
         // The chunk counts in full until the worker reports what it has shrunk to.
         state.load.bytes += bytes;
-        let is_flood = state.spent.has_room() && std::env::var_os("SPENT").is_some();
+        let can_hand_back = state.spent.has_room();
         drop(state);
-        match content {
-            Content::Spans(spans) if is_flood => {
+        let request = match content {
+            Content::Spans { spans, is_flood } if is_flood && can_hand_back => {
                 let request = self.encoder.encode(spans.clone());
                 self.state.lock().spent.add(spans);
-                Next::Request(serials, request)
+                request
             }
-            Content::Spans(spans) => Next::Request(serials, self.encoder.encode(spans)),
-            Content::Encoded(request) => Next::Request(serials, request),
-        }
+            Content::Spans { spans, .. } => self.encoder.encode(spans),
+            Content::Encoded(request, _) => request,
+        };
+        Next::Request(serials, request)
     }
 
     /// Returns false if the queue is closed, when nothing more may be sent.
@@ -88,6 +96,9 @@ impl Queue {
         detail: &str,
     ) {
         self.update(load, |state| {
+            if let (Some(journal), BatchResult::Refused) = (&mut state.journal, result) {
+                journal.refused.push(serials.clone());
+            }
             state.ledger.settle(serials, result, detail);
             state.stall.progress(Instant::now());
         });

@@ -53,6 +53,7 @@ impl Page {
             Answer::Runs(list) => {
                 Self { title: "Runs", lead: summary::of_runs(list), ..Self::default() }
             }
+            Answer::Open(_) => Self { title: "Open", ..Self::default() },
             Answer::Comparison(comparison) => Self {
                 title: "Comparison",
                 is_alarming: comparison.gate() == Gate::Failed,

@@ -1,0 +1,74 @@
+//! From flags to an exporter and a sink.
+
+use std::io::{self, ErrorKind, Write};
+
+use opentelemetry::Key;
+
+use super::args::{DestinationArgs, SinkArgs};
+use super::{Exit, values};
+use crate::export::{Exporter, ExporterBuilder, Settings};
+use crate::names::attr;
+use crate::{Builder, Limits, Sink};
+
+impl DestinationArgs {
+    pub(super) fn exporter(&self, mut builder: ExporterBuilder) -> Result<Exporter, Exit> {
+        if let Some(endpoint) = &self.endpoint {
+            builder = builder.endpoint(endpoint);
+        }
+        if let Some(protocol) = self.protocol {
+            builder = builder.protocol(protocol);
+        }
+        for header in &self.header {
+            let (name, value) = values::header(header, "--header")?;
+            builder = builder.header(name, value);
+        }
+        match &self.out {
+            Some(path) if path == "-" => builder.writer(StandardOutput),
+            Some(path) => return builder.file(path).build().map_err(Exit::failure),
+            None => builder,
+        }
+        .build()
+        .map_err(Exit::usage)
+    }
+}
+
+impl SinkArgs {
+    pub(super) fn builder(&self, exporter: &Exporter, default_service: &str) -> Builder {
+        let service = self.service.clone().or_else(service_from_env);
+        let builder = Sink::builder()
+            .exporter(exporter.clone())
+            .service_name(service.as_deref().unwrap_or(default_service))
+            .capture_arguments(self.capture_args)
+            .limits(Limits { stall_after: self.stall_after, ..Limits::default() });
+        self.journal.iter().fold(builder, Builder::journal)
+    }
+}
+
+/// What the `OTEL_*` variables say. The SDK's own default names this program as an unknown service.
+fn service_from_env() -> Option<String> {
+    let name = Settings::from_env()
+        .and_then(|settings| settings.resource.get(&Key::from_static_str(attr::SERVICE)));
+    name.map(|name| name.to_string()).filter(|name| !name.starts_with("unknown_service"))
+}
+
+/// Ends the process quietly when its reader has had enough, as `head` does.
+struct StandardOutput;
+
+impl StandardOutput {
+    fn unless_closed<T>(result: io::Result<T>) -> io::Result<T> {
+        match result {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+            result => result,
+        }
+    }
+}
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Self::unless_closed(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Self::unless_closed(io::stdout().flush())
+    }
+}

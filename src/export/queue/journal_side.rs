@@ -1,0 +1,148 @@
+//! The journal's side of the queue: it takes spans from the inbox, and gives them to the worker.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::thread::Thread;
+
+use opentelemetry::SpanId;
+use opentelemetry_sdk::trace::SpanData;
+
+use super::inbox::{Chunk, Content, ids};
+use super::{Queue, Stage, State};
+use crate::export::encoder::Encoded;
+
+/// What waits in memory for the network. The rest of an outage is only on disk.
+const READY_BYTES: usize = 16 << 20;
+
+pub(super) struct Journaled {
+    pub(super) thread: Thread,
+    ready: VecDeque<(Range<u64>, Encoded)>,
+    pub(super) ready_bytes: usize,
+    /// The serial numbers that have been written.
+    pub(super) stored: Vec<Range<u64>>,
+    /// Those that were refused since the journal last asked.
+    pub(super) refused: Vec<Range<u64>>,
+    /// It has yet to look for spans to recover.
+    pub(super) is_starting: bool,
+    pub(super) is_closed: bool,
+}
+
+impl Journaled {
+    pub(super) fn pop(&mut self) -> Option<(Range<u64>, Encoded)> {
+        self.ready.pop_front().inspect(|(_, request)| self.ready_bytes -= size(request))
+    }
+
+    fn note_stored(&mut self, serials: Range<u64>) {
+        match self.stored.last_mut() {
+            Some(last) if last.end == serials.start => last.end = serials.end,
+            _ => self.stored.push(serials),
+        }
+    }
+}
+
+fn size(request: &Encoded) -> usize {
+    request.as_ref().map_or(0, |request| request.len())
+}
+
+/// Spans that have ended, as one request.
+pub(in crate::export) struct Ended {
+    pub(in crate::export) serials: Range<u64>,
+    pub(in crate::export) request: Encoded,
+    pub(in crate::export) ids: Vec<SpanId>,
+}
+
+impl Queue {
+    /// From now on spans go by way of `thread`. Returns false if another has that job.
+    pub(in crate::export) fn route_through(&self, thread: Thread) -> bool {
+        let mut state = self.state.lock();
+        let is_first = state.journal.is_none();
+        state.journal.get_or_insert(Journaled {
+            thread,
+            ready: VecDeque::new(),
+            ready_bytes: 0,
+            stored: Vec::new(),
+            refused: Vec::new(),
+            is_starting: true,
+            is_closed: false,
+        });
+        is_first
+    }
+
+    /// Takes up to `chunks` from the inbox, with the one that is not full.
+    pub(in crate::export) fn take_ended(&self, chunks: usize) -> Vec<Ended> {
+        let mut state = self.state.lock();
+        state.inbox.seal();
+        let taken: Vec<_> = std::iter::from_fn(|| state.inbox.pop()).take(chunks).collect();
+        self.changed.notify_all();
+        drop(state);
+        let encode = |(Chunk { serials, content }, _)| match content {
+            Content::Spans { spans, .. } => {
+                Ended { serials, ids: ids(&spans), request: self.encoder.encode(spans) }
+            }
+            Content::Encoded(request, ids) => Ended { serials, request, ids },
+        };
+        taken.into_iter().map(encode).collect()
+    }
+
+    pub(in crate::export) fn encode(&self, span: SpanData) -> Encoded {
+        self.encoder.encode(vec![span])
+    }
+
+    pub(in crate::export) fn note_stored(&self, serials: Range<u64>) {
+        self.with_journal(|journal| journal.note_stored(serials));
+    }
+
+    /// Counts in what a process that has died left, and returns the first serial number of it.
+    pub(in crate::export) fn admit_recovered(&self, spans: u64) -> Option<u64> {
+        let mut state = self.state.lock();
+        let State { stage, inbox, ledger, journal, .. } = &mut *state;
+        let journal = journal.as_mut().filter(|_| *stage < Stage::Closed)?;
+        // The spans of a chunk are numbered in a row.
+        inbox.seal();
+        let first = ledger.admit_recovered(spans);
+        journal.note_stored(first..first + spans);
+        Some(first)
+    }
+
+    pub(in crate::export) fn wants_more(&self) -> bool {
+        self.state.lock().bytes_to_send() < READY_BYTES.min(self.limit / 2)
+    }
+
+    pub(in crate::export) fn send(&self, serials: Range<u64>, request: Encoded) {
+        self.with_journal(|journal| {
+            journal.ready_bytes += size(&request);
+            journal.ready.push_back((serials, request));
+        });
+        self.wake_worker.notify_one();
+    }
+
+    /// Calls `ask` with a test of whether spans are settled, and with those refused since last time.
+    pub(in crate::export) fn with_answers(
+        &self,
+        ask: impl FnOnce(&dyn Fn(&Range<u64>) -> bool, &[Range<u64>]),
+    ) {
+        let mut state = self.state.lock();
+        let State { ledger, journal: Some(journal), .. } = &mut *state else { return };
+        ask(&|serials| ledger.unsettled_in(serials) == 0, &std::mem::take(&mut journal.refused));
+        journal.stored.retain(|serials| ledger.unsettled_in(serials) > 0);
+    }
+
+    pub(in crate::export) fn is_closed(&self) -> bool {
+        self.state.lock().stage >= Stage::Closed
+    }
+
+    pub(in crate::export) fn journal_started(&self) {
+        self.with_journal(|journal| journal.is_starting = false);
+    }
+
+    /// Closes the queue too, if the journal's thread has died before that.
+    pub(in crate::export) fn journal_gone(&self) {
+        self.with_journal(|journal| (journal.is_starting, journal.is_closed) = (false, true));
+        self.advance(&mut self.state.lock(), Stage::Closed);
+    }
+
+    fn with_journal(&self, change: impl FnOnce(&mut Journaled)) {
+        self.state.lock().journal.as_mut().map(change);
+        self.changed.notify_all();
+    }
+}
