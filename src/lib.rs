@@ -57,6 +57,8 @@ mod backend;
 pub mod cli;
 #[cfg(feature = "report")]
 mod input;
+#[cfg(all(feature = "cli", unix))]
+mod mcp;
 #[cfg(feature = "report")]
 mod render;
 #[cfg(feature = "report")]

@@ -56,6 +56,8 @@ pub(crate) mod attr {
     pub(crate) const CORRELATION: &str = "phasetrace.correlation";
     pub(crate) const UNVERIFIED: &str = "phasetrace.unverified";
     pub(crate) const RECOVERED: &str = "phasetrace.recovered";
+    pub(crate) const JOINED: &str = "phasetrace.joined";
+    pub(crate) const DERIVED: &str = "phasetrace.derived";
     pub(crate) const OPEN_MS: &str = "phasetrace.open_ms";
     pub(crate) const QUIET_MS: &str = "phasetrace.quiet_ms";
     pub(crate) const METADATA: &str = "phasetrace.metadata";
@@ -64,6 +66,11 @@ pub(crate) mod attr {
     pub(crate) const EXCEPTION_TYPE: &str = "exception.type";
     pub(crate) const SPAN_KIND: &str = "phasetrace.span.kind";
     pub(crate) const CAUSE: &str = "phasetrace.cause";
+    pub(crate) const MCP_METHOD: &str = "mcp.method.name";
+    pub(crate) const MCP_VERSION: &str = "mcp.protocol.version";
+    pub(crate) const RPC_ID: &str = "jsonrpc.request.id";
+    pub(crate) const RPC_STATUS: &str = "rpc.response.status_code";
+    pub(crate) const TRANSPORT: &str = "network.transport";
     pub(crate) const SERVICE: &str = "service.name";
     pub(crate) const INSTANCE: &str = "service.instance.id";
 }

@@ -3,9 +3,10 @@
 import unittest
 from typing import Any
 
-import hosts
 from shipped import dashboard_queries, fill
 from stack import Stack, eventually, get
+
+import hosts
 
 
 def download(status: str, seconds: int) -> dict[str, Any]:
@@ -20,7 +21,7 @@ class Stuck(unittest.TestCase):
         self.stack.start_prometheus()
         self.stack.start_jaeger()
 
-    def shown(self, column: str) -> Any:
+    def shown(self, column: str) -> dict[tuple[str, ...], float]:
         query = dashboard_queries("promql")["Open now", column]
         return self.stack.query(fill(query, service=".*"))
 

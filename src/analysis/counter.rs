@@ -11,6 +11,9 @@ use crate::spans::{Filter, Inventory, Span, SpanKey, Trace};
 /// How many of the slowest runs, and of the failed ones, a page draws.
 const EXAMPLES: usize = 5;
 
+const JOINED_CALLS: &str =
+    "calls that went under a `traceparent` are not in the calls and the tool time of their runs";
+
 #[derive(Debug, Default)]
 pub(super) struct Counter {
     pub(super) filter: Filter,
@@ -20,6 +23,8 @@ pub(super) struct Counter {
     rollup: Rollup,
     groups: Groups,
     has_selected: bool,
+    /// Whether a call was not in the trace of its run, whose figures then lack it.
+    has_joined_calls: bool,
     /// Set if runs are wanted in place of figures.
     runs: Option<Top<RunRow>>,
     /// Set if charts are wanted.
@@ -56,6 +61,7 @@ impl Counter {
 
     /// A span that the filter refuses is still a part of its parent's time.
     pub(super) fn count(&mut self, span: &Span, parent: Option<SpanKey>) {
+        self.has_joined_calls |= span.joined;
         let rolled = self.rollup.add(span, parent);
         if self.filter.matches(span) {
             self.has_selected = true;
@@ -65,6 +71,7 @@ impl Counter {
 
     pub(super) fn count_trace(&mut self, mut trace: Trace) {
         trace.inherit(&self.keys);
+        self.has_joined_calls |= trace.spans.iter().any(|span| span.joined);
         if self.runs.is_none() {
             self.rollup.clear();
             trace.counted().for_each(|(span, owner)| self.count(span, owner));
@@ -87,6 +94,10 @@ impl Counter {
 
     pub(super) fn into_report(self, partial: Vec<String>) -> Report {
         let mut report = self.groups.into_report(partial);
+        let splits_runs = report.agents.iter().any(|agent| !agent.total.is_zero());
+        if self.has_joined_calls && (splits_runs || self.runs.is_some()) {
+            report.partial.push(JOINED_CALLS.to_owned());
+        }
         if self.has_selected {
             report.unmatched = self.inventory.unmatched();
         } else {
@@ -97,8 +108,8 @@ impl Counter {
     }
 
     pub(super) fn into_runs(mut self, partial: Vec<String>) -> RunList {
-        let (total, runs) =
-            self.runs.take().map(|it| (it.total, it.into_kept())).unwrap_or_default();
+        let top = self.runs.replace(Top::new(RunQuery::new()));
+        let (total, runs) = top.map(|it| (it.total, it.into_kept())).unwrap_or_default();
         let Report { partial, why_empty, mut unmatched, .. } = self.into_report(partial);
         unmatched.extend(why_empty);
         RunList { runs, total, partial, unmatched }

@@ -162,7 +162,7 @@ impl Tally {
     fn count_in_order(&mut self, mut span: Span) {
         self.admit(&mut span);
         if !self.counter.needs_traces() {
-            return self.counter.count(&span, span.parent_key());
+            return self.counter.count(&span, span.parent_key().filter(|_| !span.joined));
         }
         if self.is_spooling {
             return self.spool.push(span);

@@ -8,6 +8,8 @@ mod files;
 mod follow;
 mod inputs;
 mod live;
+#[cfg(unix)]
+mod mcp;
 mod output;
 mod reading;
 mod recover;
@@ -43,6 +45,8 @@ pub fn main() -> ExitCode {
         Command::Runs(args) => runs::run(&args, &console),
         Command::Compare(args) => compare::run(&args, &console),
         Command::Top(args) => top::run(&args, &console),
+        #[cfg(unix)]
+        Command::Mcp(args) => mcp::run(&args, &console),
         Command::Recover(args) => recover::run(&args, &console),
         Command::Completions { shell } => {
             // It would panic on a closed pipe.

@@ -39,8 +39,12 @@ impl SinkArgs {
             .exporter(exporter.clone())
             .service_name(service.as_deref().unwrap_or(default_service))
             .capture_arguments(self.capture_args)
-            .limits(Limits { stall_after: self.stall_after, ..Limits::default() });
+            .limits(self.limits());
         self.journal.iter().fold(builder, Builder::journal)
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits { stall_after: self.stall_after, ..Limits::default() }
     }
 }
 

@@ -172,6 +172,9 @@ pub struct ToolStart {
     /// The call's arguments. They are exported only if the sink captures arguments.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub tool_args: Value,
+    /// A W3C `traceparent`. The call goes under that span, and links to its run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     /// When it happened.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "write::timestamp")]
     pub timestamp: Option<SystemTime>,
@@ -192,6 +195,7 @@ impl ToolStart {
             tool_use_id: tool_use_id.into(),
             tool_name: tool_name.into(),
             tool_args: Value::Null,
+            traceparent: None,
             timestamp: None,
             metadata: Value::Null,
         }
@@ -199,6 +203,7 @@ impl ToolStart {
 
     setters! {
         with_tool_args(tool_args: Value) = tool_args,
+        with_traceparent(traceparent: impl Into<String>) = Some(traceparent.into()),
         with_metadata(metadata: Value) = metadata,
     }
 }

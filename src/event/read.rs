@@ -294,6 +294,7 @@ impl<'a> Fields<'a> {
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
             tool_name: required!(self.tool_name as name),
             tool_args: self.tool_args.or(self.args).value(),
+            traceparent: self.traceparent.json().and_then(|json| name(json).ok()),
             metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))

@@ -22,6 +22,8 @@ pub(crate) struct Detail {
     pub(crate) truncated: bool,
     /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.
     pub(crate) unverified: bool,
+    /// Whether it is a call that went under a span of the host's, away from its run.
+    pub(crate) joined: bool,
 }
 
 #[derive(Default)]
@@ -54,6 +56,7 @@ impl Detail {
     #[inline]
     pub(crate) fn absorb_figures(&mut self, later: &mut Self) {
         self.unverified |= later.unverified;
+        self.joined |= later.joined;
         if let Some(mut model) = later.model.take() {
             model.provider = self.model.take().and_then(|start| start.provider).or(model.provider);
             self.model = Some(model);

@@ -69,10 +69,8 @@ impl Intake {
             Event::ToolError(error) => Some(self.tool_error(error, None)),
             Event::ToolStart(start) => {
                 let call = self.call_name(start.run_id, start.tool_use_id, start.tool_name);
-                Some(
-                    self.tool_start(call, &start.tool_args, start.metadata, None, start.timestamp)
-                        .0,
-                )
+                let (parent, at) = (self.parent(start.traceparent), start.timestamp);
+                Some(self.tool_start(call, &start.tool_args, start.metadata, parent, at).0)
             }
             Event::ToolEnd(end) => Some(self.tool_end(end)),
             Event::RunStart(start) => self.run_start(start, None, host()),
@@ -133,6 +131,7 @@ impl Intake {
             phase_id: phase_id.or(detail.phase_id),
             marker,
             step,
+            can_retry: true,
         };
         Some(input(progress.timestamp, Change::Progress(transition), detail))
     }
@@ -157,8 +156,32 @@ impl Intake {
         input(error.timestamp, Change::Error(ErrorReport { run_known, id_known, ..report }), detail)
     }
 
+    /// The end of a call that pairs by identity, with the detail that it has `gathered`.
+    pub(crate) fn guarded_end(
+        &self,
+        call: CallName,
+        end: Result<Outcome, Failure>,
+        gathered: &mut Detail,
+        secrets: &[Secret],
+        length: Nanos,
+    ) -> Input {
+        let length = Some(length);
+        let (change, mut detail) = match end {
+            Ok(outcome) => (
+                Change::CallEnd { call, ending: outcome.into(), message: None, length },
+                Detail::default(),
+            ),
+            Err(failure) => {
+                let (error, detail) = self.error(call, failure, secrets, length);
+                (Change::Error(error), detail)
+            }
+        };
+        detail.absorb(gathered, self.policy.limits.metadata_keys);
+        input(None, change, detail)
+    }
+
     /// The failure of a call that is known by its run and its id.
-    pub(crate) fn error(
+    fn error(
         &self,
         call: CallName,
         failure: Failure,
@@ -194,14 +217,15 @@ impl Intake {
         call: CallName,
         arguments: &Value,
         metadata: Value,
-        link: Option<SpanContext>,
+        host: Option<Host<SpanContext>>,
         timestamp: Option<SystemTime>,
     ) -> (Input, Vec<Secret>) {
-        let mut detail = Detail::default();
+        let joined = matches!(host, Some(Host::Join(_))) && !call.run.is_empty();
+        let mut detail = Detail { joined, ..Detail::default() };
         let secrets = self.learn_secrets(&call, arguments);
         self.policy.add_arguments(&mut detail, arguments, &secrets);
         self.policy.add_metadata(&mut detail, metadata, &secrets);
-        (input(timestamp, Change::CallStart { call, link }, detail), secrets)
+        (input(timestamp, Change::CallStart { call, host }, detail), secrets)
     }
 
     fn learn_secrets(&self, call: &CallName, arguments: &Value) -> Vec<Secret> {
@@ -265,8 +289,6 @@ impl Intake {
         if start.run_id.is_empty() {
             return self.reject(Anomaly::InvalidEvent);
         }
-        let given = start.traceparent.filter(|header| !header.is_empty());
-        let given = given.and_then(|header| self.traceparent(header));
         let name = |name: String| (!name.is_empty()).then(|| self.policy.name(name));
         let opening = RunOpening {
             run: self.policy.name(start.run_id),
@@ -276,7 +298,7 @@ impl Intake {
             },
             parent_run: start.parent_run_id.and_then(name),
             parent_call,
-            host: given.map(Host::Join).or(host),
+            host: self.parent(start.traceparent).or(host),
         };
         let mut detail = Detail::default();
         self.policy.add_metadata(&mut detail, start.metadata, &[]);
@@ -303,6 +325,11 @@ impl Intake {
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
         let [run, id, tool] = [self.policy.name(run), self.policy.name(id), self.policy.name(tool)];
         CallName { run, id, tool, guard: None, kind: CallKind::Tool }
+    }
+
+    /// The span that an event's `traceparent` puts it under.
+    pub(crate) fn parent(&self, header: Option<String>) -> Option<Host<SpanContext>> {
+        self.traceparent(header.filter(|header| !header.is_empty())?).map(Host::Join)
     }
 
     pub(crate) fn traceparent(&self, header: String) -> Option<SpanContext> {

@@ -58,6 +58,24 @@ impl Policy {
         }
     }
 
+    /// Adds attributes under their own keys.
+    #[cfg(all(feature = "cli", unix))]
+    pub(crate) fn add_attributes(
+        &self,
+        detail: &mut Detail,
+        attributes: Vec<opentelemetry::KeyValue>,
+    ) {
+        for mut attribute in attributes {
+            if let opentelemetry::Value::String(text) = &mut attribute.value
+                && text.as_str().len() > self.limits.name_bytes
+            {
+                (*text, detail.truncated) = (self.name(text.to_string()).into(), true);
+            }
+            let bit = super::detail::KeyBits::of(attribute.key.as_str());
+            detail.metadata.set(attribute, bit, usize::MAX);
+        }
+    }
+
     pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value, secrets: &[Secret]) {
         if self.capture_arguments && !arguments.is_null() {
             let (text, cut) = self.scrubber.json_text(arguments, secrets, self.limits.value_bytes);

@@ -147,7 +147,7 @@ impl Recorder for SpanRecorder {
         span.end_at(closing.end);
         span.outcome = Some(CompactString::const_new(closing.ending.outcome.as_str()));
         (span.inferred, span.truncated) = (closing.inferred, detail.truncated);
-        span.unverified = closing.unverified;
+        (span.unverified, span.joined) = (closing.unverified, detail.joined);
         span.ambiguous = closing.correlation == Some(Correlation::Ambiguous);
         span.unmatched = closing.correlation == Some(Correlation::Unmatched);
         span.role = span.own_role();

@@ -70,7 +70,7 @@ impl<'a> Adapter<'a> {
 
     /// Starts a call from its run id, its own id and its tool, linked to the host's current span.
     pub(crate) fn guard_call(self, names: [String; 3], arguments: &Value) -> CallGuard {
-        let link = self.0.contain(|_| self.0.shared.host_spans.current());
+        let link = self.0.contain(|_| self.0.shared.host_spans.current()).map(Host::Link);
         CallGuard::start(self.0, names, arguments, Value::Null, link, None)
     }
 
@@ -79,7 +79,7 @@ impl<'a> Adapter<'a> {
         self.0.submit(|intake| {
             let (call, link) =
                 (intake.call_name(run, id, tool), self.0.shared.host_spans.current());
-            Some(intake.tool_start(call, arguments, Value::Null, link, None).0)
+            Some(intake.tool_start(call, arguments, Value::Null, link.map(Host::Link), None).0)
         });
     }
 

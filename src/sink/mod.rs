@@ -6,6 +6,8 @@ mod engine;
 mod error_hook;
 mod guards;
 mod host_spans;
+#[cfg(all(feature = "cli", unix))]
+pub(crate) mod observed;
 #[cfg(feature = "cli")]
 pub(crate) mod replay;
 mod shutdown;
@@ -104,9 +106,24 @@ impl Sink {
 
     /// Starts a call with an id or arguments, or outside any run.
     pub fn call(&self, start: ToolStart) -> CallGuard {
-        let ToolStart { run_id, tool_use_id, tool_name, tool_args, metadata, timestamp } = start;
+        let ToolStart {
+            run_id,
+            tool_use_id,
+            tool_name,
+            tool_args,
+            traceparent,
+            metadata,
+            timestamp,
+        } = start;
         let names = [run_id, tool_use_id, tool_name];
-        CallGuard::start(self, names, &tool_args, metadata, None, timestamp)
+        CallGuard::start(
+            self,
+            names,
+            &tool_args,
+            metadata,
+            self.intake().parent(traceparent),
+            timestamp,
+        )
     }
 
     /// Starts a model call with an id, a provider or metadata.

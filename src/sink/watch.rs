@@ -10,7 +10,7 @@ use opentelemetry_sdk::trace::SdkTracer;
 use super::{Engine, Sink};
 use crate::OpenWork;
 use crate::clock::{Nanos, nanos};
-use crate::names::short_key;
+use crate::names::{attr, short_key};
 use crate::telemetry::{Notice, OpenSpan, observe_open};
 use crate::timeline::{Cursor, Open};
 
@@ -53,6 +53,7 @@ fn describe(span: &OpenSpan, open: Open<'_>) -> OpenWork {
     let pairs = span
         .latest_metadata()
         .iter()
+        .filter(|it| it.key.as_str().starts_with(attr::METADATA))
         .map(|it| format!("{}={}", short_key(it.key.as_str()), it.value));
     let mut progress = pairs.collect::<Vec<_>>().join(" ");
     progress.truncate(progress.floor_char_boundary(PROGRESS_BYTES));

@@ -60,6 +60,7 @@ impl Span {
             attr::INFERRED => flag(self.inferred),
             attr::LATE => flag(self.late),
             attr::TRUNCATED => flag(self.truncated),
+            attr::JOINED => flag(self.joined),
             attr::UNVERIFIED => flag(self.unverified),
             attr::RECOVERED => flag(self.recovered),
             attr::OPERATION if self.is_ours() => match self.role {

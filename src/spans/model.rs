@@ -55,6 +55,8 @@ pub struct Span {
     pub(crate) late: bool,
     pub(crate) truncated: bool,
     pub(crate) unverified: bool,
+    /// A call that is under a span of the host's, and so not in its run's trace.
+    pub(crate) joined: bool,
     pub(crate) recovered: bool,
     /// Set for a notice: how long its parent had been open, and how long quiet.
     pub(crate) open_ms: Option<[u64; 2]>,
@@ -236,6 +238,7 @@ impl Span {
             late: false,
             truncated: false,
             unverified: false,
+            joined: false,
             recovered: false,
             open_ms: None,
             ambiguous: false,
@@ -296,6 +299,7 @@ impl Span {
             attr::INFERRED => self.inferred = attribute.text() == "true",
             attr::LATE => self.late = attribute.text() == "true",
             attr::TRUNCATED => self.truncated = attribute.text() == "true",
+            attr::JOINED => self.joined = attribute.text() == "true",
             attr::UNVERIFIED => self.unverified = attribute.text() == "true",
             attr::RECOVERED => self.recovered = attribute.text() == "true",
             key @ (attr::OPEN_MS | attr::QUIET_MS) => {

@@ -141,6 +141,7 @@ struct Stored {
     late: bool,
     truncated: bool,
     unverified: bool,
+    joined: bool,
     recovered: bool,
     open_ms: Option<[u64; 2]>,
     ambiguous: bool,

@@ -87,7 +87,7 @@ impl Ended {
     fn complete(&mut self) {
         let OpenSpan { sdk, contents: Contents { detail, progress, .. }, .. } = &mut *self.span;
         sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
-        let is_flagged = self.inferred || detail.truncated || detail.unverified;
+        let is_flagged = self.inferred || detail.truncated || detail.unverified || detail.joined;
         if is_flagged || detail.texts.is_some() || detail.model.is_some() {
             sdk.set_attributes(gathered(detail, self.inferred));
         }
@@ -129,6 +129,7 @@ fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item = KeyValue
         (attr::INFERRED, is_inferred),
         (attr::TRUNCATED, detail.truncated),
         (attr::UNVERIFIED, detail.unverified),
+        (attr::JOINED, detail.joined),
     ];
     let flags = flags.into_iter().filter(|flag| flag.1).map(|(key, _)| KeyValue::new(key, true));
     let texts = detail.texts.iter().flat_map(|texts| {

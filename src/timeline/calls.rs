@@ -6,8 +6,8 @@ use super::call_index::Listing;
 use super::endings::Until;
 use super::state::{Call, CallKey, CallState, Place, Restart, RunKey};
 use super::{
-    CallIdentity, CallKind, CallName, Correlation, Ending, Name, Nanos, Opening, Recorder, Step,
-    Subject, Time, Timeline, Transition,
+    CallIdentity, CallKind, CallName, Correlation, Ending, Host, Name, Nanos, Opening, Recorder,
+    Step, Subject, Time, Timeline, Transition,
 };
 use crate::Anomaly;
 use crate::event::Outcome;
@@ -16,7 +16,7 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn start_call(
         &mut self,
         name: &CallName,
-        link: Option<R::Handle>,
+        host: Option<Host<R::Handle>>,
         time: Time,
         detail: &mut R::Detail,
     ) -> RunKey {
@@ -24,7 +24,7 @@ impl<R: Recorder> Timeline<R> {
         let at = self.runs[run].time_of(time);
         let known = self.runs[run].find_by_id(name).map(|key| self.restart_call(key));
         if let Some(key) = known.filter(|&key| may_repeat_start(&self.calls[key], name, time)) {
-            let restart = Restart { name: name.clone(), at, link, detail: std::mem::take(detail) };
+            let restart = Restart { name: name.clone(), at, host, detail: std::mem::take(detail) };
             self.calls[key].restart = Some(Box::new(restart));
             self.reschedule_call(key);
             self.note_activity(Place { run, call: None }, at);
@@ -47,7 +47,7 @@ impl<R: Recorder> Timeline<R> {
                 self.recorder.count(Anomaly::Duplicate);
                 key
             }
-            (None, _) => self.open_call(run, name, at, time, link.as_ref()),
+            (None, _) => self.open_call(run, name, at, time, host.as_ref()),
         };
         self.announce(key, detail);
         run
@@ -61,6 +61,22 @@ impl<R: Recorder> Timeline<R> {
         }
         let (run, anchor) = (call.run, call.anchor);
         self.note_activity(Place { run, call: Some(key) }, anchor);
+    }
+
+    pub(super) fn heartbeat(
+        &mut self,
+        name: &CallName,
+        marker: Nanos,
+        detail: &mut R::Detail,
+    ) -> Option<RunKey> {
+        let run = self.find_run(&name.run, name.key())?;
+        let key = self.runs[run].find_call(name)?;
+        let at = self.calls[key].time_at(marker);
+        if let CallState::Open(span) = &mut self.calls[key].state {
+            self.recorder.progress(span, at, detail);
+            self.note_activity(Place { run, call: Some(key) }, at);
+        }
+        Some(run)
     }
 
     /// The call that an event is about, given the `dispatch` that it implies, if any. A second
@@ -82,7 +98,7 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn restart_call(&mut self, key: CallKey) -> CallKey {
         let Some(mut restart) = self.calls[key].restart.take() else { return key };
         let (run, at) = (self.calls[key].run, restart.at);
-        let key = self.open_call(run, &restart.name, at, Time::Stamped(at), restart.link.as_ref());
+        let key = self.open_call(run, &restart.name, at, Time::Stamped(at), restart.host.as_ref());
         self.announce(key, &mut restart.detail);
         key
     }
@@ -185,9 +201,9 @@ impl<R: Recorder> Timeline<R> {
         name: &CallName,
         anchor: Nanos,
         opened: Time,
-        link: Option<&R::Handle>,
+        host: Option<&Host<R::Handle>>,
     ) -> CallKey {
-        self.open_call_in(Place { run: run_key, call: None }, name, anchor, opened, link)
+        self.open_call_in(Place { run: run_key, call: None }, name, anchor, opened, host)
     }
 
     pub(super) fn open_call_in(
@@ -196,7 +212,7 @@ impl<R: Recorder> Timeline<R> {
         name: &CallName,
         anchor: Nanos,
         opened: Time,
-        link: Option<&R::Handle>,
+        host: Option<&Host<R::Handle>>,
     ) -> CallKey {
         // Its id, or its key, may now mean this call.
         self.recent = None;
@@ -218,6 +234,11 @@ impl<R: Recorder> Timeline<R> {
         let (parent, late) = match caller.map(|caller| &self.calls[caller]) {
             Some(caller) => (Some(&caller.handle), !caller.is_open()),
             None => (run.handle.as_ref(), run.has_ended()),
+        };
+        let (parent, link) = match host {
+            Some(Host::Join(host)) => (Some(host), parent),
+            Some(Host::Link(host)) => (parent, Some(host)),
+            None => (parent, None),
         };
         let span = self.recorder.open(Opening {
             subject: match name.kind {

@@ -27,7 +27,13 @@ pub(crate) enum Change<H> {
     },
     CallStart {
         call: CallName,
-        link: Option<H>,
+        host: Option<Host<H>>,
+    },
+    /// An open call is alive, in no phase.
+    #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only MCP has these"))]
+    Heartbeat {
+        call: CallName,
+        marker: Nanos,
     },
     /// `message` is a digest of its error, if it came with one.
     CallEnd {
@@ -116,10 +122,19 @@ pub(crate) enum Certainty {
     Presumed,
 }
 
-/// How a run relates to the host's span.
+/// How a run or a call relates to the host's span.
 pub(crate) enum Host<H> {
     Link(H),
     Join(H),
+}
+
+impl<H> Host<H> {
+    pub(super) fn map<T>(&self, convert: impl FnOnce(&H) -> T) -> Host<T> {
+        match self {
+            Self::Link(span) => Host::Link(convert(span)),
+            Self::Join(span) => Host::Join(convert(span)),
+        }
+    }
 }
 
 pub(crate) struct Transition {
@@ -131,6 +146,8 @@ pub(crate) struct Transition {
     /// `None` if it is timed by its timestamp.
     pub(crate) marker: Option<Nanos>,
     pub(crate) step: Step,
+    /// Whether a phase that comes again is a retry, rather than the next round of a loop.
+    pub(crate) can_retry: bool,
 }
 
 pub(crate) enum Step {

@@ -141,9 +141,10 @@ impl<R: Recorder> Timeline<R> {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
             }
             Change::Conversation { run, id } => self.set_conversation(run, id, detail),
-            Change::CallStart { call, link } => {
-                Some(self.start_call(call, link.as_ref().map(R::adopt), time, detail))
+            Change::CallStart { call, host } => {
+                Some(self.start_call(call, host.as_ref().map(|it| it.map(R::adopt)), time, detail))
             }
+            Change::Heartbeat { call, marker } => self.heartbeat(call, *marker, detail),
             Change::CallEnd { call, ending, message, length } => {
                 Some(self.report_call_end(call, ending, *message, *length, time, detail))
             }

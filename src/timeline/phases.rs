@@ -218,18 +218,19 @@ impl<R: Recorder> Pairing<'_, R> {
 
     /// Opens the next attempt at `marker`, and returns its index.
     fn open(&mut self, marker: Nanos, inferred: bool) -> usize {
-        let Transition { guard, phase_id: id, ref phase, .. } = *self.transition;
-        let attempt = self.phase.attempts.wrapping_add(1);
+        let Transition { guard, phase_id: id, ref phase, can_retry, .. } = *self.transition;
+        let earlier = self.phase.attempts;
+        let (attempt, round) = if can_retry { (earlier.wrapping_add(1), 0) } else { (1, earlier) };
         let span = self.recorder.open(Opening {
             subject: Subject::Phase { call: self.call, phase, attempt },
             parent: Some(self.parent),
             links: &[],
             start: self.anchor.saturating_add(marker),
-            tie_break: self.tie_break,
+            tie_break: self.tie_break.wrapping_add(round),
             late: self.late,
         });
         *self.open_attempts += 1;
-        self.phase.attempts = attempt;
+        self.phase.attempts = earlier.wrapping_add(1);
         if inferred {
             self.recorder.count(Anomaly::InferredStart);
         }

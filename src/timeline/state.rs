@@ -186,7 +186,7 @@ pub(super) struct Call<R: Recorder> {
 pub(super) struct Restart<R: Recorder> {
     pub(super) name: CallName,
     pub(super) at: Nanos,
-    pub(super) link: Option<R::Handle>,
+    pub(super) host: Option<super::Host<R::Handle>>,
     pub(super) detail: R::Detail,
 }
 

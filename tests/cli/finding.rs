@@ -92,3 +92,25 @@ fn tempo_is_asked_which_tools_and_services_it_has() {
     let ran = report.args(["--until", "2026-01-02", "--tool", "u", "--service", "shpo"]).run();
     assert!(ran.err.ends_with("; the tools are `t`; the services are `shop`\n"), "{}", ran.err);
 }
+
+#[test]
+fn a_call_under_a_traceparent_counts_for_its_tool_and_its_run_says_that_it_lacks_it() {
+    let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    let call = format!("tool_start c t=0 traceparent={parent}; tool_end c t=5");
+    let whole = json_lines(&format!("run_start t=0; {call}; run_end t=9"));
+    let stored = phasetrace(&["export", "--out", "-"]).feed(&whole).ok();
+    assert_eq!(
+        crate::support::Trace::from_otlp_json(&stored).one("execute_tool t").trace_id,
+        parent[3..35]
+    );
+    for (input, command) in
+        [(&whole, "report"), (&whole, "runs"), (&stored, "report"), (&stored, "runs")]
+    {
+        assert!(
+            answered(&[command], input)["partial"][0].as_str().unwrap().contains("traceparent")
+        );
+    }
+    // An inferred run has no time to split.
+    let report = answered(&["report"], &json_lines(&call));
+    assert_eq!((&report["tools"][0]["total_ms"], &report["partial"]), (&json!(5), &json!([])));
+}

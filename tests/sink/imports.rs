@@ -8,7 +8,7 @@ use regex::Regex;
 
 /// A module may import only from those before it.
 const ORDER: &str = "names limits open_work clock printable warning anomaly traceparent scrub http event \
-    timeline ids intake telemetry export pipeline sink hosts \
+    timeline ids intake telemetry export pipeline sink hosts mcp \
     spans input replay backend analysis render report cli";
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -11,6 +11,8 @@ use clap_complete::Shell;
 pub(super) use self::reading::{
     CompareArgs, Format, ReportArgs, RunsArgs, ShowArgs, ShowFormat, TopArgs, TopFormat,
 };
+#[cfg(unix)]
+pub(super) use self::sending::McpArgs;
 pub(super) use self::sending::{DestinationArgs, ExportArgs, RecoverArgs, SinkArgs};
 pub(super) use self::source::{InputArgs, SecretArgs, SourceArgs};
 
@@ -56,6 +58,9 @@ pub(super) enum Command {
     Top(TopArgs),
     /// Pair events into spans, and send them by OTLP or write them to a file
     Export(ExportArgs),
+    /// Run an MCP server, and trace the tool calls that pass between it and its client
+    #[cfg(unix)]
+    Mcp(McpArgs),
     /// Deliver what processes that have died left in a journal
     Recover(RecoverArgs),
     /// Print the id of a run's trace

@@ -67,6 +67,36 @@ pub(in crate::cli) struct ExportArgs {
     pub(in crate::cli) give_up_after: Duration,
 }
 
+#[cfg(unix)]
+#[derive(Args)]
+#[command(after_help = "\
+Put it in front of the server's command in the client's settings. Here --out appends. Most clients
+pass no OTEL_* variable on, so use flags. The exit status is the server's.
+
+Examples:
+  phasetrace mcp --out /tmp/spans.jsonl -- npx -y @modelcontextprotocol/server-everything
+  phasetrace mcp --endpoint http://localhost:4318 --service search -- python server.py")]
+pub(in crate::cli) struct McpArgs {
+    #[command(flatten)]
+    pub(in crate::cli) destination: DestinationArgs,
+    #[command(flatten)]
+    pub(in crate::cli) sink: SinkArgs,
+    #[command(flatten)]
+    pub(in crate::cli) secrets: super::SecretArgs,
+    /// The run of every call [default: the client's turn, conversation or session, or the connection]
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub(in crate::cli) run_id: Option<String>,
+    /// A progress message that matches begins the phase that its first group names. Repeat it for more
+    #[arg(long, value_name = "REGEX")]
+    pub(in crate::cli) phase_pattern: Vec<regex::Regex>,
+    /// Make no phases of progress messages, and ask for none
+    #[arg(long, conflicts_with = "phase_pattern")]
+    pub(in crate::cli) no_phases: bool,
+    /// The server's command and its arguments
+    #[arg(value_name = "COMMAND", required = true, last = true)]
+    pub(in crate::cli) command: Vec<std::ffi::OsString>,
+}
+
 #[derive(Args)]
 #[command(after_help = "\
 The journals of live processes are left alone. The standard OTEL_* variables apply.

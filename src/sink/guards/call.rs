@@ -13,9 +13,9 @@ use super::{GuardEnd, ModelGuard, PhaseGuard, RunGuard, guard_methods};
 use crate::Sink;
 use crate::clock::nanos;
 use crate::event::{ModelStart, RunStart};
-use crate::intake::{Detail, input};
+use crate::intake::Detail;
 use crate::scrub::Secret;
-use crate::timeline::{CallName, Change, GuardId};
+use crate::timeline::{CallName, GuardId, Host};
 
 /// An open call. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
 ///
@@ -44,13 +44,13 @@ pub(in crate::sink) struct GuardedCall {
 }
 
 impl CallGuard {
-    /// Starts a call from its run id, its own id and its tool, linked to a span of the host's.
+    /// Starts a call from its run id, its own id and its tool.
     pub(in crate::sink) fn start(
         sink: &Sink,
         [run_id, id, tool]: [String; 3],
         arguments: &Value,
         metadata: Value,
-        link: Option<SpanContext>,
+        host: Option<Host<SpanContext>>,
         timestamp: Option<SystemTime>,
     ) -> Self {
         let guard = Some(GuardId::unique());
@@ -59,7 +59,7 @@ impl CallGuard {
         sink.submit(|intake| {
             let start;
             (start, secrets) =
-                intake.tool_start(name.clone(), arguments, metadata, link, timestamp);
+                intake.tool_start(name.clone(), arguments, metadata, host, timestamp);
             Some(start)
         });
         let call = GuardedCall { sink: sink.clone(), name, started, secrets, run_id };
@@ -101,20 +101,13 @@ impl CallGuard {
 
     fn report(&self, end: GuardEnd) {
         let call = &self.phases.0;
-        let (name, length) = (call.name.clone(), Some(nanos(call.started.elapsed())));
-        call.sink.submit(|intake| {
-            let (change, mut detail) = match end {
-                GuardEnd::Outcome(outcome) => (
-                    Change::CallEnd { call: name, ending: outcome.into(), message: None, length },
-                    Detail::default(),
-                ),
-                GuardEnd::Failed(failure) => {
-                    let (error, detail) = intake.error(name, failure, &call.secrets, length);
-                    (Change::Error(error), detail)
-                }
-            };
-            detail.absorb(&mut self.metadata.lock(), intake.policy.limits.metadata_keys);
-            Some(input(None, change, detail))
+        let (name, length) = (call.name.clone(), nanos(call.started.elapsed()));
+        let end = match end {
+            GuardEnd::Outcome(outcome) => Ok(outcome),
+            GuardEnd::Failed(failure) => Err(failure),
+        };
+        call.sink.submit(|it| {
+            Some(it.guarded_end(name, end, &mut self.metadata.lock(), &call.secrets, length))
         });
     }
 }

@@ -89,6 +89,7 @@ impl PhaseGuard {
                 phase_id: None,
                 marker: Some(marker),
                 step: step(&mut detail),
+                can_retry: true,
             };
             Some(input(None, Change::Progress(transition), detail))
         });

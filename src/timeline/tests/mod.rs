@@ -152,6 +152,7 @@ fn call(run: &str, id: &str) -> CallName {
 
 fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Change<usize> {
     Change::Progress(Transition {
+        can_retry: true,
         call,
         phase: phase.into(),
         guard: None,
@@ -210,7 +211,7 @@ fn what_is_under_way_waits_an_hour() {
 fn one_stuck_call_ends_while_its_run_goes_on() {
     let mut world = World::live();
     world.send(run_start("r", None)).send(step(call("r", "stuck"), "a", Step::Started, 0));
-    world.wait(50 * MINUTE).send(Change::CallStart { call: call("r", "next"), link: None });
+    world.wait(50 * MINUTE).send(Change::CallStart { call: call("r", "next"), host: None });
     assert_eq!(world.wait(10 * MINUTE).closed(), ["a unfinished 0ms", "stuck unfinished 0ms"]);
 }
 

@@ -40,7 +40,7 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
                 [Certainty::Reported, Certainty::Presumed][other % 2],
             );
         }
-        2 => return Change::CallStart { call, link: None },
+        2 => return Change::CallStart { call, host: None },
         3 => {
             return Change::CallEnd {
                 call,
@@ -69,6 +69,7 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
     let marker = (guard.is_some() || other % 5 > 0).then_some(number as Nanos * MS);
     let phase_id = (outcome % 4 == 0).then_some(outcome as u64 % 3);
     Change::Progress(Transition {
+        can_retry: true,
         call,
         phase: ["a", "b"][phase % 2].into(),
         guard,

@@ -1,0 +1,187 @@
+//! `phasetrace mcp`: stands between a client and its server, where neither must notice it.
+
+mod relay;
+mod server;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use self::relay::{Line, Relay};
+use self::server::Server;
+use super::args::McpArgs;
+use super::{Console, Exit};
+use crate::export::Exporter;
+use crate::mcp::{Closing, Forward, Options, Session};
+use crate::{Limits, Sink};
+
+const DEFAULT_SERVICE: &str = "mcp";
+const SESSION_ID: &str = "CLAUDE_CODE_SESSION_ID";
+
+/// A machine may run many proxies, so each stays small.
+const QUEUE_BYTES: usize = 8 << 20;
+const REMEMBERED: usize = 256;
+
+/// Some clients kill a server 400 ms after SIGTERM. These two stay within that.
+const LAST_ANSWERS: Duration = Duration::from_millis(50);
+const DELIVERY: Duration = Duration::from_millis(250);
+
+const TICK: Duration = Duration::from_secs(1);
+
+/// What the main thread waits for.
+enum News {
+    Exited(io::Result<ExitStatus>),
+    /// The client wants the server to end, and may soon kill it.
+    Terminated,
+}
+
+struct Proxy {
+    session: Mutex<Session>,
+    sink: Sink,
+    console: Console,
+    is_client_leaving: AtomicBool,
+    is_finished: AtomicBool,
+}
+
+pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
+    console.relay_warnings("phasetrace::export");
+    let proxy = Arc::new(Proxy::new(args, console)?);
+    let (server, input, output) = Server::start(&args.command)?;
+    let (tell, news) = mpsc::channel();
+    let no_thread = |error| Exit::io("cannot start a thread", &error);
+
+    let [requests, responses, signals] = [(); 3].map(|()| Arc::clone(&proxy));
+    let answers = Relay::spawn(
+        output,
+        io::stdout(),
+        move |line| responses.server_sent(line),
+        server::close_standard_output,
+    );
+    let leaving = Arc::clone(&proxy);
+    let left = move || leaving.is_client_leaving.store(true, Ordering::Relaxed);
+    Relay::spawn(io::stdin(), input, move |line| requests.client_sent(line), left)
+        .map_err(no_thread)?;
+    let terminated = tell.clone();
+    let on_stop = move |is_final: bool| {
+        signals.is_client_leaving.store(true, Ordering::Relaxed);
+        let _ = is_final.then(|| terminated.send(News::Terminated));
+    };
+    let answers = answers.map_err(no_thread)?;
+    server
+        .supervise(on_stop, move |status| drop(tell.send(News::Exited(status))))
+        .map_err(no_thread)?;
+
+    let mut is_terminated = false;
+    let status = loop {
+        match news.recv_timeout(if is_terminated { LAST_ANSWERS } else { TICK }) {
+            Ok(News::Exited(status)) => {
+                break status.map_err(|error| Exit::io("the server", &error))?;
+            }
+            Ok(News::Terminated) => is_terminated = true,
+            Err(_) if is_terminated => proxy.finish(&Closing::ByClient),
+            Err(_) => drop(proxy.observe(|session, now| session.advance(now))),
+        }
+    };
+    let closing = match proxy.is_client_leaving.load(Ordering::Relaxed) {
+        true => Closing::ByClient,
+        false => Closing::ByServer(format!("the server ended with {status}")),
+    };
+    answers.drain();
+    server::close_standard_output();
+    proxy.finish(&closing);
+    server::exit_as(status)
+}
+
+impl Proxy {
+    fn new(args: &McpArgs, console: &Console) -> Result<Self, Exit> {
+        let builder = Exporter::builder().queue_limit(QUEUE_BYTES);
+        let exporter = match &args.destination.out {
+            Some(path) if path == "-" => {
+                return Err(Exit::usage("standard output is the client's: give --out a file"));
+            }
+            Some(path) => builder.writer(Appended(path.clone())).build().map_err(Exit::usage)?,
+            None => args.destination.exporter(builder)?,
+        };
+        let limits = Limits { remembered: REMEMBERED, ..args.sink.limits() };
+        let sink = args.sink.builder(&exporter, DEFAULT_SERVICE).limits(limits);
+        let sink = sink.scrubbing(args.secrets.scrubbing()).build().map_err(Exit::usage)?;
+        let options = Options {
+            run_id: args.run_id.clone(),
+            session_id: std::env::var(SESSION_ID).ok().filter(|id| !id.is_empty()),
+            phases: (!args.no_phases).then(|| args.phase_pattern.clone()),
+        };
+        Ok(Self {
+            session: Mutex::new(Session::new(sink.clone(), options)),
+            sink,
+            console: console.clone(),
+            is_client_leaving: AtomicBool::new(false),
+            is_finished: AtomicBool::new(false),
+        })
+    }
+
+    /// A fault of ours costs only what it would have recorded.
+    fn observe<T>(&self, work: impl FnOnce(&mut Session, Instant) -> T) -> Option<T> {
+        let now = Instant::now();
+        catch_unwind(AssertUnwindSafe(|| work(&mut self.session.lock(), now))).ok()
+    }
+
+    fn client_sent(&self, line: Line<'_>) -> Forward {
+        let forward = match line {
+            Line::Whole(bytes) => str::from_utf8(bytes)
+                .ok()
+                .and_then(|text| self.observe(|session, now| session.client_sent(text, now))),
+            Line::TooLong { .. } => {
+                self.console.warning("a message of the client's was too long to be traced");
+                None
+            }
+        };
+        forward.unwrap_or(Forward::Unchanged)
+    }
+
+    fn server_sent(&self, line: Line<'_>) -> Forward {
+        let text = String::from_utf8_lossy;
+        let forward = self.observe(|session, now| match line {
+            Line::Whole(bytes) => session.server_sent(&text(bytes), now),
+            Line::TooLong { head, tail } => {
+                session.server_sent_too_much(&text(head), &text(tail), now);
+                Forward::Unchanged
+            }
+        });
+        forward.unwrap_or(Forward::Unchanged)
+    }
+
+    /// Ends the open calls and delivers, once.
+    fn finish(&self, closing: &Closing) {
+        let has_had_calls = self.observe(|session, now| {
+            session.close(closing, now);
+            session.has_had_calls()
+        });
+        if has_had_calls != Some(false) && !self.is_finished.swap(true, Ordering::Relaxed) {
+            self.sink.shutdown(DELIVERY).unwrap_or_else(|error| self.console.warning(error));
+            self.console.anomalies(self.sink.stats().anomalies());
+        }
+    }
+}
+
+/// A file that is opened for each write, so that it is made only when there are spans, and can be
+/// shared and rotated.
+struct Appended(PathBuf);
+
+impl Write for Appended {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let file = File::options().append(true).create(true).open(&self.0);
+        file.and_then(|mut file| file.write(bytes))
+            .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.0.display())))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! Tasks: calls that go on after their response, and whose status the client then asks for.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Map;
+
+use super::call::{Call, End};
+use super::json::Object;
+use super::naming::Namer;
+use crate::Failure;
+use crate::event::Outcome;
+use crate::event::time::timestamp;
+
+/// What is known of a call's task.
+#[derive(Default)]
+pub(super) struct Task {
+    pub(super) has_begun: bool,
+    /// It is repeated by every poll.
+    message: Option<String>,
+    /// How and when it ended, while its result may still be fetched.
+    pub(super) settled: Option<(End, Duration)>,
+}
+
+impl Call {
+    /// Takes a task's status. Returns the call's end, if nothing more is to be learned of it.
+    pub(super) fn take_status(
+        &mut self,
+        status: &Object<'_>,
+        namer: Option<&mut Namer>,
+        seen: Duration,
+    ) -> Option<(End, Duration)> {
+        // A poll is late, but the server's own clock tells when it happened.
+        let time = |key| -> Option<SystemTime> { timestamp(&status.get(key).text()?).ok() };
+        let marker = || time("lastUpdatedAt")?.duration_since(time("createdAt")?).ok();
+        let at = marker().filter(|it| !it.is_zero()).map_or(seen, |marker| marker.min(seen));
+        let (state, message) = (status.get("status").text()?, status.get("statusMessage").text());
+        if state != "input_required" {
+            self.stop_waiting(None, &Ok(Outcome::Completed), None, at);
+        }
+        let (result, error) = (status.get("result").object(), status.get("error").object());
+        let end = match &*state {
+            "cancelled" => return Some((Ok(Outcome::Cancelled), at)),
+            "completed" | "failed" if !result.is_empty() || !error.is_empty() => {
+                return Some((self.end_by(&result, &error), at));
+            }
+            "completed" => Ok(Outcome::Completed),
+            "failed" => {
+                Err(Failure::new(message.unwrap_or_default()).with_error_type("task_failed"))
+            }
+            "input_required" => {
+                self.wait_for_input(status, at);
+                return None;
+            }
+            _ if self.task.settled.is_some() => return None,
+            _ => {
+                let is_news = message.is_some() && message != self.task.message;
+                let news =
+                    message.clone().filter(|_| is_news).map(|it| ("message".into(), it.into()));
+                self.task.message = message;
+                if is_news {
+                    self.progress(
+                        Map::from_iter(news),
+                        namer,
+                        marker().map_or(seen, |it| it.min(seen)),
+                    );
+                }
+                return None;
+            }
+        };
+        self.task.settled.get_or_insert((end, at));
+        None
+    }
+}

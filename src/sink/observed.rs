@@ -1,0 +1,157 @@
+//! Calls that happen in another process. Whoever observes them gives their times, as markers.
+
+use std::time::Duration;
+
+use opentelemetry::KeyValue;
+use serde_json::Value;
+
+use super::Sink;
+use crate::Failure;
+use crate::clock::nanos;
+use crate::event::{Outcome, ToolStart};
+use crate::intake::{Detail, Intake, input};
+use crate::scrub::Secret;
+use crate::timeline::{CallName, Change, Ending, GuardId, Step, Transition};
+
+/// Like a guard, it pairs by identity. Unlike one, it has to be ended.
+pub(crate) struct ObservedCall {
+    sink: Sink,
+    name: CallName,
+    /// From its arguments, which its messages may quote.
+    secrets: Vec<Secret>,
+    /// Goes to the span when it ends.
+    detail: Detail,
+}
+
+pub(crate) struct ObservedPhase {
+    name: String,
+    guard: GuardId,
+}
+
+impl ObservedCall {
+    pub(crate) fn start(sink: &Sink, start: ToolStart, attributes: Vec<KeyValue>) -> Self {
+        let ToolStart { run_id, tool_use_id, tool_name, tool_args, metadata, traceparent, .. } =
+            start;
+        let name = sink.intake().call_name(run_id, tool_use_id, tool_name);
+        let (name, mut secrets) = (CallName { guard: Some(GuardId::unique()), ..name }, Vec::new());
+        sink.submit(|intake| {
+            let mut start;
+            (start, secrets) = intake.tool_start(
+                name.clone(),
+                &tool_args,
+                metadata,
+                intake.parent(traceparent),
+                None,
+            );
+            intake.policy.add_attributes(&mut start.detail, attributes);
+            Some(start)
+        });
+        Self { sink: sink.clone(), name, secrets, detail: Detail::default() }
+    }
+
+    pub(crate) fn traceparent(&self) -> Option<String> {
+        crate::traceparent(&self.sink.context(|timeline| timeline.call_handle(&self.name)))
+    }
+
+    /// Text without secrets, for what becomes a name.
+    pub(crate) fn scrubbed(&self, text: &str) -> String {
+        let (mut text, policy) = (text.to_owned(), &self.sink.intake().policy);
+        policy.scrubber.clean(&mut text, &self.secrets, policy.limits.value_bytes);
+        text
+    }
+
+    pub(crate) fn set_metadata(&mut self, metadata: Value) {
+        self.sink.intake().policy.add_metadata(&mut self.detail, metadata, &self.secrets);
+    }
+
+    pub(crate) fn set_attribute(&mut self, attribute: KeyValue) {
+        self.sink.intake().policy.add_attributes(&mut self.detail, vec![attribute]);
+    }
+
+    /// Says that its outcome is a guess.
+    pub(crate) fn set_unverified(&mut self) {
+        self.detail.unverified = true;
+    }
+
+    /// A sign of life that belongs to no phase.
+    pub(crate) fn progress(&self, metadata: Value, at: Duration) {
+        self.sink.submit(|intake| {
+            let change = Change::Heartbeat { call: self.name.clone(), marker: nanos(at) };
+            Some(input(None, change, self.detail_of(intake, metadata)))
+        });
+    }
+
+    pub(crate) fn start_phase(
+        &self,
+        name: &str,
+        metadata: Value,
+        attributes: Vec<KeyValue>,
+        at: Duration,
+    ) -> ObservedPhase {
+        let name = self.sink.intake().policy.name(name.to_owned());
+        let phase = ObservedPhase { name, guard: GuardId::unique() };
+        self.transition(&phase, metadata, at, |intake, detail| {
+            intake.policy.add_attributes(detail, attributes);
+            Step::Started
+        });
+        phase
+    }
+
+    pub(crate) fn phase_progress(&self, phase: &ObservedPhase, metadata: Value, at: Duration) {
+        self.transition(phase, metadata, at, |_, _| Step::Running);
+    }
+
+    pub(crate) fn end_phase(
+        &self,
+        phase: ObservedPhase,
+        end: &Result<Outcome, Failure>,
+        metadata: Value,
+        at: Duration,
+    ) {
+        self.transition(&phase, metadata, at, |intake, detail| {
+            Step::Ended(match end.clone() {
+                Ok(outcome) => outcome.into(),
+                Err(failure) => Ending::failed(intake.describe_failure(
+                    detail,
+                    failure,
+                    (&self.name).into(),
+                    &self.secrets,
+                )),
+            })
+        });
+    }
+
+    pub(crate) fn end(mut self, end: Result<Outcome, Failure>, at: Duration) {
+        self.sink.submit(|intake| {
+            Some(intake.guarded_end(self.name, end, &mut self.detail, &self.secrets, nanos(at)))
+        });
+    }
+
+    fn transition(
+        &self,
+        phase: &ObservedPhase,
+        metadata: Value,
+        at: Duration,
+        step: impl FnOnce(&Intake, &mut Detail) -> Step,
+    ) {
+        self.sink.submit(|intake| {
+            let mut detail = self.detail_of(intake, metadata);
+            let transition = Transition {
+                call: self.name.clone(),
+                phase: phase.name.clone(),
+                guard: Some(phase.guard),
+                phase_id: None,
+                marker: Some(nanos(at)),
+                step: step(intake, &mut detail),
+                can_retry: false,
+            };
+            Some(input(None, Change::Progress(transition), detail))
+        });
+    }
+
+    fn detail_of(&self, intake: &Intake, metadata: Value) -> Detail {
+        let mut detail = Detail::default();
+        intake.policy.add_metadata(&mut detail, metadata, &self.secrets);
+        detail
+    }
+}
