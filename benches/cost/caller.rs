@@ -11,19 +11,19 @@ use crate::workload::{self, TRANSITIONS_PER_RUN};
 const TIMED_ROUNDS: usize = 300;
 const COUNTED_ROUNDS: usize = 20;
 
-/// When the events are made. It decides which of the allocator's paths frees them, and so the count.
-const ONE_BY_ONE: &str = "one-by-one";
-const IN_ADVANCE: &str = "in-advance";
+/// Whose instructions are counted. The process's include other threads, and making the events.
+const CALLER: &str = "caller";
+const PROCESS: &str = "process";
 
 pub(crate) fn run() {
     let contenders = SINKS.map(contender);
     println!("\n## Caller cost per transition\n");
-    println!("| Sink | Threads | p50 ns | p99 ns | mean ns | Instructions | Made in advance |");
+    println!("| Sink | Threads | p50 ns | p99 ns | mean ns | Instructions | Whole process |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
     for threads in [1, 2] {
         let first = threads * 10 * TIMED_ROUNDS;
         let times = rounds(&contenders, (threads, first..first + TIMED_ROUNDS), timed);
-        let counts = [ONE_BY_ONE, IN_ADVANCE].map(|making| column(threads, making));
+        let counts = [CALLER, PROCESS].map(|whose| column(threads, whose));
         for (index, sink) in SINKS.into_iter().enumerate() {
             let (transitions, totals): (Vec<_>, Vec<_>) = times[index].iter().cloned().unzip();
             let mut transitions = transitions.concat();
@@ -39,9 +39,13 @@ pub(crate) fn run() {
 }
 
 /// Each sink's instructions per transition, and their ratio to the SDK sink's.
-fn column(threads: usize, making: &str) -> [String; SINKS.len()] {
+fn column(threads: usize, whose: &str) -> [String; SINKS.len()] {
     let transitions = (threads * COUNTED_ROUNDS * RUNS_PER_ROUND * TRANSITIONS_PER_RUN) as f64;
-    let counts = SINKS.map(|sink| Some(instructions(sink, threads, making)? / transitions));
+    let counts = SINKS.map(|sink| {
+        let count = |rounds| instructions(sink, threads, whose, rounds);
+        let start_up = if whose == PROCESS { count(0)? } else { 0.0 };
+        Some((count(COUNTED_ROUNDS)? - start_up) / transitions)
+    });
     let of_sdk = counts[SINKS.iter().position(|&sink| sink == SDK).unwrap()];
     counts.map(|count| match count.zip(of_sdk) {
         Some((count, of_sdk)) => format!("{count:.0} ({:.2}x)", count / of_sdk),
@@ -70,26 +74,25 @@ fn counted(contender: &Contender, event: Event) {
     std::hint::black_box(());
 }
 
-pub(crate) fn be_counted(sink: &str, threads: usize, making: &str) {
+pub(crate) fn be_counted(sink: &str, threads: usize, counted_rounds: usize) {
     let contenders = [contender(sink)];
     // A warm-up that is not counted.
     rounds(&contenders, (threads, COUNTED_ROUNDS..COUNTED_ROUNDS + 1), timed);
-    rounds(&contenders, (threads, 0..COUNTED_ROUNDS), |contender, events| match making {
-        IN_ADVANCE => events.into_iter().for_each(|event| counted(contender, event)),
-        _ => one_by_one(&events).for_each(|event| counted(contender, event)),
+    rounds(&contenders, (threads, 0..counted_rounds), |contender, events| {
+        one_by_one(&events).for_each(|event| counted(contender, event));
     });
 }
 
 /// The profile stays, for `callgrind_annotate`.
-fn instructions(sink: &str, threads: usize, making: &str) -> Option<f64> {
+fn instructions(sink: &str, threads: usize, whose: &str, rounds: usize) -> Option<f64> {
     let name = sink.replace([' ', ','], "-");
-    let profile =
-        format!("{}/callgrind-{name}-{threads}-{making}.out", env!("CARGO_TARGET_TMPDIR"));
+    let profile = format!("{}/callgrind-{name}-{threads}-{whose}.out", env!("CARGO_TARGET_TMPDIR"));
     let output = crate::clean("valgrind")
-        .args(["--tool=callgrind", "--toggle-collect=cost::caller::counted*"])
+        .arg("--tool=callgrind")
+        .args((whose == CALLER).then_some("--toggle-collect=cost::caller::counted*"))
         .arg(format!("--callgrind-out-file={profile}"))
         .arg(std::env::current_exe().unwrap())
-        .args(["--count", sink, &threads.to_string(), making])
+        .args(["--count", sink, &threads.to_string(), &rounds.to_string()])
         .output()
         .ok()?;
     let log = String::from_utf8_lossy(&output.stderr);

@@ -20,11 +20,13 @@ use crate::workload::SPANS_PER_RUN;
 const FLOOR: &str = "only dropping the event";
 const OURS: &str = "phasetrace";
 const OURS_STOCK: &str = "phasetrace, stock processor";
+const OURS_JOURNAL: &str = "phasetrace, journal on";
 const OURS_METRICS: &str = "phasetrace, metrics on";
 pub(crate) const SDK: &str = "SDK spans by hand";
 const TRACING: &str = "tracing-opentelemetry by hand";
 const FASTRACE: &str = "fastrace by hand";
-pub(crate) const SINKS: [&str; 7] = [FLOOR, OURS, OURS_STOCK, OURS_METRICS, SDK, TRACING, FASTRACE];
+pub(crate) const SINKS: [&str; 8] =
+    [FLOOR, OURS, OURS_STOCK, OURS_JOURNAL, OURS_METRICS, SDK, TRACING, FASTRACE];
 
 pub(crate) struct Contender {
     pub(crate) record: Box<dyn Fn(Event) + Send + Sync>,
@@ -103,6 +105,9 @@ pub(crate) fn contender(name: &str) -> Contender {
         },
         OURS => ours(own_exporter(), None),
         OURS_STOCK => ours(Sink::builder().tracer_provider(&stock(true)), Some(null.clone())),
+        OURS_JOURNAL => {
+            ours(own_exporter().journal(concat!(env!("CARGO_TARGET_TMPDIR"), "/journal")), None)
+        }
         OURS_METRICS => {
             let meters = SdkMeterProvider::builder()
                 .with_periodic_exporter(InMemoryMetricExporter::default());

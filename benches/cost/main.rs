@@ -1,12 +1,14 @@
 //! What phasetrace costs, against its peers in the same run.
 //!
 //! `cargo bench` runs every part; `cargo bench --bench cost -- caller burst` runs some. It reads
-//! memory from `/proc`, so it needs Linux, and it counts instructions with valgrind.
+//! memory from `/proc`, so it needs Linux, and it counts instructions with valgrind. Two peers come from PyPI.
 
 mod caller;
 mod contenders;
 mod delivery;
 mod growth;
+mod journal;
+mod mcp;
 mod memory;
 mod peers;
 mod receiver;
@@ -16,14 +18,19 @@ mod workload;
 
 use std::process::Command;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 13] = [
     ("caller", caller::run),
     ("burst", delivery::burst),
     ("outage", delivery::outage),
     ("down", memory::receiver_down),
     ("flat", memory::with_lifecycle),
     ("flat-progress", memory::with_progress_alone),
-    ("report", report::run),
+    ("journal", journal::steady),
+    ("journal-outage", journal::outage),
+    ("top", journal::top),
+    ("mcp", mcp::run),
+    ("report", report::against_duckdb),
+    ("views", report::views),
     ("growth", growth::run),
 ];
 
@@ -31,9 +38,10 @@ fn main() {
     let args: Vec<_> = std::env::args().skip(1).collect();
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--part", name] => PARTS.iter().find(|part| part.0 == *name).expect("a part").1(),
-        ["--count", sink, threads, making] => {
-            caller::be_counted(sink, threads.parse().unwrap(), making)
+        ["--count", sink, threads, rounds] => {
+            caller::be_counted(sink, threads.parse().unwrap(), rounds.parse().unwrap())
         }
+        ["--serve"] => mcp::serve(),
         // Cargo passes `--bench`. Without it, this is `cargo test --all-targets`.
         [wanted @ .., "--bench"] => {
             let known = PARTS.map(|part| part.0);
@@ -56,5 +64,18 @@ fn clean(program: impl AsRef<std::ffi::OsStr>) -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("OTEL_")) {
         command.env_remove(name);
     }
+    command
+}
+
+/// A command that has the Python packages of requirements.txt.
+fn with_peers(program: &str) -> Command {
+    let mut install = Command::new("scripts/python-packages");
+    install.arg("benches/cost/requirements.txt").current_dir(env!("CARGO_MANIFEST_DIR"));
+    let installed = install.output().unwrap();
+    assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
+    let (packages, mut command) =
+        (str::from_utf8(&installed.stdout).unwrap().trim(), clean(program));
+    let path = format!("{packages}/bin:{}", std::env::var("PATH").unwrap());
+    command.env("PYTHONPATH", packages).env("PATH", path);
     command
 }

@@ -16,7 +16,7 @@ pub(crate) fn resident(process: &str, figure: &str) -> Option<f64> {
 }
 
 pub(crate) fn receiver_down() {
-    let receiver = Receiver::start(Duration::from_secs(3_600), Duration::ZERO);
+    let receiver = Receiver::down();
     let sink = ours(&receiver);
     (0..40_000).flat_map(workload::run).for_each(|event| sink.record(event));
     let delivery = sink.stats().delivery.unwrap();

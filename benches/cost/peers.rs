@@ -66,11 +66,12 @@ impl<L: Library> HandWritten<L> {
             Event::RunStart(start) => {
                 let agent = start.agent.unwrap_or_default();
                 let name = format!("invoke_agent {agent}");
-                let attributes = vec![
+                let mut attributes = vec![
                     L::Pair::text("gen_ai.operation.name", "invoke_agent"),
                     L::Pair::text("gen_ai.agent.name", agent.clone()),
                     L::Pair::text("phasetrace.run.id", start.run_id.clone()),
                 ];
+                attributes.extend(flatten(start.metadata));
                 let span = self.library.parent(name, None, attributes);
                 open.runs.insert(start.run_id, (span, agent));
             }

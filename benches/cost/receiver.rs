@@ -13,6 +13,7 @@ use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use prost::Message;
 use tokio::net::TcpSocket;
+use tokio::sync::Notify;
 
 /// A request holds its resources, and those their scopes and spans, in field 1 or 2.
 #[derive(Message)]
@@ -36,6 +37,7 @@ struct Scope {
 pub(crate) struct Receiver {
     pub(crate) url: String,
     spans: Arc<AtomicUsize>,
+    up: Arc<Notify>,
 }
 
 impl Receiver {
@@ -43,11 +45,14 @@ impl Receiver {
     pub(crate) fn start(down: Duration, latency: Duration) -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let receiver =
-            Self { url: format!("http://{}", socket.local_addr().unwrap()), spans: Arc::default() };
-        let spans = Arc::clone(&receiver.spans);
+        let receiver = Self {
+            url: format!("http://{}", socket.local_addr().unwrap()),
+            spans: Arc::default(),
+            up: Arc::default(),
+        };
+        let (spans, up) = (Arc::clone(&receiver.spans), Arc::clone(&receiver.up));
         let serve = async move {
-            tokio::time::sleep(down).await;
+            let _ = tokio::time::timeout(down, up.notified()).await;
             let listener = socket.listen(128).unwrap();
             while let Ok((stream, _)) = listener.accept().await {
                 stream.set_nodelay(true).unwrap();
@@ -60,6 +65,15 @@ impl Receiver {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         std::thread::spawn(move || runtime.block_on(serve));
         receiver
+    }
+
+    /// Refuses connections until it is told to come up.
+    pub(crate) fn down() -> Self {
+        Self::start(Duration::MAX, Duration::ZERO)
+    }
+
+    pub(crate) fn come_up(&self) {
+        self.up.notify_one();
     }
 
     pub(crate) fn spans(&self) -> usize {

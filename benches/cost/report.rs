@@ -1,60 +1,135 @@
-//! `phasetrace report` on a file, and on one ten times as long.
+//! `phasetrace report` against DuckDB, and the other ways of reading against the plain report.
 
-use std::io::{BufWriter, Write};
-use std::process::Stdio;
+use std::io::{BufWriter, Read, Seek, Write};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use phasetrace::event::Event;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::memory::resident;
-use crate::workload::{self, ATTEMPTS_PER_RUN};
+use crate::workload::{self, SPANS_PER_RUN, TRANSITIONS_PER_RUN};
 
 const TRIES: usize = 3;
+const RUN_QUERY: &str = "import duckdb, json, sys
+duckdb.execute('SET enable_progress_bar = false')
+print(json.dumps(duckdb.execute(sys.argv[1], [sys.argv[2]]).fetchall()))";
 
-pub(crate) fn run() {
-    println!("\n## `report` on timestamped events, best of {TRIES}\n");
-    println!("| Events | Seconds | Events a second | Peak MiB |\n|--:|--:|--:|--:|");
-    let sizes = [3_000, 30_000];
-    let [small, large] = sizes.map(measure);
-    let more_attempts = ((sizes[1] - sizes[0]) * ATTEMPTS_PER_RUN) as f64;
-    println!(
-        "\nTen times the input took {:.1} times as long, and {:.1} more bytes an attempt.",
-        large.0 / small.0,
-        (large.1 - small.1) * f64::from(1 << 20) / more_attempts,
-    );
+struct Measured {
+    seconds: f64,
+    peak_mib: f64,
+    output: String,
 }
 
-/// Seconds and peak MiB.
-fn measure(runs: usize) -> (f64, f64) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let (mut out, mut events) = (BufWriter::new(file.as_file()), 0_u64);
-    for event in (0..runs).flat_map(workload::run) {
-        events += 1;
-        let timestamp =
-            jiff::Timestamp::from_millisecond(1_767_225_600_000 + 25 * events as i64).unwrap();
-        let line = serde_json::to_string(&event).unwrap();
-        writeln!(out, r#"{{"timestamp":"{timestamp}",{}"#, &line[1..]).unwrap();
-    }
-    out.flush().unwrap();
-
-    let once = |_| {
-        let mut command = crate::clean(env!("CARGO_BIN_EXE_phasetrace"));
-        command.args(["report", "--format", "json"]).arg(file.path());
-        let start = Instant::now();
-        let (mut child, mut peak) = (command.stdout(Stdio::piped()).spawn().unwrap(), 0.0);
-        while child.try_wait().unwrap().is_none() {
-            peak = resident(&child.id().to_string(), "VmHWM").unwrap_or(peak);
-            std::thread::sleep(Duration::from_millis(2));
+pub(crate) fn against_duckdb() {
+    println!("\n## `report` on 2 million timestamped transitions, best of {TRIES}\n");
+    println!("| Events | Tool | Seconds | Peak MiB | Against DuckDB |\n|---|---|--:|--:|--:|");
+    let kinds = [
+        ("progress alone", workload::is_transition as fn(&Event) -> bool),
+        ("with starts and ends", |_| true),
+    ];
+    for (kind, keep) in kinds {
+        let file = log(2_000_000 / TRANSITIONS_PER_RUN, keep);
+        let mut python = crate::with_peers("python3");
+        let theirs =
+            best(python.args(["-c", RUN_QUERY, include_str!("phases.sql")]).arg(file.path()));
+        let ours = best(phasetrace(&["report", "--format", "json"]).arg(file.path()));
+        for (tool, it) in [("DuckDB", &theirs), ("phasetrace", &ours)] {
+            println!(
+                "| {kind} | {tool} | {:.2} | {:.0} | {:.2}x |",
+                it.seconds,
+                it.peak_mib,
+                it.seconds / theirs.seconds
+            );
         }
-        let seconds = start.elapsed().as_secs_f64();
-        let report: Value =
-            serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
-        let counted =
-            report["phases"].as_array().unwrap().iter().map(|row| row["count"].as_u64().unwrap());
-        assert_eq!(counted.sum::<u64>(), (runs * ATTEMPTS_PER_RUN) as u64);
-        (seconds, peak)
-    };
-    let (seconds, peak) = (0..TRIES).map(once).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-    println!("| {events} | {seconds:.2} | {:.0} | {peak:.1} |", events as f64 / seconds);
-    (seconds, peak)
+
+        let report: Value = serde_json::from_str(&ours.output).unwrap();
+        let row = |it: &Value| {
+            json!([
+                it["tool"],
+                it["phase"],
+                it["count"],
+                [it["p50_ms"], it["p95_ms"], it["p99_ms"]]
+            ])
+        };
+        let mut rows: Vec<_> = report["phases"].as_array().unwrap().iter().map(row).collect();
+        rows.sort_by_key(Value::to_string);
+        assert_eq!(rows, serde_json::from_str::<Vec<Value>>(&theirs.output).unwrap());
+    }
+}
+
+pub(crate) fn views() {
+    println!("\n## Other ways of reading a million spans, best of {TRIES}\n");
+    println!("| Command | Seconds | Against `report` | Peak MiB | On a tenth | Output, kB |");
+    println!("|---|--:|--:|--:|--:|--:|");
+    let [small, large] = [100_000, 1_000_000].map(|spans| log(spans / SPANS_PER_RUN, |_| true));
+    let mut plain = None;
+    for words in [
+        "report",
+        "runs",
+        "report --by region",
+        "report --format html",
+        "compare --by region --base north --new south",
+    ] {
+        let command = || phasetrace(&words.split(' ').collect::<Vec<_>>());
+        let tenth = once(command().arg(small.path())).peak_mib;
+        let Measured { seconds, peak_mib, output } = best(command().arg(large.path()));
+        let (ratio, size) = (seconds / *plain.get_or_insert(seconds), output.len() / 1_000);
+        println!(
+            "| `{words}` | {seconds:.2} | {ratio:.2}x | {peak_mib:.0} | {tenth:.0} | {size} |"
+        );
+    }
+}
+
+pub(crate) fn phasetrace(args: &[&str]) -> Command {
+    let mut command = crate::clean(env!("CARGO_BIN_EXE_phasetrace"));
+    command.args(args);
+    command
+}
+
+/// Calls come two seconds apart, and each event is stamped as its marker says.
+fn log(runs: usize, keep: fn(&Event) -> bool) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    let (mut out, mut dispatch) = (BufWriter::new(file.as_file()), 1_767_225_600_000);
+    for event in (0..runs).flat_map(workload::run) {
+        let since = match &event {
+            Event::Progress(progress) => progress.dispatch_elapsed,
+            Event::ToolEnd(end) => end.duration.unwrap(),
+            _ => {
+                dispatch += 2_000;
+                Duration::ZERO
+            }
+        };
+        if keep(&event) {
+            let at = jiff::Timestamp::from_millisecond(dispatch).unwrap() + since;
+            writeln!(
+                out,
+                r#"{{"timestamp":"{at}",{}"#,
+                &serde_json::to_string(&event).unwrap()[1..]
+            )
+            .unwrap();
+        }
+    }
+    out.into_inner().unwrap();
+    file
+}
+
+fn best(command: &mut Command) -> Measured {
+    (0..TRIES).map(|_| once(command)).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap()
+}
+
+fn once(command: &mut Command) -> Measured {
+    let (mut out, mut output, start) =
+        (tempfile::tempfile().unwrap(), String::new(), Instant::now());
+    let (mut child, mut peak_mib) =
+        (command.stdout(out.try_clone().unwrap()).spawn().unwrap(), 0.0);
+    while child.try_wait().unwrap().is_none() {
+        peak_mib = resident(&child.id().to_string(), "VmHWM").unwrap_or(peak_mib);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let seconds = start.elapsed().as_secs_f64();
+    assert!(child.wait().unwrap().success());
+    out.rewind().and_then(|()| out.read_to_string(&mut output)).unwrap();
+    Measured { seconds, peak_mib, output }
 }

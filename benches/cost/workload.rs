@@ -3,23 +3,25 @@
 use std::time::Duration;
 
 use phasetrace::event::{Event, Progress, RunEnd, RunStart, Status, ToolEnd, ToolStart};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const CALLS: usize = 10;
 const TOOLS: [&str; 3] = ["search_documents", "run_query", "fetch_page"];
 const PHASES: [&str; 4] = ["prepare", "request", "parse", "rank"];
 
-pub(crate) const ATTEMPTS_PER_RUN: usize = CALLS * PHASES.len();
+const ATTEMPTS_PER_RUN: usize = CALLS * PHASES.len();
 pub(crate) const TRANSITIONS_PER_RUN: usize = 3 * ATTEMPTS_PER_RUN;
 pub(crate) const SPANS_PER_RUN: usize = 1 + CALLS + ATTEMPTS_PER_RUN;
 
 pub(crate) fn run(number: usize) -> Vec<Event> {
     let run_id = format!("0198c7a2-5b1e-7c3d-9f40-{number:012x}");
-    let mut events = vec![RunStart::new(&run_id).with_agent("researcher").into()];
+    let region = json!({"region": if number.is_multiple_of(2) { "north" } else { "south" }});
+    let mut events =
+        vec![RunStart::new(&run_id).with_agent("researcher").with_metadata(region).into()];
     for call in 0..CALLS {
         let (id, tool) =
             (format!("toolu_{:020}", number * CALLS + call), TOOLS[call % TOOLS.len()]);
-        events.push(ToolStart::new(&run_id, &id, tool).into());
+        events.push(ToolStart::new(&run_id, &id, tool).with_tool_args(arguments()).into());
         let mut marker = Duration::ZERO;
         for phase in PHASES {
             for (status, metadata) in [
@@ -43,4 +45,13 @@ pub(crate) fn run(number: usize) -> Vec<Event> {
 
 pub(crate) fn is_transition(event: &Event) -> bool {
     matches!(event, Event::Progress(_))
+}
+
+/// No sink exports them. phasetrace looks for secrets in them, which an error might quote.
+pub(crate) fn arguments() -> Value {
+    json!({
+        "query": "quarterly revenue by region, compared with the forecast from March",
+        "filters": {"source": "https://docs.example.com/finance/2026?lang=en", "tags": ["finance", "report"]},
+        "limit": 50,
+    })
 }
