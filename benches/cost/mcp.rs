@@ -11,7 +11,6 @@ use crate::receiver::Receiver;
 use crate::report::phasetrace;
 
 const ROUNDS: usize = 100;
-const CALLS_PER_ROUND: usize = 1_000;
 
 /// A server that answers at once, so that nothing hides a proxy's cost.
 pub(crate) fn serve() {
@@ -50,8 +49,14 @@ impl Connection {
 }
 
 pub(crate) fn run() {
-    println!("\n## The round trip of {} MCP calls\n", ROUNDS * CALLS_PER_ROUND);
-    println!("| Through | p50 µs | p99 µs | Added to p50 | Peak MiB |\n|---|--:|--:|--:|--:|");
+    println!("\n## The round trip of an MCP call\n");
+    println!("| Calls | Through | p50 µs | p99 µs | Added to p50 | Peak MiB |");
+    println!("|---|---|--:|--:|--:|--:|");
+    measure("5,000, a millisecond apart", 5_000, Duration::from_millis(1));
+    measure("100,000, back to back", 100_000, Duration::ZERO);
+}
+
+fn measure(load: &str, calls: usize, pause: Duration) {
     let (receiver, logs) =
         (Receiver::start(Duration::ZERO, Duration::ZERO), tempfile::tempdir().unwrap());
     let mut greenlight = crate::with_peers("greenlight");
@@ -63,7 +68,10 @@ pub(crate) fn run() {
     // In turns, so that all meet the same noise.
     for _ in 0..ROUNDS {
         for (_, connection) in &mut connections {
-            (0..CALLS_PER_ROUND).for_each(|_| connection.call());
+            for _ in 0..calls / ROUNDS {
+                std::thread::sleep(pause);
+                connection.call();
+            }
         }
     }
     let mut direct = None;
@@ -73,9 +81,9 @@ pub(crate) fn run() {
         took.sort_unstable();
         let [p50, p99] = [50, 99].map(|rank| took[took.len() * rank / 100].as_secs_f64() * 1e6);
         println!(
-            "| {name} | {p50:.0} | {p99:.0} | {:.0} | {peak:.0} |",
+            "| {load} | {name} | {p50:.0} | {p99:.0} | {:.0} | {peak:.0} |",
             p50 - *direct.get_or_insert(p50)
         );
     }
-    assert_eq!(receiver.spans(), ROUNDS * CALLS_PER_ROUND + 1);
+    assert_eq!(receiver.spans(), calls + 1);
 }

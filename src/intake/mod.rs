@@ -228,7 +228,7 @@ impl Intake {
         (input(timestamp, Change::CallStart { call, host }, detail), secrets)
     }
 
-    fn learn_secrets(&self, call: &CallName, arguments: &Value) -> Vec<Secret> {
+    pub(crate) fn learn_secrets(&self, call: &CallName, arguments: &Value) -> Vec<Secret> {
         let secrets = self.policy.scrubber.secrets_in(arguments);
         self.known_secrets.learn(call.into(), &secrets);
         secrets

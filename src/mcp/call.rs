@@ -48,16 +48,22 @@ impl Call {
         now: Instant,
     ) -> Self {
         Self {
-            digest: request::digest(&start.tool_name, &start.tool_args),
+            digest: 0,
             task: Task::default(),
             started: now,
             tool: start.tool_name.clone(),
-            quotable: quotable(&start.tool_args),
+            quotable: Vec::new(),
             derived: None,
             last_message: Duration::ZERO,
             waits: Vec::new(),
             span: ObservedCall::start(sink, start, attributes),
         }
+    }
+
+    pub(super) fn set_arguments(&mut self, arguments: &Value) {
+        (self.digest, self.quotable) =
+            (request::digest(&self.tool, arguments), quotable(arguments));
+        self.span.set_arguments(arguments);
     }
 
     pub(super) fn marker(&self, now: Instant) -> Duration {

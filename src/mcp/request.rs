@@ -2,10 +2,14 @@
 
 use std::fmt::Write;
 
+use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::json::{Json, Object};
+
+pub(super) const TOKEN: &str = "progressToken";
+pub(super) const TRACEPARENT: &str = "traceparent";
 
 /// The keys of `_meta` under which clients name a turn, a conversation or a session, narrowest first.
 const RUN_KEYS: [&str; 5] =
@@ -42,8 +46,16 @@ impl<'a> Request<'a> {
         first_text(CALL_KEYS.map(|key| self.meta.get(key)))
     }
 
-    pub(super) fn arguments(&self) -> Value {
-        self.params.get("arguments").value()
+    pub(super) fn arguments(&self) -> Json<'a> {
+        self.params.get("arguments")
+    }
+
+    /// The `traceparent` of our span. The client's flags stay, also those that the SDK does not know.
+    pub(super) fn traceparent_for(&self, span: &SpanContext) -> String {
+        let trace = format!("00-{}-", span.trace_id());
+        let theirs = self.meta.get(TRACEPARENT).text().filter(|it| it.starts_with(&trace));
+        let flags = theirs.and_then(|it| u8::from_str_radix(it.rsplit('-').next()?, 16).ok());
+        format!("{trace}{}-{:02x}", span.span_id(), flags.unwrap_or(span.trace_flags().to_u8()))
     }
 
     /// Whether it goes on with a call that the server has answered with `input_required`.

@@ -12,7 +12,7 @@ use super::call::{Call, End, rpc_failure, wait_name};
 use super::calls::{Calls, Key, Number};
 use super::json::{Id, Json, Object};
 use super::naming::Namer;
-use super::request::{Request, digest, round_key};
+use super::request::{Request, TOKEN, TRACEPARENT, digest, round_key};
 use crate::event::{Outcome, ToolStart};
 use crate::names::attr;
 use crate::{Failure, Sink};
@@ -21,13 +21,12 @@ use crate::{Failure, Sink};
 const OPEN_CALLS: usize = 4_096;
 /// Statuses that came before their task was known.
 const EARLY_STATUSES: usize = 16;
-const STATUS_BYTES: usize = 16 << 10;
+/// The longest message that is copied to be read later.
+const COPIED_BYTES: usize = 16 << 10;
 /// How long a task that has ended waits for its client to fetch the result, which may be an error.
 const RESULT_WAIT: Duration = Duration::from_secs(10);
 
 const TOOLS_CALL: &str = "tools/call";
-const TOKEN: &str = "progressToken";
-const TRACEPARENT: &str = "traceparent";
 
 static LAST_ID: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#""id"\s*:\s*("[^"]*"|\d+)\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$"#)
@@ -57,6 +56,12 @@ pub(crate) enum Closing {
     ByServer(String),
 }
 
+/// Work that can wait until its message has been passed on.
+enum Deferred {
+    Arguments(Number, String),
+    ServerSent(String, Instant),
+}
+
 pub(crate) struct Session {
     sink: Sink,
     run_id: Option<String>,
@@ -65,6 +70,7 @@ pub(crate) struct Session {
     prefix: String,
     namer: Option<Namer>,
     calls: Calls,
+    deferred: Vec<Deferred>,
     early: VecDeque<String>,
     initialize: Option<Id>,
     version: Option<String>,
@@ -81,6 +87,7 @@ impl Session {
             prefix: format!("phasetrace-{random}-"),
             namer: options.phases.map(Namer::new),
             calls: Calls::default(),
+            deferred: Vec::new(),
             early: VecDeque::new(),
             initialize: None,
             version: None,
@@ -92,7 +99,22 @@ impl Session {
         self.calls.started > 0
     }
 
+    /// Does the work that the last message has left. Call it once that has been passed on.
+    pub(crate) fn catch_up(&mut self) {
+        for work in std::mem::take(&mut self.deferred) {
+            match work {
+                Deferred::Arguments(number, text) => self
+                    .calls
+                    .get(number)
+                    .into_iter()
+                    .for_each(|call| call.set_arguments(&Json(&text).value())),
+                Deferred::ServerSent(text, now) => drop(self.read_and_filter(&text, now)),
+            }
+        }
+    }
+
     pub(crate) fn client_sent(&mut self, text: &str, now: Instant) -> Forward {
+        self.catch_up();
         match Json::parse(text) {
             Some(batch) if batch.is_array() => {
                 batch.items().for_each(|message| drop(self.read_client(message, None, now)));
@@ -104,6 +126,15 @@ impl Session {
     }
 
     pub(crate) fn server_sent(&mut self, text: &str, now: Instant) -> Forward {
+        if text.len() < COPIED_BYTES && !text.contains(&self.prefix) {
+            self.deferred.push(Deferred::ServerSent(text.to_owned(), now));
+            return Forward::Unchanged;
+        }
+        self.catch_up();
+        self.read_and_filter(text, now)
+    }
+
+    fn read_and_filter(&mut self, text: &str, now: Instant) -> Forward {
         let Some(whole) = Json::parse(text) else { return Forward::Unchanged };
         let messages = if whole.is_array() { whole.items().collect() } else { vec![whole] };
         let mut kept = messages.clone();
@@ -129,6 +160,7 @@ impl Session {
         tail: &str,
         now: Instant,
     ) -> Option<()> {
+        self.catch_up();
         let head = Some(Json(head).object()).filter(|head| head.get("method").is_missing())?;
         let id =
             head.get("id").id().or_else(|| Json(LAST_ID.captures(tail)?.get(1)?.as_str()).id())?;
@@ -139,6 +171,7 @@ impl Session {
 
     /// Ends the tasks whose result nobody has fetched.
     pub(crate) fn advance(&mut self, now: Instant) {
+        self.catch_up();
         let is_due = |call: &Call| {
             call.task.settled.as_ref().is_some_and(|(_, at)| *at + RESULT_WAIT < call.marker(now))
         };
@@ -149,6 +182,7 @@ impl Session {
     }
 
     pub(crate) fn close(&mut self, closing: &Closing, now: Instant) {
+        self.catch_up();
         for number in self.calls.iter().map(|it| it.0).collect::<Vec<_>>() {
             let end = match closing {
                 Closing::ByClient => Ok(Outcome::Interrupted),
@@ -237,23 +271,14 @@ impl Session {
                 added.push((TOKEN, token));
             }
         }
-        if let Some(mut ours) = self.calls.get(number)?.span.traceparent() {
-            // The client's flags stay, also those that the SDK does not know.
-            let (trace, flags) = (..35, 53..55);
-            let theirs =
-                request.meta.get(TRACEPARENT).text().filter(|it| it.get(trace) == ours.get(trace));
-            theirs
-                .iter()
-                .filter_map(|it| it.get(flags.clone()))
-                .for_each(|it| ours.replace_range(flags.clone(), it));
-            added.push((TRACEPARENT, ours));
-        }
+        let span = self.calls.get(number)?.span.span_context();
+        added.extend(span.map(|span| (TRACEPARENT, request.traceparent_for(&span))));
         request.with_meta(line.filter(|_| !added.is_empty())?, &added)
     }
 
     fn resume(&mut self, request: &Request<'_>, now: Instant) -> Option<Number> {
         let digest =
-            request.is_next_round().then(|| digest(&request.tool, &request.arguments()))?;
+            request.is_next_round().then(|| digest(&request.tool, &request.arguments().value()))?;
         let (number, call) =
             self.calls.claim(Key::Round(round_key(request.params.get("requestState"), digest)))?;
         call.stop_waiting(None, &Ok(Outcome::Completed), action(&request.params), call.marker(now));
@@ -273,8 +298,7 @@ impl Session {
             call_id,
             &request.tool,
         );
-        (start.tool_args, start.traceparent) =
-            (request.arguments(), request.meta.get(TRACEPARENT).text());
+        start.traceparent = request.meta.get(TRACEPARENT).text();
         let version = request.meta.get("io.modelcontextprotocol/protocolVersion").text();
         let mut attributes = vec![
             KeyValue::new(attr::MCP_METHOD, TOOLS_CALL),
@@ -284,7 +308,9 @@ impl Session {
         attributes.extend(
             version.or_else(|| self.version.clone()).map(|it| KeyValue::new(attr::MCP_VERSION, it)),
         );
-        self.calls.add(Call::start(&self.sink, start, attributes, now))
+        let number = self.calls.add(Call::start(&self.sink, start, attributes, now));
+        self.deferred.push(Deferred::Arguments(number, request.arguments().0.to_owned()));
+        number
     }
 
     fn read_server(&mut self, message: &Object<'_>, now: Instant) -> Option<()> {
@@ -304,7 +330,7 @@ impl Session {
                     Some((number, _)) => self.status(number, &params, now)?,
                     None => {
                         let status =
-                            Some(message.get("params").0).filter(|it| it.len() < STATUS_BYTES)?;
+                            Some(message.get("params").0).filter(|it| it.len() < COPIED_BYTES)?;
                         self.early.push_front(status.to_owned());
                         self.early.truncate(EARLY_STATUSES);
                     }

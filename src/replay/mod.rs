@@ -35,7 +35,7 @@ use crate::{Limits, Scrubbing};
 const GROUP_BYTES: usize = 256 << 10;
 
 /// Enough that a short pause of one thread does not stall the other.
-const GROUPS_AHEAD: usize = 4;
+const GROUPS_AHEAD: usize = 16;
 
 /// A span, and what its origin promises about its order.
 pub(crate) enum Replayed {

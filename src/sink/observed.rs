@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use opentelemetry::KeyValue;
+use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 
 use super::Sink;
@@ -12,6 +13,7 @@ use crate::event::{Outcome, ToolStart};
 use crate::intake::{Detail, Intake, input};
 use crate::scrub::Secret;
 use crate::timeline::{CallName, Change, Ending, GuardId, Step, Transition};
+use crate::traceparent::span_in;
 
 /// Like a guard, it pairs by identity. Unlike one, it has to be ended.
 pub(crate) struct ObservedCall {
@@ -29,28 +31,34 @@ pub(crate) struct ObservedPhase {
 }
 
 impl ObservedCall {
+    /// Its arguments are left for [`Self::set_arguments`].
     pub(crate) fn start(sink: &Sink, start: ToolStart, attributes: Vec<KeyValue>) -> Self {
-        let ToolStart { run_id, tool_use_id, tool_name, tool_args, metadata, traceparent, .. } =
-            start;
-        let name = sink.intake().call_name(run_id, tool_use_id, tool_name);
-        let (name, mut secrets) = (CallName { guard: Some(GuardId::unique()), ..name }, Vec::new());
+        let name = sink.intake().call_name(start.run_id, start.tool_use_id, start.tool_name);
+        let name = CallName { guard: Some(GuardId::unique()), ..name };
         sink.submit(|intake| {
-            let mut start;
-            (start, secrets) = intake.tool_start(
-                name.clone(),
-                &tool_args,
-                metadata,
-                intake.parent(traceparent),
-                None,
-            );
+            let parent = intake.parent(start.traceparent);
+            let mut start =
+                intake.tool_start(name.clone(), &Value::Null, start.metadata, parent, None).0;
             intake.policy.add_attributes(&mut start.detail, attributes);
             Some(start)
         });
-        Self { sink: sink.clone(), name, secrets, detail: Detail::default() }
+        Self { sink: sink.clone(), name, secrets: Vec::new(), detail: Detail::default() }
     }
 
-    pub(crate) fn traceparent(&self) -> Option<String> {
-        crate::traceparent(&self.sink.context(|timeline| timeline.call_handle(&self.name)))
+    /// It has to come before anything that may quote them.
+    pub(crate) fn set_arguments(&mut self, arguments: &Value) {
+        self.sink.submit(|intake| {
+            let mut detail = Detail::default();
+            self.secrets = intake.learn_secrets(&self.name, arguments);
+            intake.policy.add_arguments(&mut detail, arguments, &self.secrets);
+            detail.texts.is_some().then(|| {
+                input(None, Change::CallNews { call: self.name.clone(), marker: None }, detail)
+            })
+        });
+    }
+
+    pub(crate) fn span_context(&self) -> Option<SpanContext> {
+        self.sink.inspect(|timeline| span_in(&timeline.call_handle(&self.name)?))
     }
 
     /// Text without secrets, for what becomes a name.
@@ -76,7 +84,7 @@ impl ObservedCall {
     /// A sign of life that belongs to no phase.
     pub(crate) fn progress(&self, metadata: Value, at: Duration) {
         self.sink.submit(|intake| {
-            let change = Change::Heartbeat { call: self.name.clone(), marker: nanos(at) };
+            let change = Change::CallNews { call: self.name.clone(), marker: Some(nanos(at)) };
             Some(input(None, change, self.detail_of(intake, metadata)))
         });
     }

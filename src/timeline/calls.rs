@@ -63,17 +63,20 @@ impl<R: Recorder> Timeline<R> {
         self.note_activity(Place { run, call: Some(key) }, anchor);
     }
 
-    pub(super) fn heartbeat(
+    pub(super) fn take_call_news(
         &mut self,
         name: &CallName,
-        marker: Nanos,
+        marker: Option<Nanos>,
         detail: &mut R::Detail,
     ) -> Option<RunKey> {
         let run = self.find_run(&name.run, name.key())?;
         let key = self.runs[run].find_call(name)?;
-        let at = self.calls[key].time_at(marker);
+        let at = self.calls[key].time_at(marker.unwrap_or(0));
         if let CallState::Open(span) = &mut self.calls[key].state {
-            self.recorder.progress(span, at, detail);
+            match marker {
+                Some(_) => self.recorder.progress(span, at, detail),
+                None => self.recorder.describe(span, detail),
+            }
             self.note_activity(Place { run, call: Some(key) }, at);
         }
         Some(run)

@@ -29,11 +29,11 @@ pub(crate) enum Change<H> {
         call: CallName,
         host: Option<Host<H>>,
     },
-    /// An open call is alive, in no phase.
+    /// News of an open call: progress in no phase or, without a marker, more detail of its start.
     #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only MCP has these"))]
-    Heartbeat {
+    CallNews {
         call: CallName,
-        marker: Nanos,
+        marker: Option<Nanos>,
     },
     /// `message` is a digest of its error, if it came with one.
     CallEnd {

@@ -189,3 +189,11 @@ fn a_task_whose_result_is_never_fetched_ends_as_its_status_says() {
         assert_eq!(outline(&wire.close(), "execute_tool "), [ending]);
     }
 }
+
+#[test]
+fn arguments_are_recorded_when_asked_for_and_scrubbed() {
+    let mut wire = Wire::new(&["--capture-args"]);
+    wire.call(1, json!({"arguments": {"city": "Oslo", "token": "hunter2hunter2"}}));
+    let arguments = wire.close().one("execute_tool t").get("gen_ai.tool.call.arguments");
+    assert_eq!(arguments, r#"{"city":"Oslo","token":"[redacted]"}"#);
+}

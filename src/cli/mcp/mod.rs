@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use self::relay::{Line, Relay};
+use self::relay::{Line, Observer, Relay};
 use self::server::Server;
 use super::args::McpArgs;
 use super::{Console, Exit};
@@ -58,22 +58,13 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     let no_thread = |error| Exit::io("cannot start a thread", &error);
 
     let [requests, responses, signals] = [(); 3].map(|()| Arc::clone(&proxy));
-    let answers = Relay::spawn(
-        output,
-        io::stdout(),
-        move |line| responses.server_sent(line),
-        server::close_standard_output,
-    );
-    let leaving = Arc::clone(&proxy);
-    let left = move || leaving.is_client_leaving.store(true, Ordering::Relaxed);
-    Relay::spawn(io::stdin(), input, move |line| requests.client_sent(line), left)
-        .map_err(no_thread)?;
+    let answers = Relay::spawn(output, io::stdout(), FromServer(responses)).map_err(no_thread)?;
+    Relay::spawn(io::stdin(), input, FromClient(requests)).map_err(no_thread)?;
     let terminated = tell.clone();
     let on_stop = move |is_final: bool| {
         signals.is_client_leaving.store(true, Ordering::Relaxed);
         let _ = is_final.then(|| terminated.send(News::Terminated));
     };
-    let answers = answers.map_err(no_thread)?;
     server
         .supervise(on_stop, move |status| drop(tell.send(News::Exited(status))))
         .map_err(no_thread)?;
@@ -132,31 +123,6 @@ impl Proxy {
         catch_unwind(AssertUnwindSafe(|| work(&mut self.session.lock(), now))).ok()
     }
 
-    fn client_sent(&self, line: Line<'_>) -> Forward {
-        let forward = match line {
-            Line::Whole(bytes) => str::from_utf8(bytes)
-                .ok()
-                .and_then(|text| self.observe(|session, now| session.client_sent(text, now))),
-            Line::TooLong { .. } => {
-                self.console.warning("a message of the client's was too long to be traced");
-                None
-            }
-        };
-        forward.unwrap_or(Forward::Unchanged)
-    }
-
-    fn server_sent(&self, line: Line<'_>) -> Forward {
-        let text = String::from_utf8_lossy;
-        let forward = self.observe(|session, now| match line {
-            Line::Whole(bytes) => session.server_sent(&text(bytes), now),
-            Line::TooLong { head, tail } => {
-                session.server_sent_too_much(&text(head), &text(tail), now);
-                Forward::Unchanged
-            }
-        });
-        forward.unwrap_or(Forward::Unchanged)
-    }
-
     /// Ends the open calls and delivers, once.
     fn finish(&self, closing: &Closing) {
         let has_had_calls = self.observe(|session, now| {
@@ -167,6 +133,55 @@ impl Proxy {
             self.sink.shutdown(DELIVERY).unwrap_or_else(|error| self.console.warning(error));
             self.console.anomalies(self.sink.stats().anomalies());
         }
+    }
+}
+
+struct FromClient(Arc<Proxy>);
+
+impl Observer for FromClient {
+    fn read(&self, line: Line<'_>) -> Forward {
+        let forward = match line {
+            Line::Whole(bytes) => str::from_utf8(bytes)
+                .ok()
+                .and_then(|text| self.0.observe(|session, now| session.client_sent(text, now))),
+            Line::TooLong { .. } => {
+                self.0.console.warning("a message of the client's was too long to be traced");
+                None
+            }
+        };
+        forward.unwrap_or(Forward::Unchanged)
+    }
+
+    fn passed(&self) {
+        self.0.observe(|session, _| session.catch_up());
+    }
+
+    fn ended(&self) {
+        self.0.is_client_leaving.store(true, Ordering::Relaxed);
+    }
+}
+
+struct FromServer(Arc<Proxy>);
+
+impl Observer for FromServer {
+    fn read(&self, line: Line<'_>) -> Forward {
+        let text = String::from_utf8_lossy;
+        let forward = self.0.observe(|session, now| match line {
+            Line::Whole(bytes) => session.server_sent(&text(bytes), now),
+            Line::TooLong { head, tail } => {
+                session.server_sent_too_much(&text(head), &text(tail), now);
+                Forward::Unchanged
+            }
+        });
+        forward.unwrap_or(Forward::Unchanged)
+    }
+
+    fn passed(&self) {
+        self.0.observe(|session, _| session.catch_up());
+    }
+
+    fn ended(&self) {
+        server::close_standard_output();
     }
 }
 

@@ -25,24 +25,31 @@ pub(super) enum Line<'a> {
     TooLong { head: &'a [u8], tail: &'a [u8] },
 }
 
+pub(super) trait Observer: Send + 'static {
+    fn read(&self, line: Line<'_>) -> Forward;
+    /// The line is on its way, so time spent now delays it no longer.
+    fn passed(&self);
+    /// The source has ended. The destination is closed next.
+    fn ended(&self);
+}
+
 pub(super) struct Relay {
     thread: JoinHandle<()>,
     waiting_since: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Relay {
-    /// `at_end` is called when the source has ended, before the destination is closed.
     pub(super) fn spawn(
         source: impl Read + Send + 'static,
         mut destination: impl Write + Send + 'static,
-        observe: impl Fn(Line<'_>) -> Forward + Send + 'static,
-        at_end: impl FnOnce() + Send + 'static,
+        observer: impl Observer,
     ) -> io::Result<Self> {
         let waiting_since = Arc::default();
         let source =
             BufReader::with_capacity(BUFFER_BYTES, Timed(source, Arc::clone(&waiting_since)));
         // If the destination has closed, so does the source, as it would without us.
-        let run = move || drop(copy(source, &mut destination, observe).map(|()| at_end()));
+        let run =
+            move || drop(copy(source, &mut destination, &observer).map(|()| observer.ended()));
         Ok(Self { thread: std::thread::Builder::new().spawn(run)?, waiting_since })
     }
 
@@ -60,7 +67,7 @@ impl Relay {
 fn copy(
     mut source: impl BufRead,
     destination: &mut impl Write,
-    observe: impl Fn(Line<'_>) -> Forward,
+    observer: &impl Observer,
 ) -> io::Result<()> {
     let mut send = |bytes: &[u8]| destination.write_all(bytes).and_then(|()| destination.flush());
     // Says whether the line is over.
@@ -74,7 +81,7 @@ fn copy(
         line.shrink_to(BUFFER_BYTES);
         match read(&mut line, LINE_BYTES) {
             true if line.is_empty() => return Ok(()),
-            true => match observe(Line::Whole(&line)) {
+            true => match observer.read(Line::Whole(&line)) {
                 Forward::Unchanged => send(&line)?,
                 Forward::Changed(text) => send(text.as_bytes())?,
                 Forward::Nothing => {}
@@ -86,10 +93,11 @@ fn copy(
                     line.drain(..line.len() - END_BYTES);
                     (sent, is_over) = (END_BYTES, read(&mut line, BUFFER_BYTES));
                 }
-                observe(Line::TooLong { head: &head, tail: &line[line.len() - END_BYTES..] });
+                observer.read(Line::TooLong { head: &head, tail: &line[line.len() - END_BYTES..] });
                 send(&line[sent..])?;
             }
         }
+        observer.passed();
     }
 }
 
