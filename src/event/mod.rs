@@ -129,3 +129,9 @@ event_kinds!(
     ModelStart = "model_start",
     ModelEnd = "model_end"
 );
+
+/// Any JSON as a tree of bounded size, even with what only Python or JavaScript would accept.
+#[cfg(all(feature = "cli", unix))]
+pub(crate) fn lenient_value(json: &str) -> serde_json::Value {
+    bounded::value(mend::mend(json).as_deref().unwrap_or(json))
+}

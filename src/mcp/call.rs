@@ -14,6 +14,9 @@ use crate::names::attr;
 use crate::sink::observed::{ObservedCall, ObservedPhase};
 use crate::{Failure, Sink};
 
+/// The most that one call has open.
+const WAITS: usize = 128;
+
 /// How a call ends.
 pub(super) type End = Result<Outcome, Failure>;
 
@@ -132,7 +135,7 @@ impl Call {
 
     /// Starts a wait, if `method` asks for the user or for a model.
     pub(super) fn wait(&mut self, method: &str, request: Option<Id>, at: Duration) {
-        if let Some(phase) = wait_name(method) {
+        if let Some(phase) = wait_name(method).filter(|_| self.waits.len() < WAITS) {
             self.waits.push((request, self.span.start_phase(phase, Value::Null, Vec::new(), at)));
         }
     }

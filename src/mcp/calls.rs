@@ -15,6 +15,8 @@ pub(super) enum Key {
     Request(Id),
     /// A request of the client's whose response is the status of the call's task.
     Poll(Id),
+    /// A `tasks/cancel`, whose response is a status too.
+    Cancel(Id),
     /// A request of the server's.
     Question(Id),
     Token(Id),
@@ -39,11 +41,11 @@ impl Calls {
         self.started
     }
 
-    pub(super) fn name(&mut self, number: Number, key: Key) {
+    pub(super) fn add_key(&mut self, number: Number, key: Key) {
         let Some((_, keys)) = self.open.get_mut(&number) else { return };
-        if keys.len() >= KEYS_PER_CALL
-            && let Some(oldest) = keys.iter().position(|key| !matches!(key, Key::Task(_)))
-        {
+        if keys.len() >= KEYS_PER_CALL {
+            let is_minor = |key: &Key| !matches!(key, Key::Task(_) | Key::Request(_));
+            let oldest = keys.iter().position(is_minor).unwrap_or(keys.len() - 1);
             self.index.remove(&(keys.remove(oldest), number));
         }
         if self.index.insert((key.clone(), number)) {

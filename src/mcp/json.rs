@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::Value;
+
+use crate::event::lenient_value;
 
 /// A value's text. That of a missing member is empty.
 #[derive(Clone, Copy, Default)]
@@ -73,18 +75,14 @@ impl<'a> Json<'a> {
         self.0 == "true"
     }
 
-    pub(super) fn read<T: DeserializeOwned>(self) -> Option<T> {
-        serde_json::from_str(self.0).ok()
-    }
-
     pub(super) fn value(self) -> Value {
-        self.read().unwrap_or_default()
+        if self.is_missing() { Value::Null } else { lenient_value(self.0) }
     }
 
     /// A string. One with half a surrogate pair keeps its escapes.
     pub(super) fn text(self) -> Option<String> {
         let escaped = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        Some(self.read().unwrap_or_else(|| escaped.to_owned()))
+        Some(serde_json::from_str(self.0).unwrap_or_else(|_| escaped.to_owned()))
     }
 
     pub(super) fn is(self, text: &str) -> bool {

@@ -15,10 +15,14 @@ use crate::event::time::timestamp;
 #[derive(Default)]
 pub(super) struct Task {
     pub(super) has_begun: bool,
+    /// The start of the call's latest round, from which the task's times count.
+    pub(super) origin: Duration,
     /// It is repeated by every poll.
     message: Option<String>,
     /// How and when it ended, while its result may still be fetched.
     pub(super) settled: Option<(End, Duration)>,
+    /// When we learned of that.
+    pub(super) seen_settled: Duration,
 }
 
 impl Call {
@@ -31,8 +35,10 @@ impl Call {
     ) -> Option<(End, Duration)> {
         // A poll is late, but the server's own clock tells when it happened.
         let time = |key| -> Option<SystemTime> { timestamp(&status.get(key).text()?).ok() };
-        let marker = || time("lastUpdatedAt")?.duration_since(time("createdAt")?).ok();
-        let at = marker().filter(|it| !it.is_zero()).map_or(seen, |marker| marker.min(seen));
+        let age = || time("lastUpdatedAt")?.duration_since(time("createdAt")?).ok();
+        let updated = age().map_or(seen, |age| self.task.origin.saturating_add(age).min(seen));
+        // Some servers never change the time.
+        let at = if age() == Some(Duration::ZERO) { seen } else { updated };
         let (state, message) = (status.get("status").text()?, status.get("statusMessage").text());
         if state != "input_required" {
             self.stop_waiting(None, &Ok(Outcome::Completed), None, at);
@@ -58,16 +64,14 @@ impl Call {
                     message.clone().filter(|_| is_news).map(|it| ("message".into(), it.into()));
                 self.task.message = message;
                 if is_news {
-                    self.progress(
-                        Map::from_iter(news),
-                        namer,
-                        marker().map_or(seen, |it| it.min(seen)),
-                    );
+                    self.progress(Map::from_iter(news), namer, updated);
                 }
                 return None;
             }
         };
-        self.task.settled.get_or_insert((end, at));
+        if self.task.settled.is_none() {
+            (self.task.settled, self.task.seen_settled) = (Some((end, at)), seen);
+        }
         None
     }
 }

@@ -11,7 +11,7 @@ use crate::Failure;
 use crate::clock::nanos;
 use crate::event::{Outcome, ToolStart};
 use crate::intake::{Detail, Intake, input};
-use crate::scrub::Secret;
+use crate::scrub::{MAX_SECRETS, Secret};
 use crate::timeline::{CallName, Change, Ending, GuardId, Step, Transition};
 use crate::traceparent::span_in;
 
@@ -55,6 +55,12 @@ impl ObservedCall {
                 input(None, Change::CallNews { call: self.name.clone(), marker: None }, detail)
             })
         });
+    }
+
+    /// Keeps the secrets in a user's answer out of what follows.
+    pub(crate) fn learn_secrets(&mut self, answer: &Value) {
+        self.secrets.extend(self.sink.intake().policy.scrubber.secrets_in(answer));
+        self.secrets.truncate(2 * MAX_SECRETS);
     }
 
     pub(crate) fn span_context(&self) -> Option<SpanContext> {

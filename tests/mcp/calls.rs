@@ -197,3 +197,31 @@ fn arguments_are_recorded_when_asked_for_and_scrubbed() {
     let arguments = wire.close().one("execute_tool t").get("gen_ai.tool.call.arguments");
     assert_eq!(arguments, r#"{"city":"Oslo","token":"[redacted]"}"#);
 }
+
+#[test]
+fn a_task_that_has_expired_fails() {
+    let mut wire = Wire::new(&[]);
+    wire.call(1, json!({}));
+    wire.answer(1, json!({"task": {"taskId": "k", "status": "working"}}));
+    wire.client(json!({"id": 2, "method": "tasks/get", "params": {"taskId": "k"}}));
+    wire.server(json!({"id": 2, "error": {"code": -32602, "message": "no such task"}}));
+    assert_eq!(outline(&wire.close(), "execute_tool "), ["t failed -32602"]);
+}
+
+#[test]
+fn an_error_quotes_no_secret_of_odd_arguments_or_of_an_answer() {
+    for odd in [r#""\ud83d""#, "1e999"] {
+        let mut wire = Wire::new(&[]);
+        let params =
+            format!(r#"{{"name":"t","arguments":{{"password":"sw0rdfish","note":{odd}}}}}"#);
+        wire.client(format!(r#"{{"id":1,"method":"tools/call","params":{params}}}"#));
+        wire.server(json!({"id": 7, "method": "elicitation/create"}));
+        wire.client(json!({"id": 7, "result": {"content": {"password": "marlin123"}}}));
+        wire.answer(
+            1,
+            json!({"isError": true, "content": [{"text": "sw0rdfish and marlin123 were refused"}]}),
+        );
+        let error = wire.close().one("execute_tool t").error.clone();
+        assert_eq!(error.unwrap(), "[redacted] and [redacted] were refused", "{odd}");
+    }
+}

@@ -36,7 +36,9 @@ fn a_server_that_cannot_start_is_named() {
         ran.status == Some(127) && ran.err.contains("cannot start the server no-such-server"),
         "{ran:?}"
     );
-    assert_eq!(phasetrace(&["mcp", "--out", "-", "--", "cat"]).run().status, Some(2));
+    for out in ["-", "/dev/stdout"] {
+        assert_eq!(phasetrace(&["mcp", "--out", out, "--", "cat"]).run().status, Some(2));
+    }
 }
 
 #[test]
@@ -121,4 +123,13 @@ fn top_and_recover_need_no_backend() {
     let recovered = phasetrace(&["recover", folder, "--out", "-"]).run().ok();
     let runs = &answered(&["runs"], &recovered)["runs"];
     assert_eq!(fields(runs, &["run_id", "outcome"]), json!([["mine", "unfinished"]]));
+}
+
+#[test]
+fn a_child_that_never_stops_writing_does_not_keep_the_proxy() {
+    let server = "while echo tick; do sleep 0.01; done 2>&- & exit 3";
+    assert_eq!(
+        phasetrace(&["mcp", "--out", "/dev/null", "--", "sh", "-c", server]).run().status,
+        Some(3)
+    );
 }

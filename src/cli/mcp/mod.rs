@@ -5,11 +5,12 @@ mod server;
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -33,6 +34,8 @@ const REMEMBERED: usize = 256;
 const LAST_ANSWERS: Duration = Duration::from_millis(50);
 const DELIVERY: Duration = Duration::from_millis(250);
 
+/// How long the last output of a server that has exited waits for the client to read it.
+const SLOW_CLIENT: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_secs(1);
 
 /// What the main thread waits for.
@@ -46,7 +49,8 @@ struct Proxy {
     session: Mutex<Session>,
     sink: Sink,
     console: Console,
-    is_client_leaving: AtomicBool,
+    /// Set by the side that begins to close.
+    has_client_left_first: OnceLock<bool>,
     is_finished: AtomicBool,
 }
 
@@ -62,7 +66,7 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     Relay::spawn(io::stdin(), input, FromClient(requests)).map_err(no_thread)?;
     let terminated = tell.clone();
     let on_stop = move |is_final: bool| {
-        signals.is_client_leaving.store(true, Ordering::Relaxed);
+        signals.has_client_left_first.get_or_init(|| true);
         let _ = is_final.then(|| terminated.send(News::Terminated));
     };
     server
@@ -80,13 +84,15 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
             Err(_) => drop(proxy.observe(|session, now| session.advance(now))),
         }
     };
-    let closing = match proxy.is_client_leaving.load(Ordering::Relaxed) {
+    let closing = match proxy.has_client_left_first.get_or_init(|| false) {
         true => Closing::ByClient,
         false => Closing::ByServer(format!("the server ended with {status}")),
     };
-    answers.drain();
-    server::close_standard_output();
+    if answers.drain(2 * LAST_ANSWERS) {
+        server::close_standard_output();
+    }
     proxy.finish(&closing);
+    answers.drain(SLOW_CLIENT);
     server::exit_as(status)
 }
 
@@ -94,13 +100,15 @@ impl Proxy {
     fn new(args: &McpArgs, console: &Console) -> Result<Self, Exit> {
         let builder = Exporter::builder().queue_limit(QUEUE_BYTES);
         let exporter = match &args.destination.out {
-            Some(path) if path == "-" => {
+            Some(path) if is_standard_output(path) => {
                 return Err(Exit::usage("standard output is the client's: give --out a file"));
             }
             Some(path) => builder.writer(Appended(path.clone())).build().map_err(Exit::usage)?,
             None => args.destination.exporter(builder)?,
         };
-        let limits = Limits { remembered: REMEMBERED, ..args.sink.limits() };
+        let limits = args.sink.limits();
+        // However long a call is silent, its end will be seen.
+        let limits = Limits { remembered: REMEMBERED, unfinished_quiet: limits.marker, ..limits };
         let sink = args.sink.builder(&exporter, DEFAULT_SERVICE).limits(limits);
         let sink = sink.scrubbing(args.secrets.scrubbing()).build().map_err(Exit::usage)?;
         let options = Options {
@@ -112,7 +120,7 @@ impl Proxy {
             session: Mutex::new(Session::new(sink.clone(), options)),
             sink,
             console: console.clone(),
-            is_client_leaving: AtomicBool::new(false),
+            has_client_left_first: OnceLock::new(),
             is_finished: AtomicBool::new(false),
         })
     }
@@ -153,11 +161,11 @@ impl Observer for FromClient {
     }
 
     fn passed(&self) {
-        self.0.observe(|session, _| session.catch_up());
+        self.0.observe(|session, _| session.do_deferred());
     }
 
     fn ended(&self) {
-        self.0.is_client_leaving.store(true, Ordering::Relaxed);
+        self.0.has_client_left_first.get_or_init(|| true);
     }
 }
 
@@ -169,7 +177,7 @@ impl Observer for FromServer {
         let forward = self.0.observe(|session, now| match line {
             Line::Whole(bytes) => session.server_sent(&text(bytes), now),
             Line::TooLong { head, tail } => {
-                session.server_sent_too_much(&text(head), &text(tail), now);
+                session.server_sent_long_line(&text(head), &text(tail), now);
                 Forward::Unchanged
             }
         });
@@ -177,12 +185,22 @@ impl Observer for FromServer {
     }
 
     fn passed(&self) {
-        self.0.observe(|session, _| session.catch_up());
+        self.0.observe(|session, _| session.do_deferred());
     }
 
     fn ended(&self) {
+        self.0.has_client_left_first.get_or_init(|| false);
         server::close_standard_output();
     }
+}
+
+fn is_standard_output(path: &Path) -> bool {
+    let identity = |path: &Path| {
+        // Both may be `/dev/null`.
+        let file = path.metadata().ok().filter(|it| !it.file_type().is_char_device())?;
+        Some((file.dev(), file.ino()))
+    };
+    path == "-" || identity(path).is_some_and(|it| Some(it) == identity("/dev/stdout".as_ref()))
 }
 
 /// A file that is opened for each write, so that it is made only when there are spans, and can be

@@ -53,13 +53,18 @@ impl Relay {
         Ok(Self { thread: std::thread::Builder::new().spawn(run)?, waiting_since })
     }
 
-    /// Waits until all that a source which has exited had written is passed on.
-    pub(super) fn drain(&self) {
+    /// Waits until all that a source which has exited had written is passed on, and says whether
+    /// that happened in time.
+    pub(super) fn drain(&self, patience: Duration) -> bool {
         let exited = Instant::now();
         let is_silent = |since: Instant| since.max(exited).elapsed() > SILENCE;
         while !self.thread.is_finished() && !self.waiting_since.lock().is_some_and(is_silent) {
+            if exited.elapsed() > patience {
+                return false;
+            }
             std::thread::sleep(Duration::from_millis(1));
         }
+        true
     }
 }
 
