@@ -55,7 +55,9 @@ impl<'a> Table<'a> {
     pub(super) fn of(answer: Answer<'a>) -> Self {
         Self { answer, painter: Painter::default(), width: WIDTH }
     }
+}
 
+impl Table<'_> {
     /// Whether to use ANSI colours.
     pub fn styled(mut self, styled: bool) -> Self {
         self.painter.styled = styled;
