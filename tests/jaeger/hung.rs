@@ -50,5 +50,5 @@ fn a_hung_tool_is_running_and_after_a_kill_unfinished() {
     let after = drawn("unfinished");
     assert!(!after.contains("running"), "{after}");
     let report = answered(&["report", &source[0], &source[1], &source[2], &source[3]], "");
-    assert_eq!(fields(&report["phases"], &["phase", "unfinished"]), json!([["a", 1]]));
+    assert_eq!(fields(&report["phases"], &["phase", "unmeasured"]), json!([["a", 1]]));
 }
