@@ -93,9 +93,14 @@ impl Counter {
     }
 
     pub(super) fn into_report(self, partial: Vec<String>) -> Report {
+        let lists_runs = self.lists_runs();
+        self.finish(partial, lists_runs)
+    }
+
+    fn finish(self, partial: Vec<String>, lists_runs: bool) -> Report {
         let mut report = self.groups.into_report(partial);
         let splits_runs = report.agents.iter().any(|agent| !agent.total.is_zero());
-        if self.has_joined_calls && (splits_runs || self.runs.is_some()) {
+        if self.has_joined_calls && (splits_runs || lists_runs) {
             report.partial.push(JOINED_CALLS.to_owned());
         }
         if self.has_selected {
@@ -108,9 +113,9 @@ impl Counter {
     }
 
     pub(super) fn into_runs(mut self, partial: Vec<String>) -> RunList {
-        let top = self.runs.replace(Top::new(RunQuery::new()));
+        let top = self.runs.take();
         let (total, runs) = top.map(|it| (it.total, it.into_kept())).unwrap_or_default();
-        let Report { partial, why_empty, mut unmatched, .. } = self.into_report(partial);
+        let Report { partial, why_empty, mut unmatched, .. } = self.finish(partial, true);
         unmatched.extend(why_empty);
         RunList { runs, total, partial, unmatched }
     }

@@ -180,6 +180,22 @@ impl Intake {
         input(None, change, detail)
     }
 
+    /// How a phase of such a call ends. A failure's message and metadata go into `detail`.
+    pub(crate) fn phase_ending(
+        &self,
+        detail: &mut Detail,
+        end: Result<Outcome, Failure>,
+        call: &CallName,
+        secrets: &[Secret],
+    ) -> Ending {
+        match end {
+            Ok(outcome) => outcome.into(),
+            Err(failure) => {
+                Ending::failed(self.describe_failure(detail, failure, call.into(), secrets))
+            }
+        }
+    }
+
     /// The failure of a call that is known by its run and its id.
     fn error(
         &self,

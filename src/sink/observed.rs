@@ -12,7 +12,7 @@ use crate::clock::nanos;
 use crate::event::{Outcome, ToolStart};
 use crate::intake::{Detail, Intake, input};
 use crate::scrub::{MAX_SECRETS, Secret};
-use crate::timeline::{CallName, Change, Ending, GuardId, Step, Transition};
+use crate::timeline::{CallName, Change, GuardId, Step, Transition};
 use crate::traceparent::span_in;
 
 /// Like a guard, it pairs by identity. Unlike one, it has to be ended.
@@ -123,15 +123,7 @@ impl ObservedCall {
         at: Duration,
     ) {
         self.transition(&phase, metadata, at, |intake, detail| {
-            Step::Ended(match end.clone() {
-                Ok(outcome) => outcome.into(),
-                Err(failure) => Ending::failed(intake.describe_failure(
-                    detail,
-                    failure,
-                    (&self.name).into(),
-                    &self.secrets,
-                )),
-            })
+            Step::Ended(intake.phase_ending(detail, end.clone(), &self.name, &self.secrets))
         });
     }
 

@@ -102,10 +102,6 @@ impl CallGuard {
     fn report(&self, end: GuardEnd) {
         let call = &self.phases.0;
         let (name, length) = (call.name.clone(), nanos(call.started.elapsed()));
-        let end = match end {
-            GuardEnd::Outcome(outcome) => Ok(outcome),
-            GuardEnd::Failed(failure) => Err(failure),
-        };
         call.sink.submit(|it| {
             Some(it.guarded_end(name, end, &mut self.metadata.lock(), &call.secrets, length))
         });

@@ -13,26 +13,14 @@ use crate::Failure;
 use crate::event::Outcome;
 
 /// How a guard ends.
-enum GuardEnd {
-    Outcome(Outcome),
-    Failed(Failure),
+type GuardEnd = Result<Outcome, Failure>;
+
+fn end_of<T>(result: Result<T, impl Into<Failure>>) -> GuardEnd {
+    result.map(|_| Outcome::Completed).map_err(Into::into)
 }
 
-impl GuardEnd {
-    fn of<T>(result: Result<T, impl Into<Failure>>) -> Self {
-        match result {
-            Ok(_) => Self::Outcome(Outcome::Completed),
-            Err(error) => Self::Failed(error.into()),
-        }
-    }
-
-    fn on_drop() -> Self {
-        if std::thread::panicking() {
-            Self::Failed(Failure::panic())
-        } else {
-            Self::Outcome(Outcome::Cancelled)
-        }
-    }
+fn end_on_drop() -> GuardEnd {
+    if std::thread::panicking() { Err(Failure::panic()) } else { Ok(Outcome::Cancelled) }
 }
 
 /// The methods that all guards share. A guard brings `ended: bool`, `context` and `report`.
@@ -46,12 +34,12 @@ macro_rules! guard_methods {
 
             /// Ends the span as `failed`.
             pub fn fail(mut self, failure: impl Into<super::Failure>) {
-                self.end_once(super::GuardEnd::Failed(failure.into()));
+                self.end_once(Err(failure.into()));
             }
 
             /// Ends the span with any outcome.
             pub fn end(mut self, outcome: $crate::event::Outcome) {
-                self.end_once(super::GuardEnd::Outcome(outcome));
+                self.end_once(Ok(outcome));
             }
 
             /// Makes the span current on this thread while the result lives, so that `tracing`
@@ -76,7 +64,7 @@ macro_rules! guard_methods {
                     let _entered = self.enter();
                     work(&self)
                 };
-                self.end_once(super::GuardEnd::of(result.as_ref()));
+                self.end_once(super::end_of(result.as_ref()));
                 result
             }
 
@@ -90,7 +78,7 @@ macro_rules! guard_methods {
             {
                 use opentelemetry::context::FutureExt;
                 let result = work(&self).with_context(self.context()).await;
-                self.end_once(super::GuardEnd::of(result.as_ref()));
+                self.end_once(super::end_of(result.as_ref()));
                 result
             }
 
@@ -104,7 +92,7 @@ macro_rules! guard_methods {
         impl Drop for $guard {
             fn drop(&mut self) {
                 if !self.ended {
-                    self.end_once(super::GuardEnd::on_drop());
+                    self.end_once(super::end_on_drop());
                 }
             }
         }

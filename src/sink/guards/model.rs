@@ -60,8 +60,8 @@ impl ModelGuard {
     fn report(&mut self, how: GuardEnd) {
         let end = self.end.get_mut().clone().with_duration(self.started.elapsed());
         let end = match how {
-            GuardEnd::Outcome(outcome) => end.with_outcome(outcome),
-            GuardEnd::Failed(failure) => failure.end_model_call(end),
+            Ok(outcome) => end.with_outcome(outcome),
+            Err(failure) => failure.end_model_call(end),
         };
         self.sink.submit(|intake| Some(intake.model_end(end, Some(self.name.clone()))));
     }

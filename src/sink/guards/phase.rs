@@ -11,7 +11,7 @@ use super::call::GuardedCall;
 use super::{GuardEnd, guard_methods};
 use crate::clock::nanos;
 use crate::intake::{Detail, input};
-use crate::timeline::{Change, Ending, GuardId, Step, Transition};
+use crate::timeline::{Change, GuardId, Step, Transition};
 
 /// An open attempt at a phase. Dropped without an ending, it is `cancelled`, or `failed` in a
 /// panic.
@@ -63,18 +63,8 @@ impl PhaseGuard {
     fn report(&self, end: GuardEnd) {
         self.transition(|detail| {
             *detail = std::mem::take(&mut self.metadata.lock());
-            Step::Ended(match end {
-                GuardEnd::Outcome(outcome) => outcome.into(),
-                GuardEnd::Failed(failure) => {
-                    let GuardedCall { sink, name, secrets, .. } = &*self.call;
-                    Ending::failed(sink.intake().describe_failure(
-                        detail,
-                        failure,
-                        name.into(),
-                        secrets,
-                    ))
-                }
-            })
+            let GuardedCall { sink, name, secrets, .. } = &*self.call;
+            Step::Ended(sink.intake().phase_ending(detail, end, name, secrets))
         });
     }
 

@@ -79,8 +79,8 @@ impl RunGuard {
         let length = nanos(self.started.elapsed());
         let run = RunEnd::new(std::mem::take(&mut self.id));
         let end = match end {
-            GuardEnd::Outcome(outcome) => run.with_outcome(outcome),
-            GuardEnd::Failed(failure) => failure.end_run(run),
+            Ok(outcome) => run.with_outcome(outcome),
+            Err(failure) => failure.end_run(run),
         };
         let mut detail = std::mem::take(self.metadata.get_mut());
         self.sink.submit(|intake| {
