@@ -34,6 +34,7 @@ pub(crate) fn span_id(
     };
     let (kind, identity, attempt) = match subject {
         Subject::Run(run) => (0, of_name(run.id, parent), 0),
+        Subject::Call(CallIdentity { span_id: Some(id), .. }) => return id.get().into(),
         Subject::Call(call) => (1, of_call(call), 0),
         Subject::Phase { phase, attempt, .. } => (2, of_name(phase, parent), attempt),
         Subject::LateError(_) => (3, parent, 0),

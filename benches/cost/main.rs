@@ -17,6 +17,7 @@ mod rounds;
 mod workload;
 
 use std::process::Command;
+use std::time::Duration;
 
 const PARTS: [(&str, fn()); 13] = [
     ("caller", caller::run),
@@ -41,7 +42,7 @@ fn main() {
         ["--count", sink, threads, rounds] => {
             caller::be_counted(sink, threads.parse().unwrap(), rounds.parse().unwrap())
         }
-        ["--serve"] => mcp::serve(),
+        ["--serve", millis] => mcp::serve(Duration::from_millis(millis.parse().unwrap())),
         // Cargo passes `--bench`. Without it, this is `cargo test --all-targets`.
         [wanted @ .., "--bench"] => {
             let known = PARTS.map(|part| part.0);

@@ -12,10 +12,11 @@ use crate::report::phasetrace;
 
 const ROUNDS: usize = 100;
 
-/// A server that answers at once, so that nothing hides a proxy's cost.
-pub(crate) fn serve() {
+/// A server that does nothing but `wait`, so that nothing hides a proxy's cost.
+pub(crate) fn serve(wait: Duration) {
     for line in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&line.unwrap()).unwrap();
+        std::thread::sleep(wait);
         let result = json!({"content": [{"type": "text", "text": "ok"}]});
         let response =
             format!("{}\n", json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
@@ -30,8 +31,10 @@ struct Connection {
 }
 
 impl Connection {
-    fn open(mut command: Command) -> Self {
-        command.arg(std::env::current_exe().unwrap()).arg("--serve");
+    fn open(mut command: Command, wait: Duration) -> Self {
+        command
+            .arg(std::env::current_exe().unwrap())
+            .args(["--serve", &wait.as_millis().to_string()]);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { output: BufReader::new(process.stdout.take().unwrap()), process, took: Vec::new() }
     }
@@ -52,11 +55,14 @@ pub(crate) fn run() {
     println!("\n## The round trip of an MCP call\n");
     println!("| Calls | Through | p50 µs | p99 µs | Added to p50 | Peak MiB |");
     println!("|---|---|--:|--:|--:|--:|");
-    measure("5,000, a millisecond apart", 5_000, Duration::from_millis(1));
-    measure("100,000, back to back", 100_000, Duration::ZERO);
+    let (none, millisecond) = (Duration::ZERO, Duration::from_millis(1));
+    measure("100,000, back to back", 100_000, [none, none]);
+    measure("10,000, a millisecond apart", 10_000, [millisecond, none]);
+    measure("10,000 that take a millisecond", 10_000, [millisecond, millisecond]);
 }
 
-fn measure(load: &str, calls: usize, pause: Duration) {
+/// The client makes a `pause` before each call, and the server a `wait` in it.
+fn measure(load: &str, calls: usize, [pause, wait]: [Duration; 2]) {
     let (receiver, logs) =
         (Receiver::start(Duration::ZERO, Duration::ZERO), tempfile::tempdir().unwrap());
     let mut greenlight = crate::with_peers("greenlight");
@@ -64,7 +70,7 @@ fn measure(load: &str, calls: usize, pause: Duration) {
     let ours = phasetrace(&["mcp", "--endpoint", &receiver.url, "--"]);
     let mut connections =
         [("nothing", Command::new("env")), ("greenlight-mcp", greenlight), ("phasetrace", ours)]
-            .map(|(name, command)| (name, Connection::open(command)));
+            .map(|(name, command)| (name, Connection::open(command, wait)));
     // In turns, so that all meet the same noise.
     for _ in 0..ROUNDS {
         for (_, connection) in &mut connections {

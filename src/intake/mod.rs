@@ -340,7 +340,7 @@ impl Intake {
     #[inline(always)]
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
         let [run, id, tool] = [self.policy.name(run), self.policy.name(id), self.policy.name(tool)];
-        CallName { run, id, tool, guard: None, kind: CallKind::Tool }
+        CallName { run, id, tool, guard: None, kind: CallKind::Tool, span_id: None }
     }
 
     /// The span that an event's `traceparent` puts it under.

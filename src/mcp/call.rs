@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use opentelemetry::KeyValue;
+use opentelemetry::trace::SpanContext;
 use serde_json::{Map, Value, json};
 
 use super::json::{Id, Object};
-use super::naming::{Meaning, Namer, first_word, quotable};
+use super::naming::{Meaning, Namer, argument_texts, first_word};
 use super::request;
 use super::task::Task;
 use crate::event::{Outcome, ToolStart};
@@ -26,7 +27,7 @@ pub(super) struct Call {
     pub(super) task: Task,
     started: Instant,
     tool: String,
-    quotable: Vec<String>,
+    argument_texts: Vec<String>,
     derived: Option<Derived>,
     /// When the server last said anything new.
     last_message: Duration,
@@ -47,26 +48,21 @@ impl Call {
     pub(super) fn start(
         sink: &Sink,
         start: ToolStart,
+        reserved: Option<&SpanContext>,
         attributes: Vec<KeyValue>,
         now: Instant,
     ) -> Self {
         Self {
-            digest: 0,
+            digest: request::digest(&start.tool_name, &start.tool_args),
             task: Task::default(),
             started: now,
             tool: start.tool_name.clone(),
-            quotable: Vec::new(),
+            argument_texts: argument_texts(&start.tool_args),
             derived: None,
             last_message: Duration::ZERO,
             waits: Vec::new(),
-            span: ObservedCall::start(sink, start, attributes),
+            span: ObservedCall::start(sink, start, reserved, attributes, now),
         }
-    }
-
-    pub(super) fn set_arguments(&mut self, arguments: &Value) {
-        (self.digest, self.quotable) =
-            (request::digest(&self.tool, arguments), quotable(arguments));
-        self.span.set_arguments(arguments);
     }
 
     pub(super) fn marker(&self, now: Instant) -> Duration {
@@ -83,27 +79,27 @@ impl Call {
         let at = at.max(self.last_message);
         let before = std::mem::replace(&mut self.last_message, at);
         let message = report.get("message").and_then(Value::as_str);
-        let meaning = message.zip(namer).map_or(Meaning::Step, |(message, namer)| {
-            namer.read(&self.tool, &self.span.scrubbed(message), &self.quotable)
+        let meaning = message.zip(namer).map_or(Meaning::Continues, |(message, namer)| {
+            namer.read(&self.tool, &self.span.scrubbed(message), &self.argument_texts)
         });
         report.retain(|_, value| !value.is_null());
         let report = Value::Object(report);
         let open = self.derived.as_ref().map(|open| (open.name.as_str(), open.is_past));
         match (meaning, open) {
-            (Meaning::Step, _) => self.step(report, at),
+            (Meaning::Continues, _) => self.step(report, at),
             (Meaning::Begins(name), Some((open, _))) if name == open => self.step(report, at),
             (Meaning::Begins(name), _) => self.begin(name, false, report, at),
-            (Meaning::Did { is_counted: true, .. }, Some((_, false))) => self.step(report, at),
-            (Meaning::Did { name, .. }, Some((open, true)))
+            (Meaning::Finished { is_counted: true, .. }, Some((_, false))) => self.step(report, at),
+            (Meaning::Finished { name, .. }, Some((open, true)))
                 if first_word(&name) == first_word(open) =>
             {
                 self.step(report, at);
             }
-            (Meaning::Ends, _) | (Meaning::Did { .. }, Some((_, false))) => {
+            (Meaning::Ends, _) | (Meaning::Finished { .. }, Some((_, false))) => {
                 self.end_derived(&Ok(Outcome::Completed), at);
                 self.step(report, at);
             }
-            (Meaning::Did { name, .. }, _) => self.begin(name, true, report, before),
+            (Meaning::Finished { name, .. }, _) => self.begin(name, true, report, before),
         }
     }
 

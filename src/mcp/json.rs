@@ -50,6 +50,11 @@ impl<'a> Json<'a> {
         self.parts('[')
     }
 
+    /// The items of a batch, or else itself.
+    pub(super) fn messages(self) -> impl Iterator<Item = Self> {
+        self.items().chain(self.is_object().then_some(self))
+    }
+
     pub(super) fn object(self) -> Object<'a> {
         let mut parts = self.parts('{');
         Object(std::iter::from_fn(|| Some((parts.next()?, parts.next()?))).collect())
@@ -57,10 +62,6 @@ impl<'a> Json<'a> {
 
     pub(super) fn is_object(self) -> bool {
         self.0.starts_with('{')
-    }
-
-    pub(super) fn is_array(self) -> bool {
-        self.0.starts_with('[')
     }
 
     pub(super) fn is_missing(self) -> bool {

@@ -36,10 +36,10 @@ fn pattern(regex: &str) -> Regex {
 #[derive(Debug, PartialEq)]
 pub(super) enum Meaning {
     /// Whatever is under way goes on.
-    Step,
+    Continues,
     Begins(String),
     /// It tells of work that is over, as in "Parsed 3/10 files".
-    Did {
+    Finished {
         name: String,
         is_counted: bool,
     },
@@ -56,17 +56,17 @@ impl Namer {
         Self { patterns, names_by_tool: HashMap::default() }
     }
 
-    /// `message` has been scrubbed, and `data` are the call's [`quotable`] arguments.
+    /// `message` has been scrubbed, and `data` are the call's [`argument_texts`].
     pub(super) fn read(&mut self, tool: &str, message: &str, data: &[String]) -> Meaning {
         if let Some(found) = self.patterns.iter().find_map(|pattern| pattern.captures(message)) {
             let name = found.name("phase").or_else(|| found.iter().skip(1).flatten().next());
             return match name.unwrap_or_else(|| found.get_match()).as_str().trim() {
-                "" => Meaning::Step,
+                "" => Meaning::Continues,
                 name => Meaning::Begins(name.to_owned()),
             };
         }
         let mut meaning = guess(message, data);
-        if let Meaning::Begins(name) | Meaning::Did { name, .. } = &mut meaning
+        if let Meaning::Begins(name) | Meaning::Finished { name, .. } = &mut meaning
             && !self.admit(tool, name)
         {
             name.truncate(first_word(name).len());
@@ -85,7 +85,7 @@ impl Namer {
 }
 
 /// The strings among a call's arguments that a message may quote, the longest first.
-pub(super) fn quotable(arguments: &Value) -> Vec<String> {
+pub(super) fn argument_texts(arguments: &Value) -> Vec<String> {
     let (mut found, mut pending) = (Vec::new(), vec![arguments]);
     while let Some(value) = pending.pop().filter(|_| found.len() < ARGUMENTS) {
         match value {
@@ -121,12 +121,12 @@ fn guess(message: &str, data: &[String]) -> Meaning {
         verb.len() > 5 && ends_in(verb, "ing") && !is_in(NOT_VERBS, verb) && !is_in(CLOSING, last)
     };
     match (clauses.first(), clauses.iter().find(is_under_way)) {
-        (None, _) => Meaning::Step,
-        _ if mentions("still") => Meaning::Step,
+        (None, _) => Meaning::Continues,
+        _ if mentions("still") => Meaning::Continues,
         (_, Some(clause)) => Meaning::Begins(name(clause)),
         _ if mentions(CLOSING) => Meaning::Ends,
         (Some(clause), _) if ends_in(clause[0], "ed") && !is_in("queued", clause[0]) => {
-            Meaning::Did { name: name(clause), is_counted: COUNT.is_match(line) }
+            Meaning::Finished { name: name(clause), is_counted: COUNT.is_match(line) }
         }
         (Some(clause), _) => Meaning::Begins(name(clause)),
     }

@@ -6,8 +6,9 @@ use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::json::{Json, Object};
+use super::json::{Id, Json, Object};
 
+pub(super) const METHOD: &str = "tools/call";
 pub(super) const TOKEN: &str = "progressToken";
 pub(super) const TRACEPARENT: &str = "traceparent";
 
@@ -17,18 +18,31 @@ const RUN_KEYS: [&str; 5] =
 const CODEX_TURN: &str = "x-codex-turn-metadata";
 const CALL_KEYS: [&str; 2] = ["claudecode/toolUseId", "callId"];
 
+/// What we add to a request.
+#[derive(Default)]
+pub(super) struct Additions {
+    /// A progress token, if the client gave none.
+    pub(super) token: Option<String>,
+    /// The span of its call.
+    pub(super) span: Option<SpanContext>,
+}
+
 pub(super) struct Request<'a> {
     text: Json<'a>,
+    pub(super) id: Id,
     pub(super) params: Object<'a>,
     pub(super) meta: Object<'a>,
     pub(super) tool: String,
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn read(text: Json<'a>) -> Option<Self> {
+    /// `None` for any other message.
+    pub(super) fn read(message: &Object<'a>) -> Option<Self> {
+        let text = message.get("method").is(METHOD).then(|| message.get("params"))?;
         let params = text.object();
         Some(Self {
             text,
+            id: message.get("id").id()?,
             meta: params.get("_meta").object(),
             tool: params.get("name").text()?,
             params,
@@ -46,27 +60,35 @@ impl<'a> Request<'a> {
         first_text(CALL_KEYS.map(|key| self.meta.get(key)))
     }
 
-    pub(super) fn arguments(&self) -> Json<'a> {
-        self.params.get("arguments")
+    pub(super) fn arguments(&self) -> Value {
+        self.params.get("arguments").value()
     }
 
     /// The `traceparent` of our span. The client's flags stay, also those that the SDK does not know.
-    pub(super) fn traceparent_for(&self, span: &SpanContext) -> String {
+    fn traceparent_for(&self, span: &SpanContext) -> String {
         let trace = format!("00-{}-", span.trace_id());
         let theirs = self.meta.get(TRACEPARENT).text().filter(|it| it.starts_with(&trace));
         let flags = theirs.and_then(|it| u8::from_str_radix(it.rsplit('-').next()?, 16).ok());
         format!("{trace}{}-{:02x}", span.span_id(), flags.unwrap_or(span.trace_flags().to_u8()))
     }
 
-    /// Whether it goes on with a call that the server has answered with `input_required`.
-    pub(super) fn is_next_round(&self) -> bool {
-        ["requestState", "inputResponses"].iter().any(|key| self.params.get(key).is_given())
+    /// Set if it goes on with a call that the server has answered with `input_required`.
+    pub(super) fn round_key(&self) -> Option<u64> {
+        let [state, answers] = ["requestState", "inputResponses"].map(|key| self.params.get(key));
+        (state.is_given() || answers.is_given())
+            .then(|| round_key(state, digest(&self.tool, &self.arguments())))
     }
 
-    /// `line` with these strings in the request's `_meta`. `None` if that is no object.
-    pub(super) fn with_meta(&self, line: &str, members: &[(&str, String)]) -> Option<String> {
+    /// `line` with the additions in the request's `_meta`. `None` if there are none, or that is no
+    /// object.
+    pub(super) fn with(&self, line: &str, Additions { token, span }: &Additions) -> Option<String> {
+        if token.is_none() && span.is_none() {
+            return None;
+        }
+        let traceparent = span.as_ref().map(|span| self.traceparent_for(span));
+        let members = [TOKEN, TRACEPARENT].into_iter().zip([token, &traceparent]);
         let (mut edits, mut added) = (Vec::new(), String::new());
-        for (key, value) in members {
+        for (key, value) in members.filter_map(|(key, value)| Some((key, value.as_ref()?))) {
             match self.meta.get(key) {
                 old if old.is_missing() => write!(added, r#""{key}":"{value}","#).ok()?,
                 old => edits.push((old.place_in(line), format!(r#""{value}""#))),

@@ -59,12 +59,13 @@ impl Call {
             }
             _ if self.task.settled.is_some() => return None,
             _ => {
-                let is_news = message.is_some() && message != self.task.message;
-                let news =
-                    message.clone().filter(|_| is_news).map(|it| ("message".into(), it.into()));
-                self.task.message = message;
-                if is_news {
-                    self.progress(Map::from_iter(news), namer, updated);
+                let earlier = std::mem::replace(&mut self.task.message, message.clone());
+                if let Some(message) = message.filter(|it| Some(it) != earlier.as_ref()) {
+                    self.progress(
+                        Map::from_iter([("message".into(), message.into())]),
+                        namer,
+                        updated,
+                    );
                 }
                 return None;
             }

@@ -7,7 +7,7 @@ use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::{Key, KeyValue};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::{Instrument, PeriodicReader, SdkMeterProvider, Stream};
-use opentelemetry_sdk::trace::{SdkTracerProvider, SpanProcessor};
+use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider, SpanProcessor};
 
 use super::background::{Flusher, in_background};
 use super::extra::{ExtraProcessor, SpansOnly};
@@ -34,6 +34,8 @@ pub(crate) struct Options {
 pub(crate) struct Own {
     pub(crate) exporter: Exporter,
     pub(super) traces: SdkTracerProvider,
+    #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only MCP asks it"))]
+    pub(crate) sampler: Sampler,
     extras: Vec<ExtraProcessor>,
     metrics: Option<(SdkMeterProvider, Flusher)>,
 }
@@ -71,7 +73,7 @@ impl Options {
             .collect();
         let traces = SdkTracerProvider::builder()
             .with_resource(resource)
-            .with_sampler(settings.sampler)
+            .with_sampler(settings.sampler.clone())
             .with_id_generator(IdGenerator::default())
             .with_span_processor(exporter.clone());
         let traces = (extras.iter())
@@ -87,7 +89,7 @@ impl Options {
         }
         let metrics =
             metrics.map(|meters| (meters.clone(), Flusher::new(move || meters.force_flush())));
-        Ok(Pipeline::Own(Own { exporter, traces, extras, metrics }))
+        Ok(Pipeline::Own(Own { exporter, traces, sampler: settings.sampler, extras, metrics }))
     }
 }
 

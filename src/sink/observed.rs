@@ -1,9 +1,11 @@
 //! Calls that happen in another process. Whoever observes them gives their times, as markers.
 
-use std::time::Duration;
+use std::num::NonZeroU64;
+use std::time::{Duration, Instant, SystemTime};
 
 use opentelemetry::KeyValue;
-use opentelemetry::trace::SpanContext;
+use opentelemetry::trace::{SpanContext, SpanKind, TraceFlags, TraceState};
+use opentelemetry_sdk::trace::{SamplingDecision, ShouldSample};
 use serde_json::Value;
 
 use super::Sink;
@@ -13,7 +15,7 @@ use crate::event::{Outcome, ToolStart};
 use crate::intake::{Detail, Intake, input};
 use crate::scrub::{MAX_SECRETS, Secret};
 use crate::timeline::{CallName, Change, GuardId, Step, Transition};
-use crate::traceparent::span_in;
+use crate::traceparent::{parse_traceparent, span_in};
 
 /// Like a guard, it pairs by identity. Unlike one, it has to be ended.
 pub(crate) struct ObservedCall {
@@ -30,31 +32,51 @@ pub(crate) struct ObservedPhase {
     guard: GuardId,
 }
 
-impl ObservedCall {
-    /// Its arguments are left for [`Self::set_arguments`].
-    pub(crate) fn start(sink: &Sink, start: ToolStart, attributes: Vec<KeyValue>) -> Self {
-        let name = sink.intake().call_name(start.run_id, start.tool_use_id, start.tool_name);
-        let name = CallName { guard: Some(GuardId::unique()), ..name };
-        sink.submit(|intake| {
-            let parent = intake.parent(start.traceparent);
-            let mut start =
-                intake.tool_start(name.clone(), &Value::Null, start.metadata, parent, None).0;
-            intake.policy.add_attributes(&mut start.detail, attributes);
-            Some(start)
-        });
-        Self { sink: sink.clone(), name, secrets: Vec::new(), detail: Detail::default() }
+impl Sink {
+    /// Chooses the ids of a call that has yet to start, so that they can be passed on first. `None` if
+    /// the sink is turned off.
+    pub(crate) fn reserve_call(&self, run_id: &str, parent: Option<String>) -> Option<SpanContext> {
+        let sampler = &self.shared.pipeline.own()?.sampler;
+        let (trace, flags) = match parent.and_then(parse_traceparent) {
+            Some(parent) => (parent.trace_id(), parent.trace_flags()),
+            None => {
+                // The standard samplers go by the trace id alone.
+                let trace = crate::trace_id(run_id);
+                let sampling =
+                    sampler.should_sample(None, trace, "", &SpanKind::Internal, &[], &[]);
+                let is_sampled = sampling.decision == SamplingDecision::RecordAndSample;
+                (trace, TraceFlags::default().with_sampled(is_sampled))
+            }
+        };
+        Some(SpanContext::new(trace, fastrand::u64(1..).into(), flags, false, TraceState::NONE))
     }
+}
 
-    /// It has to come before anything that may quote them.
-    pub(crate) fn set_arguments(&mut self, arguments: &Value) {
-        self.sink.submit(|intake| {
-            let mut detail = Detail::default();
-            self.secrets = intake.learn_secrets(&self.name, arguments);
-            intake.policy.add_arguments(&mut detail, arguments, &self.secrets);
-            detail.texts.is_some().then(|| {
-                input(None, Change::CallNews { call: self.name.clone(), marker: None }, detail)
-            })
+impl ObservedCall {
+    /// `reserved` is from [`Sink::reserve_call`].
+    pub(crate) fn start(
+        sink: &Sink,
+        start: ToolStart,
+        reserved: Option<&SpanContext>,
+        attributes: Vec<KeyValue>,
+        at: Instant,
+    ) -> Self {
+        let name = CallName {
+            guard: Some(GuardId::unique()),
+            span_id: reserved
+                .and_then(|span| NonZeroU64::new(u64::from_be_bytes(span.span_id().to_bytes()))),
+            ..sink.intake().call_name(start.run_id, start.tool_use_id, start.tool_name)
+        };
+        let mut secrets = Vec::new();
+        sink.submit(|intake| {
+            let (parent, at) = (intake.parent(start.traceparent), SystemTime::now() - at.elapsed());
+            let mut input;
+            (input, secrets) =
+                intake.tool_start(name.clone(), &start.tool_args, start.metadata, parent, Some(at));
+            intake.policy.add_attributes(&mut input.detail, attributes);
+            Some(input)
         });
+        Self { sink: sink.clone(), name, secrets, detail: Detail::default() }
     }
 
     /// Keeps the secrets in a user's answer out of what follows.
@@ -90,7 +112,7 @@ impl ObservedCall {
     /// A sign of life that belongs to no phase.
     pub(crate) fn progress(&self, metadata: Value, at: Duration) {
         self.sink.submit(|intake| {
-            let change = Change::CallNews { call: self.name.clone(), marker: Some(nanos(at)) };
+            let change = Change::CallProgress { call: self.name.clone(), marker: nanos(at) };
             Some(input(None, change, self.detail_of(intake, metadata)))
         });
     }

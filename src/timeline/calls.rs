@@ -63,20 +63,17 @@ impl<R: Recorder> Timeline<R> {
         self.note_activity(Place { run, call: Some(key) }, anchor);
     }
 
-    pub(super) fn take_call_news(
+    pub(super) fn note_call_progress(
         &mut self,
         name: &CallName,
-        marker: Option<Nanos>,
+        marker: Nanos,
         detail: &mut R::Detail,
     ) -> Option<RunKey> {
         let run = self.find_run(&name.run, name.key())?;
         let key = self.runs[run].find_call(name)?;
-        let at = self.calls[key].time_at(marker.unwrap_or(0));
+        let at = self.calls[key].time_at(marker);
         if let CallState::Open(span) = &mut self.calls[key].state {
-            match marker {
-                Some(_) => self.recorder.progress(span, at, detail),
-                None => self.recorder.describe(span, detail),
-            }
+            self.recorder.progress(span, at, detail);
             self.note_activity(Place { run, call: Some(key) }, at);
         }
         Some(run)
@@ -233,6 +230,7 @@ impl<R: Recorder> Timeline<R> {
             context: run.context.clone(),
             id: (!name.id.is_empty()).then(|| Name::from(&*name.id)),
             tool: name.tool.as_str().into(),
+            span_id: name.span_id,
         };
         let (parent, late) = match caller.map(|caller| &self.calls[caller]) {
             Some(caller) => (Some(&caller.handle), !caller.is_open()),

@@ -168,6 +168,7 @@ impl<R: Recorder> Timeline<R> {
             context: parent.map(|run| run.context.clone()).unwrap_or_default(),
             id: (!error.call.id.is_empty()).then(|| Name::from(&*error.call.id)),
             tool: error.call.tool.as_str().into(),
+            span_id: None,
         };
         let links: Vec<_> =
             candidates.iter().take(MAX_LINKS).map(|&key| self.calls[key].handle.clone()).collect();

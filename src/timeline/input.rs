@@ -29,11 +29,11 @@ pub(crate) enum Change<H> {
         call: CallName,
         host: Option<Host<H>>,
     },
-    /// News of an open call: progress in no phase or, without a marker, more detail of its start.
+    /// Progress of an open call, in no phase.
     #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only MCP has these"))]
-    CallNews {
+    CallProgress {
         call: CallName,
-        marker: Option<Nanos>,
+        marker: Nanos,
     },
     /// `message` is a digest of its error, if it came with one.
     CallEnd {
@@ -72,6 +72,8 @@ pub(crate) struct CallName {
     pub(crate) tool: String,
     pub(crate) guard: Option<GuardId>,
     pub(crate) kind: CallKind,
+    /// Set if its span's id was given out before it started, and so cannot be derived.
+    pub(crate) span_id: Option<NonZeroU64>,
 }
 
 /// A model call is kept as a call without phases. The two kinds have separate ids.

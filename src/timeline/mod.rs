@@ -144,7 +144,7 @@ impl<R: Recorder> Timeline<R> {
             Change::CallStart { call, host } => {
                 Some(self.start_call(call, host.as_ref().map(|it| it.map(R::adopt)), time, detail))
             }
-            Change::CallNews { call, marker } => self.take_call_news(call, *marker, detail),
+            Change::CallProgress { call, marker } => self.note_call_progress(call, *marker, detail),
             Change::CallEnd { call, ending, message, length } => {
                 Some(self.report_call_end(call, ending, *message, *length, time, detail))
             }

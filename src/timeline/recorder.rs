@@ -1,5 +1,7 @@
 //! What the timeline says: which spans open and close.
 
+use std::num::NonZeroU64;
+
 use compact_str::CompactString;
 
 use super::{Ending, Name, Nanos};
@@ -92,6 +94,8 @@ pub(crate) struct CallIdentity {
     pub(crate) id: Option<Name>,
     /// Empty if unknown.
     pub(crate) tool: CompactString,
+    /// As in [`CallName`](super::CallName).
+    pub(crate) span_id: Option<NonZeroU64>,
 }
 
 pub(crate) struct Closing<'a> {

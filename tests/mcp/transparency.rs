@@ -133,3 +133,26 @@ fn a_file_is_shared_and_a_connection_without_a_call_writes_nothing() {
     let report = phasetrace(&["report", "--strict"]).arg(&out).run().ok();
     assert!(report.contains("200 calls"), "{report}");
 }
+
+#[test]
+fn the_server_is_told_the_span_that_is_exported_and_whether_there_is_one() {
+    let mut command = phasetrace(&["mcp"]);
+    command.env("OTEL_TRACES_SAMPLER", "parentbased_traceidratio");
+    command.env("OTEL_TRACES_SAMPLER_ARG", "0.5");
+    let mut wire = Wire::of(command, &[]);
+    let mut told: Vec<_> = (0..40)
+        .map(|id| {
+            let meta = json!({"threadId": format!("{}{id}", "long".repeat(id * 3))});
+            wire.call(id, json!({"_meta": meta}))["traceparent"].as_str().unwrap().to_owned()
+        })
+        .filter(|traceparent| traceparent.ends_with("-01"))
+        .collect();
+    let trace = wire.close();
+    let calls = trace.all("execute_tool t");
+    let mut exported: Vec<_> =
+        calls.iter().map(|call| format!("00-{}-{}-01", call.trace_id, call.id)).collect();
+    told.sort();
+    exported.sort();
+    assert_eq!(told, exported);
+    assert!((10..30).contains(&told.len()));
+}

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdout, ExitStatus};
+use std::process::{Child, ChildStdout, Command, ExitStatus};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -22,8 +22,11 @@ pub(crate) struct Wire {
 
 impl Wire {
     pub(crate) fn new(flags: &[&str]) -> Self {
+        Self::of(phasetrace(&["mcp"]), flags)
+    }
+
+    pub(crate) fn of(mut proxy: Command, flags: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut proxy = phasetrace(&["mcp"]);
         if !flags.contains(&"--endpoint") && !flags.contains(&"--out") {
             proxy.arg("--out").arg(folder.path().join("spans.jsonl"));
         }

@@ -39,7 +39,7 @@ const SLOW_CLIENT: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_secs(1);
 
 /// What the main thread waits for.
-enum News {
+enum ServerEvent {
     Exited(io::Result<ExitStatus>),
     /// The client wants the server to end, and may soon kill it.
     Terminated,
@@ -58,7 +58,7 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     console.relay_warnings("phasetrace::export");
     let proxy = Arc::new(Proxy::new(args, console)?);
     let (server, input, output) = Server::start(&args.command)?;
-    let (tell, news) = mpsc::channel();
+    let (tell, events) = mpsc::channel();
     let no_thread = |error| Exit::io("cannot start a thread", &error);
 
     let [requests, responses, signals] = [(); 3].map(|()| Arc::clone(&proxy));
@@ -67,19 +67,19 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     let terminated = tell.clone();
     let on_stop = move |is_final: bool| {
         signals.has_client_left_first.get_or_init(|| true);
-        let _ = is_final.then(|| terminated.send(News::Terminated));
+        let _ = is_final.then(|| terminated.send(ServerEvent::Terminated));
     };
     server
-        .supervise(on_stop, move |status| drop(tell.send(News::Exited(status))))
+        .supervise(on_stop, move |status| drop(tell.send(ServerEvent::Exited(status))))
         .map_err(no_thread)?;
 
     let mut is_terminated = false;
     let status = loop {
-        match news.recv_timeout(if is_terminated { LAST_ANSWERS } else { TICK }) {
-            Ok(News::Exited(status)) => {
+        match events.recv_timeout(if is_terminated { LAST_ANSWERS } else { TICK }) {
+            Ok(ServerEvent::Exited(status)) => {
                 break status.map_err(|error| Exit::io("the server", &error))?;
             }
-            Ok(News::Terminated) => is_terminated = true,
+            Ok(ServerEvent::Terminated) => is_terminated = true,
             Err(_) if is_terminated => proxy.finish(&Closing::ByClient),
             Err(_) => drop(proxy.observe(|session, now| session.advance(now))),
         }
@@ -115,6 +115,7 @@ impl Proxy {
             run_id: args.run_id.clone(),
             session_id: std::env::var(SESSION_ID).ok().filter(|id| !id.is_empty()),
             phases: (!args.no_phases).then(|| args.phase_pattern.clone()),
+            transport: "pipe",
         };
         Ok(Self {
             session: Mutex::new(Session::new(sink.clone(), options)),

@@ -3,33 +3,44 @@
 use std::time::Instant;
 
 use opentelemetry::KeyValue;
+use opentelemetry::trace::SpanContext;
 use serde_json::json;
 
-use super::{Deferred, Session};
+use super::Session;
 use crate::event::{Outcome, ToolStart};
 use crate::mcp::call::{Call, rpc_failure};
 use crate::mcp::calls::{Key, Number};
-use crate::mcp::json::{Id, Json, Object};
-use crate::mcp::request::{Request, TOKEN, TRACEPARENT, digest, round_key};
+use crate::mcp::json::{Id, Object};
+use crate::mcp::request::{Additions, METHOD, Request, TOKEN, TRACEPARENT};
 use crate::names::attr;
 
 /// Beyond this the oldest ends as `unfinished`.
 const OPEN_CALLS: usize = 4_096;
-const TOOLS_CALL: &str = "tools/call";
 
 impl Session {
-    /// Returns `line` as it is to be sent, if that differs.
+    /// Decides what to add to a request. Its call need not have started.
+    pub(super) fn additions_to(&mut self, request: &Request<'_>) -> Additions {
+        let needs_token = self.namer.is_some() && !request.meta.get(TOKEN).is_given();
+        self.tokens += 1;
+        let token = needs_token.then(|| format!("{}{}", self.prefix, self.tokens));
+        let span = match request.round_key().and_then(|key| self.calls.find(&Key::Round(key))) {
+            Some((_, call)) => call.span.span_context(),
+            None => (self.sink)
+                .reserve_call(&self.run_of(request), request.meta.get(TRACEPARENT).text()),
+        };
+        Additions { token, span }
+    }
+
     pub(super) fn read_client(
         &mut self,
-        message: Json<'_>,
-        line: Option<&str>,
+        message: &Object<'_>,
+        added: &Additions,
         now: Instant,
-    ) -> Option<String> {
-        let message = message.object();
+    ) -> Option<()> {
         let (id, params) = (message.get("id").id(), message.get("params"));
         let task = || params.object().get("taskId").id().map(Key::Task);
         match message.get("method").text().as_deref() {
-            Some(TOOLS_CALL) => return self.call(id?, &Request::read(params)?, line, now),
+            Some(METHOD) => self.call(Request::read(message)?, added, now),
             Some("initialize") => self.initialize = id,
             Some("notifications/cancelled") => {
                 let params = params.object();
@@ -72,72 +83,49 @@ impl Session {
                 call.stop_waiting(id.as_ref(), &end, action.text(), call.marker(now));
             }
         }
-        None
+        Some(())
     }
 
-    fn call(
-        &mut self,
-        id: Id,
-        request: &Request<'_>,
-        line: Option<&str>,
-        now: Instant,
-    ) -> Option<String> {
-        let number = self.resume(request, now).unwrap_or_else(|| self.start(&id, request, now));
-        self.calls.add_key(number, Key::Request(id));
-
-        let mut added = Vec::new();
-        match request.meta.get(TOKEN) {
-            token if token.is_given() => {
-                token.id().into_iter().for_each(|it| self.calls.add_key(number, Key::Token(it)))
-            }
-            _ if self.namer.is_none() => {}
-            _ => {
-                let token = format!("{}{number}", self.prefix);
-                self.calls.add_key(number, Key::Token(Id::Text(token.clone())));
-                added.push((TOKEN, token));
-            }
+    fn call(&mut self, request: Request<'_>, added: &Additions, now: Instant) {
+        let number = (self.resume(&request, now))
+            .unwrap_or_else(|| self.start(&request, added.span.as_ref(), now));
+        let token = added.token.clone().map(Id::Text).or_else(|| request.meta.get(TOKEN).id());
+        for key in [Key::Request(request.id)].into_iter().chain(token.map(Key::Token)) {
+            self.calls.add_key(number, key);
         }
-        let span = self.calls.get(number)?.span.span_context();
-        added.extend(span.map(|span| (TRACEPARENT, request.traceparent_for(&span))));
-        request.with_meta(line.filter(|_| !added.is_empty())?, &added)
     }
 
     fn resume(&mut self, request: &Request<'_>, now: Instant) -> Option<Number> {
-        let digest =
-            request.is_next_round().then(|| digest(&request.tool, &request.arguments().value()))?;
-        let (number, call) =
-            self.calls.claim(Key::Round(round_key(request.params.get("requestState"), digest)))?;
+        let (number, call) = self.calls.claim(Key::Round(request.round_key()?))?;
         call.task.origin = call.marker(now);
         take_answers(call, &request.params, now);
         Some(number)
     }
 
-    fn start(&mut self, id: &Id, request: &Request<'_>, now: Instant) -> Number {
+    fn start(&mut self, request: &Request<'_>, span: Option<&SpanContext>, now: Instant) -> Number {
         if self.calls.iter().len() >= OPEN_CALLS {
             let oldest = self.calls.iter().next().map(|it| it.0);
             oldest.and_then(|oldest| self.abandon(oldest, Ok(Outcome::Unfinished), now));
         }
-        let run_id = self.run_id.clone().or_else(|| request.run_id());
-        let call_id =
-            request.call_id().unwrap_or_else(|| format!("{}{}", self.prefix, id.as_str()));
-        let mut start = ToolStart::new(
-            run_id.unwrap_or_else(|| self.session_id.clone()),
-            call_id,
-            &request.tool,
-        );
+        let id = request.id.as_str();
+        let call_id = request.call_id().unwrap_or_else(|| format!("{}{id}", self.prefix));
+        let mut start = ToolStart::new(self.run_of(request), call_id, &request.tool)
+            .with_tool_args(request.arguments());
         start.traceparent = request.meta.get(TRACEPARENT).text();
         let version = request.meta.get("io.modelcontextprotocol/protocolVersion").text();
         let mut attributes = vec![
-            KeyValue::new(attr::MCP_METHOD, TOOLS_CALL),
-            KeyValue::new(attr::RPC_ID, id.as_str().to_owned()),
-            KeyValue::new(attr::TRANSPORT, "pipe"),
+            KeyValue::new(attr::MCP_METHOD, METHOD),
+            KeyValue::new(attr::RPC_ID, id.to_owned()),
+            KeyValue::new(attr::TRANSPORT, self.transport),
         ];
         attributes.extend(
             version.or_else(|| self.version.clone()).map(|it| KeyValue::new(attr::MCP_VERSION, it)),
         );
-        let number = self.calls.add(Call::start(&self.sink, start, attributes, now));
-        self.deferred.push(Deferred::Arguments(number, request.arguments().0.to_owned()));
-        number
+        self.calls.add(Call::start(&self.sink, start, span, attributes, now))
+    }
+
+    fn run_of(&self, request: &Request<'_>) -> String {
+        self.run_id.clone().or_else(|| request.run_id()).unwrap_or_else(|| self.session_id.clone())
     }
 }
 

@@ -14,12 +14,12 @@ use super::call::{Call, End};
 use super::calls::{Calls, Key, Number};
 use super::json::{Id, Json, Object};
 use super::naming::Namer;
-use super::request::TOKEN;
+use super::request::{Additions, Request, TOKEN};
 use crate::event::Outcome;
 use crate::{Failure, Sink};
 
 /// The longest message that is copied to be read later.
-const COPIED_BYTES: usize = 16 << 10;
+const COPIED_BYTES: usize = 1 << 20;
 /// How long a task that has ended waits for its client to fetch the result, which may be an error.
 const RESULT_WAIT: Duration = Duration::from_secs(10);
 
@@ -35,6 +35,8 @@ pub(crate) struct Options {
     pub(crate) session_id: Option<String>,
     /// The user's own patterns. `None` if progress is to make no phases.
     pub(crate) phases: Option<Vec<Regex>>,
+    /// The value of `network.transport`.
+    pub(crate) transport: &'static str,
 }
 
 /// What to pass on of a message.
@@ -51,9 +53,9 @@ pub(crate) enum Closing {
     ByServer(String),
 }
 
-/// Work that can wait until its message has been passed on.
+/// A message that is passed on first, and recorded afterwards.
 enum Deferred {
-    Arguments(Number, String),
+    ClientSent(String, Additions, Instant),
     ServerSent(String, Instant),
 }
 
@@ -63,6 +65,9 @@ pub(crate) struct Session {
     session_id: String,
     /// Random. Our progress tokens and call ids begin with it.
     prefix: String,
+    /// Numbers our progress tokens.
+    tokens: u64,
+    transport: &'static str,
     namer: Option<Namer>,
     calls: Calls,
     deferred: Vec<Deferred>,
@@ -80,6 +85,8 @@ impl Session {
             run_id: options.run_id,
             session_id: options.session_id.unwrap_or_else(|| format!("mcp-{random}")),
             prefix: format!("phasetrace-{random}-"),
+            tokens: 0,
+            transport: options.transport,
             namer: options.phases.map(Namer::new),
             calls: Calls::default(),
             deferred: Vec::new(),
@@ -98,11 +105,7 @@ impl Session {
     pub(crate) fn do_deferred(&mut self) {
         for work in std::mem::take(&mut self.deferred) {
             match work {
-                Deferred::Arguments(number, text) => self
-                    .calls
-                    .get(number)
-                    .into_iter()
-                    .for_each(|call| call.set_arguments(&Json(&text).value())),
+                Deferred::ClientSent(text, added, now) => self.read_requests(&text, &added, now),
                 Deferred::ServerSent(text, now) => drop(self.read_and_filter(&text, now)),
             }
         }
@@ -110,14 +113,21 @@ impl Session {
 
     pub(crate) fn client_sent(&mut self, text: &str, now: Instant) -> Forward {
         self.do_deferred();
-        match Json::parse(text) {
-            Some(batch) if batch.is_array() => {
-                batch.items().for_each(|message| drop(self.read_client(message, None, now)));
-                None
-            }
-            message => message.and_then(|message| self.read_client(message, Some(text), now)),
+        let request = Json::parse(text).and_then(|message| Request::read(&message.object()));
+        let added = request.as_ref().map(|it| self.additions_to(it)).unwrap_or_default();
+        let changed = request.and_then(|request| request.with(text, &added));
+        if text.len() < COPIED_BYTES {
+            self.deferred.push(Deferred::ClientSent(text.to_owned(), added, now));
+        } else {
+            self.read_requests(text, &added, now);
         }
-        .map_or(Forward::Unchanged, Forward::Changed)
+        changed.map_or(Forward::Unchanged, Forward::Changed)
+    }
+
+    fn read_requests(&mut self, text: &str, added: &Additions, now: Instant) {
+        for message in Json::parse(text).into_iter().flat_map(Json::messages) {
+            self.read_client(&message.object(), added, now);
+        }
     }
 
     pub(crate) fn server_sent(&mut self, text: &str, now: Instant) -> Forward {
@@ -130,8 +140,7 @@ impl Session {
     }
 
     fn read_and_filter(&mut self, text: &str, now: Instant) -> Forward {
-        let Some(whole) = Json::parse(text) else { return Forward::Unchanged };
-        let messages = if whole.is_array() { whole.items().collect() } else { vec![whole] };
+        let messages: Vec<_> = Json::parse(text).into_iter().flat_map(Json::messages).collect();
         let mut kept = messages.clone();
         kept.retain(|&message| {
             let message = message.object();

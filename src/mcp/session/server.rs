@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::{COPIED_BYTES, Session};
+use super::Session;
 use crate::event::Outcome;
 use crate::mcp::call::{rpc_failure, wait_name};
 use crate::mcp::calls::{Key, Number};
@@ -13,6 +13,7 @@ use crate::mcp::request::{TOKEN, round_key};
 
 /// Statuses that came before their task was known.
 const EARLY_STATUSES: usize = 16;
+const STATUS_BYTES: usize = 16 << 10;
 /// The error code for a task that has expired.
 const UNKNOWN_TASK: &str = "-32602";
 
@@ -34,7 +35,7 @@ impl Session {
                     Some((number, _)) => self.status(number, &params, now)?,
                     None => {
                         let status =
-                            Some(message.get("params").0).filter(|it| it.len() < COPIED_BYTES)?;
+                            Some(message.get("params").0).filter(|it| it.len() < STATUS_BYTES)?;
                         self.early.push_front(status.to_owned());
                         self.early.truncate(EARLY_STATUSES);
                     }

@@ -147,7 +147,14 @@ impl World {
 }
 
 fn call(run: &str, id: &str) -> CallName {
-    CallName { run: run.into(), id: id.into(), tool: "t".into(), guard: None, kind: CallKind::Tool }
+    CallName {
+        run: run.into(),
+        id: id.into(),
+        tool: "t".into(),
+        guard: None,
+        kind: CallKind::Tool,
+        span_id: None,
+    }
 }
 
 fn step(call: CallName, phase: &str, step: Step, marker: Nanos) -> Change<usize> {
