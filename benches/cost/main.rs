@@ -68,14 +68,18 @@ fn clean(program: impl AsRef<std::ffi::OsStr>) -> Command {
     command
 }
 
+/// Installs a `list` of packages with a script of ours, and returns their folder.
+fn installed(script: &str, list: &str) -> String {
+    let mut install = Command::new(format!("scripts/{script}"));
+    let installed = install.arg(list).current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
+    assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
+    str::from_utf8(&installed.stdout).unwrap().trim().to_owned()
+}
+
 /// A command that has the Python packages of requirements.txt.
 fn with_peers(program: &str) -> Command {
-    let mut install = Command::new("scripts/python-packages");
-    install.arg("benches/cost/requirements.txt").current_dir(env!("CARGO_MANIFEST_DIR"));
-    let installed = install.output().unwrap();
-    assert!(installed.status.success(), "{}", String::from_utf8_lossy(&installed.stderr));
-    let (packages, mut command) =
-        (str::from_utf8(&installed.stdout).unwrap().trim(), clean(program));
+    let packages = installed("python-packages", "benches/cost/requirements.txt");
+    let mut command = clean(program);
     let path = format!("{packages}/bin:{}", std::env::var("PATH").unwrap());
     command.env("PYTHONPATH", packages).env("PATH", path);
     command

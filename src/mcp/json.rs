@@ -1,5 +1,6 @@
 //! JSON that stays in its own text, so that a change to one member leaves every other byte as it was.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
@@ -13,7 +14,7 @@ pub(super) struct Json<'a>(pub(super) &'a str);
 
 /// An object's keys and values. Any other value has none.
 #[derive(Default)]
-pub(super) struct Object<'a>(Vec<(Json<'a>, Json<'a>)>);
+pub(super) struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 /// A request's id or a progress token, however it was spelled.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,15 +26,30 @@ pub(super) enum Id {
 impl<'a> Json<'a> {
     /// `None` unless all of `text` is one value.
     pub(super) fn parse(text: &'a str) -> Option<Self> {
-        let (value, rest) = Self::first(text)?;
-        rest.trim_ascii().is_empty().then_some(value)
+        serde_json::from_str::<IgnoredAny>(text).ok().map(|_| Self(text.trim_ascii()))
     }
 
+    /// Splits off the first value, by its quotes and brackets alone. `None` if it has no end.
     fn first(text: &'a str) -> Option<(Self, &'a str)> {
         let text = text.trim_ascii_start();
-        let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
-        text.split_at_checked(values.byte_offset()).map(|(value, rest)| (Self(value), rest))
+        let (bytes, mut end, mut depth) = (text.as_bytes(), 0, 0);
+        loop {
+            match bytes.get(end)? {
+                b'"' => loop {
+                    end += 1 + memchr::memchr2(b'"', b'\\', bytes.get(end + 1..)?)?;
+                    match bytes[end] {
+                        b'"' => break,
+                        _ => end += 1,
+                    }
+                },
+                b',' | b':' | b'}' | b']' if depth == 0 => break,
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            end += 1;
+        }
+        (end > 0).then(|| (Self(text[..end].trim_ascii_end()), &text[end..]))
     }
 
     /// The values after `bracket`, as far as they are whole.
@@ -41,7 +57,7 @@ impl<'a> Json<'a> {
         let mut rest = self.0.trim_ascii_start().strip_prefix(bracket);
         std::iter::from_fn(move || {
             let (part, after) = Self::first(rest?)?;
-            rest = after.trim_ascii_start().strip_prefix([',', ':']);
+            rest = after.strip_prefix([',', ':']);
             Some(part)
         })
     }
@@ -57,7 +73,7 @@ impl<'a> Json<'a> {
 
     pub(super) fn object(self) -> Object<'a> {
         let mut parts = self.parts('{');
-        Object(std::iter::from_fn(|| Some((parts.next()?, parts.next()?))).collect())
+        Object(std::iter::from_fn(|| Some((parts.next()?.string()?, parts.next()?))).collect())
     }
 
     pub(super) fn is_object(self) -> bool {
@@ -80,17 +96,23 @@ impl<'a> Json<'a> {
         if self.is_missing() { Value::Null } else { lenient_value(self.0) }
     }
 
-    /// A string. One with half a surrogate pair keeps its escapes.
-    pub(super) fn text(self) -> Option<String> {
+    /// One with half a surrogate pair keeps its escapes.
+    fn string(self) -> Option<Cow<'a, str>> {
         let escaped = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        Some(serde_json::from_str(self.0).unwrap_or_else(|_| escaped.to_owned()))
+        let unescaped = escaped.contains('\\').then(|| serde_json::from_str(self.0).ok());
+        Some(unescaped.flatten().map_or(escaped.into(), Cow::Owned))
+    }
+
+    pub(super) fn text(self) -> Option<String> {
+        self.string().map(Cow::into_owned)
     }
 
     pub(super) fn is(self, text: &str) -> bool {
-        match self.0.contains('\\') {
-            true => self.text().is_some_and(|it| it == text),
-            false => self.0.strip_prefix('"').and_then(|it| it.strip_suffix('"')) == Some(text),
-        }
+        self.string().is_some_and(|it| it == text)
+    }
+
+    pub(super) fn is_id(self) -> bool {
+        self.0.starts_with(|first| matches!(first, '"' | '-' | '0'..='9'))
     }
 
     pub(super) fn id(self) -> Option<Id> {
@@ -109,7 +131,7 @@ impl<'a> Json<'a> {
 impl<'a> Object<'a> {
     /// Of two members with one key the last counts, as it does in JavaScript and Python.
     pub(super) fn get(&self, key: &str) -> Json<'a> {
-        self.0.iter().rfind(|member| member.0.is(key)).map(|member| member.1).unwrap_or_default()
+        self.0.iter().rfind(|member| member.0 == key).map(|member| member.1).unwrap_or_default()
     }
 
     pub(super) fn values(&self) -> impl Iterator<Item = Json<'a>> {

@@ -1,12 +1,10 @@
 //! A `tools/call` request: what its client says in it, and what we add.
 
-use std::fmt::Write;
-
 use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::json::{Id, Json, Object};
+use super::json::{Json, Object};
 
 pub(super) const METHOD: &str = "tools/call";
 pub(super) const TOKEN: &str = "progressToken";
@@ -18,18 +16,29 @@ const RUN_KEYS: [&str; 5] =
 const CODEX_TURN: &str = "x-codex-turn-metadata";
 const CALL_KEYS: [&str; 2] = ["claudecode/toolUseId", "callId"];
 
-/// What we add to a request.
-#[derive(Default)]
+const ADDED_BYTES: usize = 160;
+
+/// What a request is given, so that the server names its call and reports on it.
 pub(super) struct Additions {
-    /// A progress token, if the client gave none.
-    pub(super) token: Option<String>,
-    /// The span of its call.
-    pub(super) span: Option<SpanContext>,
+    pub(super) span: SpanContext,
+    traceparent: String,
+    pub(super) token: String,
+}
+
+impl Additions {
+    /// Our progress tokens begin with `prefix`.
+    pub(super) fn new(flags: u8, span: SpanContext, prefix: &str) -> Self {
+        let (trace, id) = (span.trace_id(), span.span_id());
+        Self {
+            span,
+            traceparent: format!("00-{trace}-{id}-{flags:02x}"),
+            token: format!("{prefix}{id}"),
+        }
+    }
 }
 
 pub(super) struct Request<'a> {
     text: Json<'a>,
-    pub(super) id: Id,
     pub(super) params: Object<'a>,
     pub(super) meta: Object<'a>,
     pub(super) tool: String,
@@ -38,11 +47,11 @@ pub(super) struct Request<'a> {
 impl<'a> Request<'a> {
     /// `None` for any other message.
     pub(super) fn read(message: &Object<'a>) -> Option<Self> {
-        let text = message.get("method").is(METHOD).then(|| message.get("params"))?;
+        let is_call = message.get("method").is(METHOD) && message.get("id").is_id();
+        let text = is_call.then(|| message.get("params"))?;
         let params = text.object();
         Some(Self {
             text,
-            id: message.get("id").id()?,
             meta: params.get("_meta").object(),
             tool: params.get("name").text()?,
             params,
@@ -64,12 +73,12 @@ impl<'a> Request<'a> {
         self.params.get("arguments").value()
     }
 
-    /// The `traceparent` of our span. The client's flags stay, also those that the SDK does not know.
-    fn traceparent_for(&self, span: &SpanContext) -> String {
+    /// The flags to pass on with `span`. The client's stay, also those that the SDK does not know.
+    pub(super) fn flags_for(&self, span: &SpanContext) -> u8 {
         let trace = format!("00-{}-", span.trace_id());
         let theirs = self.meta.get(TRACEPARENT).text().filter(|it| it.starts_with(&trace));
         let flags = theirs.and_then(|it| u8::from_str_radix(it.rsplit('-').next()?, 16).ok());
-        format!("{trace}{}-{:02x}", span.span_id(), flags.unwrap_or(span.trace_flags().to_u8()))
+        flags.unwrap_or(span.trace_flags().to_u8())
     }
 
     /// Set if it goes on with a call that the server has answered with `input_required`.
@@ -79,35 +88,38 @@ impl<'a> Request<'a> {
             .then(|| round_key(state, digest(&self.tool, &self.arguments())))
     }
 
-    /// `line` with the additions in the request's `_meta`. `None` if there are none, or that is no
-    /// object.
-    pub(super) fn with(&self, line: &str, Additions { token, span }: &Additions) -> Option<String> {
-        if token.is_none() && span.is_none() {
-            return None;
-        }
-        let traceparent = span.as_ref().map(|span| self.traceparent_for(span));
-        let members = [TOKEN, TRACEPARENT].into_iter().zip([token, &traceparent]);
-        let (mut edits, mut added) = (Vec::new(), String::new());
-        for (key, value) in members.filter_map(|(key, value)| Some((key, value.as_ref()?))) {
+    /// `line` with our `traceparent` in the request's `_meta`, and our token too if it `wants_token`
+    /// and has none. `None` if `_meta` is no object.
+    pub(super) fn with(&self, line: &str, added: &Additions, wants_token: bool) -> Option<String> {
+        let token =
+            (wants_token && !self.meta.get(TOKEN).is_given()).then_some((TOKEN, &added.token));
+        let meta = self.params.get("_meta");
+        let (object, open, close) = match meta {
+            _ if meta.is_missing() => (self.text, r#""_meta":{"#, "},"),
+            _ if !meta.is_object() => return None,
+            _ => (meta, "", ""),
+        };
+        let mut copied = object.place_in(line).start + 1;
+        let mut changed = String::with_capacity(line.len() + ADDED_BYTES);
+        changed.extend([&line[..copied], open]);
+        let mut replaced = Vec::new();
+        for (key, value) in token.into_iter().chain([(TRACEPARENT, &added.traceparent)]) {
             match self.meta.get(key) {
-                old if old.is_missing() => write!(added, r#""{key}":"{value}","#).ok()?,
-                old => edits.push((old.place_in(line), format!(r#""{value}""#))),
+                old if old.is_missing() => changed.extend(["\"", key, "\":\"", value, "\","]),
+                old => replaced.push((old.place_in(line), value)),
             }
         }
-        let (meta, alone) = (self.params.get("_meta"), added.trim_end_matches(','));
-        let (object, added) = match meta {
-            _ if meta.is_missing() => (self.text, format!(r#""_meta":{{{alone}}},"#)),
-            _ if !meta.is_object() => return None,
-            _ if self.meta.is_empty() => (meta, alone.to_owned()),
-            _ => (meta, added),
-        };
-        let inside = object.place_in(line).start + 1;
-        edits.push((inside..inside, added));
-
-        edits.sort_by_key(|edit| std::cmp::Reverse(edit.0.start));
-        let mut line = line.to_owned();
-        edits.into_iter().for_each(|(place, text)| line.replace_range(place, &text));
-        Some(line)
+        if self.meta.is_empty() {
+            // No member follows the last comma.
+            changed.pop();
+        }
+        changed.push_str(close);
+        replaced.sort_by_key(|(place, _)| place.start);
+        for (place, value) in replaced {
+            changed.extend([&line[copied..place.start], "\"", value, "\""]);
+            copied = place.end;
+        }
+        Some(changed + &line[copied..])
     }
 }
 

@@ -20,7 +20,7 @@ use self::server::Server;
 use super::args::McpArgs;
 use super::{Console, Exit};
 use crate::export::Exporter;
-use crate::mcp::{Closing, Forward, Options, Session};
+use crate::mcp::{Closing, Forward, Options, ServerFilter, Session};
 use crate::{Limits, Sink};
 
 const DEFAULT_SERVICE: &str = "mcp";
@@ -47,6 +47,9 @@ enum ServerEvent {
 
 struct Proxy {
     session: Mutex<Session>,
+    filter: ServerFilter,
+    /// A line of the server's that did not wait for the session. Whoever has that next records it.
+    unread: Mutex<Option<(Vec<u8>, Instant)>>,
     sink: Sink,
     console: Console,
     /// Set by the side that begins to close.
@@ -117,8 +120,11 @@ impl Proxy {
             phases: (!args.no_phases).then(|| args.phase_pattern.clone()),
             transport: "pipe",
         };
+        let session = Session::new(sink.clone(), options);
         Ok(Self {
-            session: Mutex::new(Session::new(sink.clone(), options)),
+            filter: session.server_filter(),
+            session: Mutex::new(session),
+            unread: Mutex::default(),
             sink,
             console: console.clone(),
             has_client_left_first: OnceLock::new(),
@@ -129,7 +135,13 @@ impl Proxy {
     /// A fault of ours costs only what it would have recorded.
     fn observe<T>(&self, work: impl FnOnce(&mut Session, Instant) -> T) -> Option<T> {
         let now = Instant::now();
-        catch_unwind(AssertUnwindSafe(|| work(&mut self.session.lock(), now))).ok()
+        let mut session = self.session.lock();
+        let unread = self.unread.lock().take();
+        if let Some((line, at)) = unread {
+            let text = String::from_utf8_lossy(&line);
+            let _ = catch_unwind(AssertUnwindSafe(|| session.server_sent(&text, at)));
+        }
+        catch_unwind(AssertUnwindSafe(|| work(&mut session, now))).ok()
     }
 
     /// Ends the open calls and delivers, once.
@@ -174,6 +186,12 @@ struct FromServer(Arc<Proxy>);
 
 impl Observer for FromServer {
     fn read(&self, line: Line<'_>) -> Forward {
+        if let Line::Whole(bytes) = line
+            && self.0.filter.lets_pass(bytes)
+        {
+            *self.0.unread.lock() = Some((bytes.to_vec(), Instant::now()));
+            return Forward::Unchanged;
+        }
         let text = String::from_utf8_lossy;
         let forward = self.0.observe(|session, now| match line {
             Line::Whole(bytes) => session.server_sent(&text(bytes), now),

@@ -18,29 +18,38 @@ use crate::names::attr;
 const OPEN_CALLS: usize = 4_096;
 
 impl Session {
-    /// Decides what to add to a request. Its call need not have started.
-    pub(super) fn additions_to(&mut self, request: &Request<'_>) -> Additions {
-        let needs_token = self.namer.is_some() && !request.meta.get(TOKEN).is_given();
-        self.tokens += 1;
-        let token = needs_token.then(|| format!("{}{}", self.prefix, self.tokens));
+    /// What to add to a request, whose call need not have started. `None` if the sink is turned off.
+    pub(super) fn additions_to(&mut self, request: &Request<'_>) -> Option<Additions> {
         let span = match request.round_key().and_then(|key| self.calls.find(&Key::Round(key))) {
-            Some((_, call)) => call.span.span_context(),
-            None => (self.sink)
-                .reserve_call(&self.run_of(request), request.meta.get(TRACEPARENT).text()),
+            Some((_, call)) => call.span.span_context()?,
+            None => match (self.run_of(request), request.meta.get(TRACEPARENT).text()) {
+                (run, None) if self.spare.as_ref().is_some_and(|spare| spare.0 == run) => {
+                    return self.spare.take().map(|spare| spare.1);
+                }
+                (run, parent) => self.sink.reserve_call(&run, parent)?,
+            },
         };
-        Additions { token, span }
+        Some(Additions::new(request.flags_for(&span), span, &self.prefix))
+    }
+
+    /// The next call is most likely in the same run, and should not have to wait for its ids.
+    fn prepare_spare(&mut self, run: String) {
+        self.spare = self
+            .sink
+            .reserve_call(&run, None)
+            .map(|span| (run, Additions::new(span.trace_flags().to_u8(), span, &self.prefix)));
     }
 
     pub(super) fn read_client(
         &mut self,
         message: &Object<'_>,
-        added: &Additions,
+        added: Option<&Additions>,
         now: Instant,
     ) -> Option<()> {
         let (id, params) = (message.get("id").id(), message.get("params"));
         let task = || params.object().get("taskId").id().map(Key::Task);
         match message.get("method").text().as_deref() {
-            Some(METHOD) => self.call(Request::read(message)?, added, now),
+            Some(METHOD) => self.call(id?, &Request::read(message)?, added, now),
             Some("initialize") => self.initialize = id,
             Some("notifications/cancelled") => {
                 let params = params.object();
@@ -86,13 +95,14 @@ impl Session {
         Some(())
     }
 
-    fn call(&mut self, request: Request<'_>, added: &Additions, now: Instant) {
-        let number = (self.resume(&request, now))
-            .unwrap_or_else(|| self.start(&request, added.span.as_ref(), now));
-        let token = added.token.clone().map(Id::Text).or_else(|| request.meta.get(TOKEN).id());
-        for key in [Key::Request(request.id)].into_iter().chain(token.map(Key::Token)) {
+    fn call(&mut self, id: Id, request: &Request<'_>, added: Option<&Additions>, now: Instant) {
+        let number = (self.resume(request, now))
+            .unwrap_or_else(|| self.start(&id, request, added.map(|it| &it.span), now));
+        let token = request.meta.get(TOKEN).id().or_else(|| Some(Id::Text(added?.token.clone())));
+        for key in [Key::Request(id)].into_iter().chain(token.map(Key::Token)) {
             self.calls.add_key(number, key);
         }
+        self.prepare_spare(self.run_of(request));
     }
 
     fn resume(&mut self, request: &Request<'_>, now: Instant) -> Option<Number> {
@@ -102,12 +112,18 @@ impl Session {
         Some(number)
     }
 
-    fn start(&mut self, request: &Request<'_>, span: Option<&SpanContext>, now: Instant) -> Number {
+    fn start(
+        &mut self,
+        id: &Id,
+        request: &Request<'_>,
+        span: Option<&SpanContext>,
+        now: Instant,
+    ) -> Number {
         if self.calls.iter().len() >= OPEN_CALLS {
             let oldest = self.calls.iter().next().map(|it| it.0);
             oldest.and_then(|oldest| self.abandon(oldest, Ok(Outcome::Unfinished), now));
         }
-        let id = request.id.as_str();
+        let id = id.as_str();
         let call_id = request.call_id().unwrap_or_else(|| format!("{}{id}", self.prefix));
         let mut start = ToolStart::new(self.run_of(request), call_id, &request.tool)
             .with_tool_args(request.arguments());

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use memchr::memmem::Finder;
 use regex::Regex;
 use serde_json::json;
 
@@ -53,10 +54,13 @@ pub(crate) enum Closing {
     ByServer(String),
 }
 
-/// A message that is passed on first, and recorded afterwards.
-enum Deferred {
-    ClientSent(String, Additions, Instant),
-    ServerSent(String, Instant),
+/// Tells, without the session, which of a server's messages can be passed on before they are read.
+pub(crate) struct ServerFilter(Finder<'static>);
+
+impl ServerFilter {
+    pub(crate) fn lets_pass(&self, message: &[u8]) -> bool {
+        message.len() < COPIED_BYTES && self.0.find(message).is_none()
+    }
 }
 
 pub(crate) struct Session {
@@ -65,12 +69,13 @@ pub(crate) struct Session {
     session_id: String,
     /// Random. Our progress tokens and call ids begin with it.
     prefix: String,
-    /// Numbers our progress tokens.
-    tokens: u64,
+    /// For the next call of this run.
+    spare: Option<(String, Additions)>,
     transport: &'static str,
     namer: Option<Namer>,
     calls: Calls,
-    deferred: Vec<Deferred>,
+    /// A message of the client's that is passed on first, and recorded afterwards.
+    deferred: Option<(String, Option<Additions>, Instant)>,
     early: VecDeque<String>,
     initialize: Option<Id>,
     version: Option<String>,
@@ -85,11 +90,11 @@ impl Session {
             run_id: options.run_id,
             session_id: options.session_id.unwrap_or_else(|| format!("mcp-{random}")),
             prefix: format!("phasetrace-{random}-"),
-            tokens: 0,
+            spare: None,
             transport: options.transport,
             namer: options.phases.map(Namer::new),
             calls: Calls::default(),
-            deferred: Vec::new(),
+            deferred: None,
             early: VecDeque::new(),
             initialize: None,
             version: None,
@@ -103,43 +108,37 @@ impl Session {
 
     /// Does the work that the last message has left. Call it once that has been passed on.
     pub(crate) fn do_deferred(&mut self) {
-        for work in std::mem::take(&mut self.deferred) {
-            match work {
-                Deferred::ClientSent(text, added, now) => self.read_requests(&text, &added, now),
-                Deferred::ServerSent(text, now) => drop(self.read_and_filter(&text, now)),
-            }
+        if let Some((text, added, now)) = self.deferred.take() {
+            self.read_requests(&text, added.as_ref(), now);
         }
+    }
+
+    pub(crate) fn server_filter(&self) -> ServerFilter {
+        ServerFilter(Finder::new(&self.prefix).into_owned())
     }
 
     pub(crate) fn client_sent(&mut self, text: &str, now: Instant) -> Forward {
         self.do_deferred();
         let request = Json::parse(text).and_then(|message| Request::read(&message.object()));
-        let added = request.as_ref().map(|it| self.additions_to(it)).unwrap_or_default();
-        let changed = request.and_then(|request| request.with(text, &added));
+        let added = request.as_ref().and_then(|request| self.additions_to(request));
+        let changed = (request.zip(added.as_ref()))
+            .and_then(|(request, added)| request.with(text, added, self.namer.is_some()));
         if text.len() < COPIED_BYTES {
-            self.deferred.push(Deferred::ClientSent(text.to_owned(), added, now));
+            self.deferred = Some((text.to_owned(), added, now));
         } else {
-            self.read_requests(text, &added, now);
+            self.read_requests(text, added.as_ref(), now);
         }
         changed.map_or(Forward::Unchanged, Forward::Changed)
     }
 
-    fn read_requests(&mut self, text: &str, added: &Additions, now: Instant) {
+    fn read_requests(&mut self, text: &str, added: Option<&Additions>, now: Instant) {
         for message in Json::parse(text).into_iter().flat_map(Json::messages) {
             self.read_client(&message.object(), added, now);
         }
     }
 
     pub(crate) fn server_sent(&mut self, text: &str, now: Instant) -> Forward {
-        if text.len() < COPIED_BYTES && !text.contains(&self.prefix) {
-            self.deferred.push(Deferred::ServerSent(text.to_owned(), now));
-            return Forward::Unchanged;
-        }
         self.do_deferred();
-        self.read_and_filter(text, now)
-    }
-
-    fn read_and_filter(&mut self, text: &str, now: Instant) -> Forward {
         let messages: Vec<_> = Json::parse(text).into_iter().flat_map(Json::messages).collect();
         let mut kept = messages.clone();
         kept.retain(|&message| {
