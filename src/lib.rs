@@ -71,6 +71,7 @@ mod spans;
 // Shared.
 mod anomaly;
 mod clock;
+mod generations;
 #[cfg(any(feature = "_otlp", feature = "report"))]
 mod http;
 mod ids;

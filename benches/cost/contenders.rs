@@ -14,25 +14,42 @@ use phasetrace::export::Exporter;
 use phasetrace::{Builder, IdGenerator, Sink};
 use tracing_subscriber::layer::SubscriberExt;
 
+use crate::delivery::stock_provider;
 use crate::peers::{Fastrace, HandWritten, Library, Sdk, Tracing};
+use crate::receiver::Receiver;
 use crate::workload::SPANS_PER_RUN;
 
-const FLOOR: &str = "only dropping the event";
 const OURS: &str = "phasetrace";
-const OURS_STOCK: &str = "phasetrace, stock processor";
 const OURS_JOURNAL: &str = "phasetrace, journal on";
 const OURS_METRICS: &str = "phasetrace, metrics on";
-pub(crate) const SDK: &str = "SDK spans by hand";
+const SDK: &str = "SDK spans by hand";
+const OURS_NULL: &str = "phasetrace on a host's provider";
+const SDK_NULL: &str = "SDK spans by hand, not sent";
 const TRACING: &str = "tracing-opentelemetry by hand";
 const FASTRACE: &str = "fastrace by hand";
-pub(crate) const SINKS: [&str; 8] =
-    [FLOOR, OURS, OURS_STOCK, OURS_JOURNAL, OURS_METRICS, SDK, TRACING, FASTRACE];
+const FLOOR: &str = "only dropping the event";
+
+/// Each with the sink that it is compared to. The first four send OTLP/HTTP to a receiver, and the
+/// others end in a null exporter.
+pub(crate) const SINKS: [(&str, &str); 9] = [
+    (OURS, SDK),
+    (OURS_JOURNAL, SDK),
+    (OURS_METRICS, SDK),
+    (SDK, SDK),
+    (OURS_NULL, SDK_NULL),
+    (SDK_NULL, SDK_NULL),
+    (TRACING, SDK_NULL),
+    (FASTRACE, SDK_NULL),
+    (FLOOR, SDK_NULL),
+];
 
 pub(crate) struct Contender {
     pub(crate) record: Box<dyn Fn(Event) + Send + Sync>,
     pub(crate) flush: Box<dyn Fn() + Send + Sync>,
     /// `None` where spans do not reach a null exporter.
     seen: Option<Null>,
+    /// Set where they are sent.
+    receiver: Option<Receiver>,
 }
 
 /// Counts spans, and keeps the shapes of the first runs'.
@@ -84,39 +101,35 @@ impl fastrace::collector::Reporter for Null {
 }
 
 pub(crate) fn contender(name: &str) -> Contender {
+    if ![OURS, OURS_JOURNAL, OURS_METRICS, SDK].contains(&name) {
+        return ending_in_null(name);
+    }
+    let receiver = Receiver::start(Duration::ZERO, Duration::ZERO);
+    let builder =
+        || Sink::builder().exporter(Exporter::builder().endpoint(&receiver.url).build().unwrap());
+    let contender = match name {
+        OURS => ours(builder()),
+        OURS_JOURNAL => ours(builder().journal(concat!(env!("CARGO_TARGET_TMPDIR"), "/journal"))),
+        OURS_METRICS => {
+            let meters = SdkMeterProvider::builder()
+                .with_periodic_exporter(InMemoryMetricExporter::default());
+            ours(builder().meter_provider(Box::leak(Box::new(meters.build()))))
+        }
+        _ => sdk(stock_provider(&receiver)),
+    };
+    Contender { receiver: Some(receiver), ..contender }
+}
+
+fn ending_in_null(name: &str) -> Contender {
     let null = Null::default();
     let stock = |ids: bool| {
         let provider = SdkTracerProvider::builder().with_batch_exporter(null.clone());
         if ids { provider.with_id_generator(IdGenerator::default()) } else { provider }.build()
     };
-    let ours = |builder: Builder, seen| {
-        let sink = builder.build().unwrap();
-        let flushed = sink.clone();
-        let flush = Box::new(move || flushed.flush(Duration::from_secs(600)).unwrap());
-        Contender { record: Box::new(move |event| sink.record(event)), flush, seen }
-    };
-    let own_exporter =
-        || Sink::builder().exporter(Exporter::builder().writer(std::io::sink()).build().unwrap());
-    match name {
-        FLOOR => Contender {
-            record: Box::new(|event| drop(black_box(event))),
-            flush: Box::new(|| {}),
-            seen: None,
-        },
-        OURS => ours(own_exporter(), None),
-        OURS_STOCK => ours(Sink::builder().tracer_provider(&stock(true)), Some(null.clone())),
-        OURS_JOURNAL => {
-            ours(own_exporter().journal(concat!(env!("CARGO_TARGET_TMPDIR"), "/journal")), None)
-        }
-        OURS_METRICS => {
-            let meters = SdkMeterProvider::builder()
-                .with_periodic_exporter(InMemoryMetricExporter::default());
-            ours(own_exporter().meter_provider(Box::leak(Box::new(meters.build()))), None)
-        }
-        SDK => {
-            let provider = stock(false);
-            by_hand(Sdk(provider.tracer("peer")), null, move || provider.force_flush().unwrap())
-        }
+    let contender = match name {
+        FLOOR => return Contender::new(|event| drop(black_box(event)), || {}),
+        OURS_NULL => ours(Sink::builder().tracer_provider(&stock(true))),
+        SDK_NULL => sdk(stock(false)),
         TRACING => {
             let provider = stock(false);
             let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("peer"));
@@ -127,30 +140,45 @@ pub(crate) fn contender(name: &str) -> Contender {
                 .with_tracked_inactivity(false);
             tracing::subscriber::set_global_default(tracing_subscriber::registry().with(bare))
                 .unwrap();
-            by_hand(Tracing, null, move || provider.force_flush().unwrap())
+            by_hand(Tracing, move || provider.force_flush().unwrap())
         }
         _ => {
             fastrace::set_reporter(null.clone(), fastrace::collector::Config::default());
-            by_hand(Fastrace, null, fastrace::flush)
+            by_hand(Fastrace, fastrace::flush)
         }
-    }
+    };
+    Contender { seen: Some(null), ..contender }
 }
 
-fn by_hand(
-    library: impl Library + 'static,
-    null: Null,
-    flush: impl Fn() + Send + Sync + 'static,
-) -> Contender {
+fn ours(builder: Builder) -> Contender {
+    let sink = builder.build().unwrap();
+    let flushed = sink.clone();
+    Contender::new(move |event| sink.record(event), move || flushed.flush(Duration::MAX).unwrap())
+}
+
+fn sdk(provider: SdkTracerProvider) -> Contender {
+    by_hand(Sdk(provider.tracer("peer")), move || provider.force_flush().unwrap())
+}
+
+fn by_hand(library: impl Library + 'static, flush: impl Fn() + Send + Sync + 'static) -> Contender {
     let sink = HandWritten::new(library);
-    Contender {
-        record: Box::new(move |event| sink.record(event)),
-        flush: Box::new(flush),
-        seen: Some(null),
+    Contender::new(move |event| sink.record(event), flush)
+}
+
+impl Contender {
+    fn new(
+        record: impl Fn(Event) + Send + Sync + 'static,
+        flush: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        Self { record: Box::new(record), flush: Box::new(flush), seen: None, receiver: None }
     }
 }
 
 /// Makes sure that the comparison was fair.
 pub(crate) fn assert_same_spans(contenders: &[Contender], runs: usize) {
+    for receiver in contenders.iter().filter_map(|contender| contender.receiver.as_ref()) {
+        assert_eq!(receiver.spans(), runs * SPANS_PER_RUN, "spans were lost");
+    }
     let seen = contenders
         .iter()
         .filter_map(|contender| Some(contender.seen.as_ref()?.0.lock().unwrap().clone()));

@@ -27,14 +27,16 @@ pub(crate) fn ours(receiver: &Receiver) -> Sink {
 }
 
 fn stock(receiver: &Receiver) -> Sink {
+    Sink::builder().tracer_provider(&stock_provider(receiver)).build().unwrap()
+}
+
+pub(crate) fn stock_provider(receiver: &Receiver) -> SdkTracerProvider {
     let exporter = SpanExporter::builder()
         .with_http()
         .with_http_client(reqwest::blocking::Client::new())
         .with_protocol(Protocol::HttpBinary)
         .with_endpoint(format!("{}/v1/traces", receiver.url));
-    let provider =
-        SdkTracerProvider::builder().with_batch_exporter(exporter.build().unwrap()).build();
-    Sink::builder().tracer_provider(&provider).build().unwrap()
+    SdkTracerProvider::builder().with_batch_exporter(exporter.build().unwrap()).build()
 }
 
 const BURST: usize = 200_000_usize.next_multiple_of(SPANS_PER_RUN);

@@ -50,8 +50,9 @@ fn main() {
             for name in known.into_iter().filter(|name| wanted.is_empty() || wanted.contains(name))
             {
                 // A process each, so that none inherits another's memory.
-                let status =
-                    clean(std::env::current_exe().unwrap()).args(["--part", name]).status();
+                let mut part = clean(std::env::current_exe().unwrap());
+                part.args(["--part", name]).envs((name == "caller").then_some(caller::NO_METRICS));
+                let status = part.status();
                 assert!(status.unwrap().success(), "{name} failed");
             }
         }

@@ -7,8 +7,9 @@ use phasetrace::event::Event;
 use crate::contenders::Contender;
 use crate::workload;
 
-/// Runs per thread between flushes: few enough that no sink drops a span.
-pub(crate) const RUNS_PER_ROUND: usize = 4;
+/// Runs per thread between flushes: few enough that no sink drops a span, and enough that each
+/// exports meanwhile.
+pub(crate) const RUNS_PER_ROUND: usize = 16;
 
 /// Has `threads` threads each `work` through new events, for every contender in turn, round after
 /// round. So whatever else the machine does, it does to all of them. Returns each one's results.

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use super::args::ExportArgs;
 use super::inputs::Inputs;
+use super::pairing::pair_into;
 use super::{Console, Exit, signals};
+use crate::Limits;
 use crate::export::Exporter;
 use crate::render::plural;
-use crate::replay::{Instants, Item, Line};
 use crate::sink::replay::Replay;
 use crate::timeline::Source;
-use crate::{Limits, Sink};
 
 const DEFAULT_SERVICE: &str = "phasetrace";
 
@@ -48,13 +48,12 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     // Files are read on to their end even so, for the count of what is lost to be whole.
     let gave_up = || !finite && exporter.has_given_up();
 
-    let read = record(&sink, |take| inputs.follow(&|| is_signalled() || gave_up(), take)).and_then(
-        |counts| match is_signalled() {
+    let read = pair_into(&sink, |take| inputs.read_events(&|| is_signalled() || gave_up(), take))
+        .and_then(|counts| match is_signalled() {
             true if finite => Err(Exit::failure("interrupted before the end of the input")),
             false if gave_up() => Err(Exit::failure("gave up before the end of the input")),
             _ => Ok(counts),
-        },
-    );
+        });
     let delivered = Replay(&sink).finish(args.give_up_after);
     console.clear_progress();
     let stats = sink.stats();
@@ -89,17 +88,4 @@ fn exporter(args: &ExportArgs, inputs: &Inputs<'_>) -> Result<Exporter, Exit> {
     } else {
         builder.wait_when_full(args.give_up_after)
     })
-}
-
-/// Pairs the lines that `read` hands over.
-pub(super) fn record<T>(sink: &Sink, read: impl FnOnce(&mut dyn FnMut(Box<Line>)) -> T) -> T {
-    let replay = Replay(sink);
-    let mut take = |line: Line| match line.item {
-        Item::Event(event) => replay.record(event, line.arrived),
-        _ => replay.wait_until(line.arrived),
-    };
-    let mut instants = Instants::new(replay.anomalies());
-    let read = read(&mut |line| instants.push(line, &mut take));
-    instants.flush(&mut take);
-    read
 }

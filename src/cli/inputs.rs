@@ -12,11 +12,16 @@ use super::files::InputFile;
 use super::reading::ReadCounts;
 use super::{Console, Exit, live};
 use crate::anomaly::happened;
-use crate::replay::{ArrivalClock, Batch, Items, Line, Purpose, Replayed, Unopened, Window};
+use crate::replay::{ArrivalClock, Batch, Entry, Items, Purpose, Replayed, Unopened, Window};
 use crate::replay::{merge, replay, start_of};
 
 /// Less than this is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 8 << 20;
+
+const WORTH_THREADS: u64 = 1 << 20;
+
+/// More would only wait for the one thread that pairs.
+const MAX_THREADS: usize = 8;
 
 pub(super) struct Inputs<'a> {
     files: Vec<InputFile>,
@@ -66,13 +71,13 @@ impl<'a> Inputs<'a> {
         handle.is_some_and(|handle| self.files.iter().any(|file| file.is(&handle)))
     }
 
-    /// Hands over lines in order and without delay, until the input ends or it `must_stop`.
-    pub(super) fn follow(
+    /// Hands over entries in order and without delay, until the input ends or it `must_stop`.
+    pub(super) fn read_events(
         &self,
         must_stop: &dyn Fn() -> bool,
-        take: impl FnMut(Box<Line>),
+        take: impl FnMut(Entry),
     ) -> Result<ReadCounts, Exit> {
-        merge(self.plan(Purpose::Export, must_stop), take);
+        merge(self.plan(Purpose::Events, must_stop), take);
         self.outcome()
     }
 
@@ -123,7 +128,7 @@ impl<'a> Inputs<'a> {
     ) -> Vec<Unopened<'s>> {
         let plan = |file: &'s InputFile| {
             let open = move || self.open(file, purpose, must_stop);
-            if self.files.len() == 1 || (file.is_pipe() && purpose == Purpose::Export) {
+            if self.files.len() == 1 || (file.is_pipe() && purpose == Purpose::Events) {
                 return Unopened { start: None, open: Box::new(open) };
             }
             if file.is_pipe() || file.path.is_none() {
@@ -150,20 +155,37 @@ impl<'a> Inputs<'a> {
             self.console
                 .remark("Reading events from the terminal. Name a file, or end with Ctrl-D.");
         }
-        if file.is_pipe() && purpose == Purpose::Export {
+        if file.is_pipe() && purpose == Purpose::Events {
             let pipe = file.clone();
             return self.counted(file, live::batches(move || pipe.open(), &self.clock, must_stop));
         }
+        let threads = self.threads_for(file);
         let mut items = file.open().map(|reader| match &self.bar {
             _ if file.is_pipe() => Items::new(self.clock.watch(reader), purpose, &self.clock),
-            Some(bar) => Items::new(bar.wrap_read(reader), purpose, &self.clock),
-            None => Items::new(reader, purpose, &self.clock),
+            Some(bar) => {
+                Items::new(bar.wrap_read(reader), purpose, &self.clock).on_threads(threads)
+            }
+            None => Items::new(reader, purpose, &self.clock).on_threads(threads),
         });
         self.counted(file, move || match &mut items {
             _ if must_stop() => Ok(None),
             Ok(items) => items.next_batch(),
             Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
         })
+    }
+
+    /// The large files share the cores, as they may all be open at once.
+    fn threads_for(&self, file: &InputFile) -> usize {
+        let is_large = |file: &InputFile| file.bytes >= Some(WORTH_THREADS);
+        if !is_large(file) {
+            return 0;
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        match self.files.iter().filter(|file| is_large(file)).count() {
+            _ if cores == 1 => 0,
+            large @ ..=MAX_THREADS => (cores.min(MAX_THREADS) / large).max(1),
+            _ => 0,
+        }
     }
 
     /// Counts what `next` gives, and names what has to be skipped.

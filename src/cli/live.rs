@@ -20,7 +20,7 @@ pub(super) fn batches<F: Fn() -> bool, O: FnOnce() -> io::Result<R> + Send + 'st
     let (reader_clock, failure) = (clock.clone(), sender.clone());
     let read = move || {
         let mut items = match open() {
-            Ok(pipe) => Items::new(reader_clock.watch(pipe), Purpose::Export, &reader_clock),
+            Ok(pipe) => Items::new(reader_clock.watch(pipe), Purpose::Events, &reader_clock),
             Err(error) => return drop(sender.send(Err(error))),
         };
         let _ = std::iter::from_fn(|| items.next_batch().transpose())

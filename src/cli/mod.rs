@@ -11,6 +11,7 @@ mod live;
 #[cfg(unix)]
 mod mcp;
 mod output;
+mod pairing;
 mod reading;
 mod recover;
 mod report;

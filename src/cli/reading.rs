@@ -2,7 +2,7 @@
 
 use super::files::InputFile;
 use super::{Console, Exit};
-use crate::replay::{Batch, Item, SkipCounts};
+use crate::replay::{Batch, SkipCounts};
 
 /// How many skipped lines are named. Each kind has its own share, so that a log's other lines cannot
 /// crowd out a lost event.
@@ -28,9 +28,9 @@ impl ReadCounts {
 
     /// Counts a batch, and names the first few lines that have to be skipped.
     pub(super) fn add(&mut self, batch: &Batch, file: &InputFile, console: &Console) {
-        let events = batch.lines.iter().filter(|line| matches!(line.item, Item::Event(_))).count();
+        let events = batch.entries.iter().filter(|entry| entry.is_event()).count();
         self.events += events as u64;
-        self.documents += (batch.lines.len() - events) as u64;
+        self.documents += (batch.entries.len() - events) as u64;
         for skipped in &batch.skipped {
             self.skipped.add(skipped);
             let is_named = match skipped.is_loss() {

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use super::args::{InputArgs, TopArgs, TopFormat};
-use super::export::record;
 use super::follow::Follow;
 use super::inputs::Inputs;
+use super::pairing::pair_into;
 use super::screen::Screen;
 use super::{Console, Exit, live, signals};
 use crate::clock::unix_nanos;
@@ -86,7 +86,7 @@ fn read_log(args: &TopArgs, is_live: bool, console: &Console) -> Result<Sink, Ex
             secrets: args.secrets.clone(),
         };
         let inputs = Inputs::check(&input, console)?;
-        record(&sink, |take| inputs.follow(&|| false, take))?.found_something()?;
+        pair_into(&sink, |take| inputs.read_events(&|| false, take))?.found_something()?;
         return Ok(sink);
     }
     let log =
@@ -95,7 +95,7 @@ fn read_log(args: &TopArgs, is_live: bool, console: &Console) -> Result<Sink, Ex
     let follow = move || {
         let mut next = live::batches(|| Ok(log), &ArrivalClock::new(), || false);
         let window = Window::new(std::iter::from_fn(move || next().ok()?));
-        record(&pairing, |take| {
+        pair_into(&pairing, |take| {
             merge(vec![Unopened { start: None, open: Box::new(|| window) }], take)
         });
     };

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
+use super::members::position;
 use super::{Outcome, Status, bounded, time};
 
 /// `None` if the field is absent.
@@ -40,6 +41,12 @@ impl<'a> Field<'a> {
         Self(self.0.filter(|json| !matches!(*json, r#""""# | "false")))
     }
 
+    /// For a field that only adds detail, so that a wrong type must not cost the event.
+    #[inline]
+    pub(super) fn if_valid<T>(self, read: impl Fn(&str) -> Read<T>) -> Option<T> {
+        read(self.json()?).ok()
+    }
+
     /// Any JSON. What is too deep or too large for a [`Value`] is kept as its text.
     pub(super) fn value(self) -> Value {
         self.json().map_or(Value::Null, bounded::value)
@@ -47,13 +54,18 @@ impl<'a> Field<'a> {
 }
 
 /// The text of a JSON string.
-#[inline]
+#[inline(always)]
 pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+    if position(inner.as_bytes(), b'\\').is_none() {
         return Some(inner.into());
     }
-    serde_json::from_str(json).ok().map(Cow::Owned)
+    unescape(json).map(Cow::Owned)
+}
+
+#[cold]
+fn unescape(json: &str) -> Option<String> {
+    serde_json::from_str(json).ok()
 }
 
 /// A name or an id. `7`, `7.0` and `"7"` are the same one.

@@ -1,5 +1,6 @@
 //! The events of runs, calls and phases.
 
+use std::num::NonZeroU64;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
@@ -66,19 +67,23 @@ impl Progress {
 
     /// A digest of the attempt's own id, if it has one. `7` and `"7"` are the same id.
     #[inline]
-    pub(crate) fn id_digest(&self) -> Option<u64> {
+    pub(crate) fn id_digest(&self) -> Option<NonZeroU64> {
         self.own_id_digest().or_else(|| Self::digest_of_id(self.metadata.get(PHASE_ID)?))
     }
 
     /// The same, unless the id is in its metadata.
-    pub(crate) fn own_id_digest(&self) -> Option<u64> {
-        self.phase_id.as_ref().map(|id| xxh3_64(id.as_bytes()))
+    pub(crate) fn own_id_digest(&self) -> Option<NonZeroU64> {
+        self.phase_id.as_ref().and_then(|id| NonZeroU64::new(xxh3_64(id.as_bytes())))
     }
 
-    pub(crate) fn digest_of_id(id: &Value) -> Option<u64> {
+    pub(crate) fn digest_of_id(id: &Value) -> Option<NonZeroU64> {
         match id {
-            Value::String(id) => Some(xxh3_64(id.as_bytes())),
-            Value::Number(id) => Some(xxh3_64(id.to_string().as_bytes())),
+            Value::String(id) => NonZeroU64::new(xxh3_64(id.as_bytes())),
+            // `1.0` is `1`, as in the field.
+            Value::Number(id) if id.is_f64() => {
+                Self::digest_of_id(&id.as_f64()?.to_string().into())
+            }
+            Value::Number(id) => NonZeroU64::new(xxh3_64(id.to_string().as_bytes())),
             _ => None,
         }
     }

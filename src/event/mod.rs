@@ -14,10 +14,13 @@
 //! # Ok::<(), phasetrace::event::ParseError>(())
 //! ```
 
+#[cfg(feature = "report")]
+mod bare;
 mod bounded;
 mod field;
 mod kinds;
 pub(crate) mod log_time;
+mod members;
 mod mend;
 mod model;
 mod read;
@@ -29,13 +32,13 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-#[cfg(feature = "report")]
-pub(crate) use self::bounded::tree_bytes;
 pub use self::kinds::{Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
 pub use self::model::{ModelEnd, ModelStart, Usage};
 pub use self::read::ParseError;
 pub(crate) use self::read::Reading;
 pub use self::vocabulary::{Outcome, Status};
+#[cfg(feature = "report")]
+pub(crate) use self::{bare::BareProgress, bounded::tree_bytes, read::Logged};
 
 /// The key under which progress may have its `phase_id` in metadata.
 pub(crate) const PHASE_ID: &str = "phase_id";

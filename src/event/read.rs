@@ -1,9 +1,10 @@
 //! Reads an event from JSON, as leniently as can be done without guessing.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use jiter::{Jiter, JiterError};
+use jiter::JiterError;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -12,6 +13,7 @@ use super::field::{
     self, Field, Read, count, message, millis, name, outcome, run_id, status, timestamp,
 };
 use super::log_time::{LogTime, TIME_KEYS};
+use super::members::for_each_member;
 use super::mend::mend;
 use super::vocabulary::look_up;
 use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
@@ -66,18 +68,42 @@ pub(crate) struct Reading<'a> {
     pub(crate) assume_utc: bool,
 }
 
+/// An event of a log.
+#[cfg(feature = "report")]
+pub(crate) enum Logged {
+    Event(Box<Event>),
+    /// With its timestamp.
+    Bare(Box<super::BareProgress>, SystemTime),
+}
+
 impl Reading<'_> {
     pub(crate) fn event(self, json: &str) -> Result<Event, ParseError> {
-        self.logged_event(json, &mut None)
+        self.read(json, &mut None, |fields, kind| fields.event(kind))
     }
 
     /// An event with no `timestamp` takes a logger's time: from its other fields, or `logged`, which
     /// was found around it. Afterwards `logged` is the one that it took, if any.
+    #[cfg(feature = "report")]
+    #[inline]
     pub(crate) fn logged_event(
         self,
         json: &str,
         logged: &mut Option<LogTime>,
-    ) -> Result<Event, ParseError> {
+    ) -> Result<Logged, ParseError> {
+        self.read(json, logged, |fields, kind| {
+            let bare = (kind == "progress").then(|| fields.bare_progress()).flatten();
+            bare.map_or_else(|| Ok(Logged::Event(Box::new(fields.event(kind)?))), Ok)
+        })
+    }
+
+    /// `convert` is given the fields and the kind.
+    #[inline]
+    fn read<T>(
+        self,
+        json: &str,
+        logged: &mut Option<LogTime>,
+        convert: impl Fn(&Fields<'_>, &str) -> Result<T, Fault>,
+    ) -> Result<T, ParseError> {
         if !json.trim_ascii_start().starts_with('{') {
             return Err(Fault::NotAnObject.into());
         }
@@ -86,7 +112,7 @@ impl Reading<'_> {
             fields.find_in(json)?;
             *logged = fields.log_time(*logged).filter(|time| time.has_zone || self.assume_utc);
             fields.logged_at = logged.map(|logged| logged.time);
-            Ok::<_, JiterError>(fields.event(self))
+            Ok::<_, JiterError>(fields.kind(self).and_then(|kind| convert(&fields, &kind)))
         };
         let event = read(json).or_else(|error| read(&mend(json).ok_or(error)?));
         Ok(event.map_err(Fault::Json)??)
@@ -129,6 +155,7 @@ macro_rules! fields {
         }
 
         impl<'a> Fields<'a> {
+            #[inline(always)]
             fn by_key(&mut self, key: &str) -> Option<&mut Field<'a>> {
                 match key {
                     // Rust's `tracing` may keep the `r#` of a field's name.
@@ -173,17 +200,11 @@ type Reader<'a> = fn(&Fields<'a>) -> Result<Event, Fault>;
 
 impl<'a> Fields<'a> {
     fn find_in(&mut self, json: &'a str) -> Result<(), JiterError> {
-        let mut parser = Jiter::new(json.as_bytes());
-        let mut key = parser.next_object()?;
-        while let Some(field) = key.map(|key| self.by_key(key)) {
-            let (value, start) = (parser.peek()?, parser.current_index());
-            parser.known_skip(value)?;
-            if let Some(field) = field {
-                *field = Field::new(&json[start..parser.current_index()]);
+        for_each_member(json, |key, value| {
+            if let Some(field) = self.by_key(key) {
+                *field = Field::new(value);
             }
-            key = parser.next_key()?;
-        }
-        parser.finish()
+        })
     }
 
     /// `None` if the event has a time of its own.
@@ -201,7 +222,11 @@ impl<'a> Fields<'a> {
         Ok(optional!(self.timestamp as timestamp).or(self.logged_at))
     }
 
-    fn event(&mut self, reading: Reading<'_>) -> Result<Event, Fault> {
+    fn error(&self) -> Result<Option<String>, Fault> {
+        optional(self.error.unless_blank(), "error", message)
+    }
+
+    fn event(&self, kind: &str) -> Result<Event, Fault> {
         let readers: [(_, Reader<'a>); _] = [
             ("progress", Self::progress),
             ("tool_error", Self::tool_error),
@@ -212,6 +237,12 @@ impl<'a> Fields<'a> {
             ("model_start", Self::model_start),
             ("model_end", Self::model_end),
         ];
+        look_up(kind, readers).ok_or(Fault::UnknownKind)?(self)
+    }
+
+    /// It also drops the metadata, if an event of that kind has none that is wanted.
+    #[inline]
+    fn kind(&mut self, reading: Reading<'_>) -> Result<Cow<'a, str>, Fault> {
         let kind = match self.kind.json() {
             Some(json) => field::string(json).ok_or(Fault::UnknownKind)?,
             None => {
@@ -225,7 +256,7 @@ impl<'a> Fields<'a> {
         {
             self.metadata = Field::default();
         }
-        look_up(&kind, readers).ok_or(Fault::UnknownKind)?(self)
+        Ok(kind)
     }
 
     /// The SDKs write no `type`. A log line that merely has an `error` is no event.
@@ -247,6 +278,23 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// `None` for any progress that has more or less than such progress does, or a fault to name.
+    #[cfg(feature = "report")]
+    #[inline]
+    fn bare_progress(&self) -> Option<Logged> {
+        let extras = [self.metadata, self.phase_id, self.error, self.error_type];
+        if extras.iter().any(|field| field.json().is_some()) {
+            return None;
+        }
+        let text = |field: Field<'a>| field::string(field.json()?);
+        let (run, call) = (text(self.run_id)?, text(self.tool_use_id)?);
+        let (tool, phase) = (text(self.tool_name)?, text(self.phase)?);
+        let (status, marker) =
+            (self.status.if_valid(status)?, self.dispatch_elapsed_ms.if_valid(millis)?);
+        let bare = super::BareProgress::new([&run, &call, &tool, &phase], status, marker)?;
+        Some(Logged::Bare(bare, self.timestamp().ok()??))
+    }
+
     fn progress(&self) -> Result<Event, Fault> {
         let (marker, timestamp) =
             (optional!(self.dispatch_elapsed_ms as millis), self.timestamp()?);
@@ -262,14 +310,9 @@ impl<'a> Fields<'a> {
             has_marker: marker.is_some(),
             metadata: self.metadata.value(),
             timestamp,
-            // Hosts had these names for their own use, so a wrong type must not cost the event.
-            phase_id: self.phase_id.json().and_then(|json| name(json).ok()),
-            error: optional(self.error.unless_blank(), "error", message)?.filter(|_| has_failed),
-            error_type: self
-                .error_type
-                .json()
-                .filter(|_| has_failed)
-                .and_then(|json| name(json).ok()),
+            phase_id: self.phase_id.if_valid(name),
+            error: self.error()?.filter(|_| has_failed),
+            error_type: self.error_type.if_valid(name).filter(|_| has_failed),
         }))
     }
 
@@ -282,7 +325,7 @@ impl<'a> Fields<'a> {
             metadata: self.metadata.value(),
             run_id: optional!(self.run_id as name),
             tool_use_id: optional!(self.tool_use_id as name),
-            error_type: optional!(self.error_type as name),
+            error_type: self.error_type.if_valid(name),
             duration: optional!(self.duration_ms as millis),
             timestamp: self.timestamp()?,
         }))
@@ -294,7 +337,7 @@ impl<'a> Fields<'a> {
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),
             tool_name: required!(self.tool_name as name),
             tool_args: self.tool_args.or(self.args).value(),
-            traceparent: self.traceparent.json().and_then(|json| name(json).ok()),
+            traceparent: self.traceparent.if_valid(name),
             metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
@@ -309,8 +352,8 @@ impl<'a> Fields<'a> {
             tool_name: optional!(self.tool_name as name),
             duration: optional!(self.duration_ms as millis),
             outcome: optional!(self.outcome as outcome).or(failed),
-            error: optional(self.error.unless_blank(), "error", message)?,
-            error_type: self.error_type.json().and_then(|json| name(json).ok()),
+            error: self.error()?,
+            error_type: self.error_type.if_valid(name),
             metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
@@ -321,8 +364,8 @@ impl<'a> Fields<'a> {
             run_id: required!(self.run_id as run_id),
             agent: optional!(self.agent as name),
             parent_run_id: optional!(self.parent_run_id as name),
-            traceparent: optional!(self.traceparent as name),
-            conversation_id: self.conversation_id.json().and_then(|json| name(json).ok()),
+            traceparent: self.traceparent.if_valid(name),
+            conversation_id: self.conversation_id.if_valid(name),
             metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
@@ -332,9 +375,15 @@ impl<'a> Fields<'a> {
         Ok(Event::RunEnd(RunEnd {
             run_id: required!(self.run_id as run_id),
             outcome: optional!(self.outcome as outcome),
-            error: optional(self.error.unless_blank(), "error", message)?,
-            error_type: optional!(self.error_type as name),
-            usage: self.usage().unwrap_or_default(),
+            error: self.error()?,
+            error_type: self.error_type.if_valid(name),
+            usage: Usage {
+                input_tokens: self.input_tokens.if_valid(count),
+                output_tokens: self.output_tokens.if_valid(count),
+                cache_read_tokens: self.cache_read_tokens.if_valid(count),
+                cache_write_tokens: self.cache_write_tokens.if_valid(count),
+                reasoning_tokens: self.reasoning_tokens.if_valid(count),
+            },
             metadata: self.metadata.value(),
             timestamp: self.timestamp()?,
         }))
@@ -363,8 +412,8 @@ impl<'a> Fields<'a> {
             model,
             duration,
             outcome: optional!(self.outcome as outcome),
-            error: optional(self.error.unless_blank(), "error", message)?,
-            error_type: optional!(self.error_type as name),
+            error: self.error()?,
+            error_type: self.error_type.if_valid(name),
             first_chunk: optional!(self.first_chunk_ms as millis),
             usage: self.usage()?,
             metadata: self.metadata.value(),

@@ -17,6 +17,9 @@ pub(super) fn millis(text: &str) -> Result<Duration, &'static str> {
 
 /// A point in time, or what it should have been.
 pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
+    if let Some(time) = in_utc(text.as_bytes()) {
+        return Ok(time);
+    }
     // A time of day has a colon, and need not be tried as a number.
     let nanos = match Some(text)
         .filter(|text| memchr::memchr(b':', text.as_bytes()).is_none())
@@ -29,6 +32,32 @@ pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
         .filter(|&nanos| nanos <= LAST_NANO)
         .and_then(|nanos| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(nanos as u64)))
         .ok_or("a time between 1970 and 2262")
+}
+
+/// The form that most writers use, `2026-01-02T03:04:05.678Z`, read without a search for others.
+fn in_utc(text: &[u8]) -> Option<SystemTime> {
+    let (head, rest) = text.split_first_chunk::<19>()?;
+    let number = |digits: &[u8]| {
+        let add =
+            |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + u32::from(digit - b'0'));
+        digits.iter().try_fold(0, add)
+    };
+    let nanos = match rest {
+        b"Z" => 0,
+        [b'.', digits @ .., b'Z'] if (1..=9).contains(&digits.len()) => {
+            number(digits)? * 10_u32.pow(9 - digits.len() as u32)
+        }
+        _ => return None,
+    };
+    let year = number(&head[..4]).filter(|year| (1970..2262).contains(year))? as i16;
+    let after = |at: usize, separator| {
+        Some(number(&head[at + 1..at + 3]).filter(|_| head[at] == separator)? as i8)
+    };
+    let (month, day) = (after(4, b'-')?, after(7, b'-')?);
+    let (hour, minute, second) = (after(10, b'T')?, after(13, b':')?, after(16, b':')?);
+    let time = jiff::civil::DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
+    let seconds = jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_second();
+    Some(SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanos))
 }
 
 const FORMS: &str = "an RFC 3339 time, or a Unix time in s, ms, µs or ns";
@@ -94,5 +123,25 @@ impl Decimal {
             billionths => (billionths * factor + Self::BILLION / 2) / Self::BILLION,
         };
         self.whole.saturating_mul(factor).saturating_add(fraction)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_form_reads_as_it_does_in_jiff() {
+        let (usual, mut read) = ("2024-02-29T23:59:59.123456789Z", 0);
+        for at in 0..usual.len() {
+            for new in ["", "0", "2", "6", "9", "-", ":", ".", "Z", "+", "11"] {
+                let text = [&usual[..at], new, &usual[at + 1..]].concat();
+                if let Some(time) = in_utc(text.as_bytes()) {
+                    assert_eq!(time, text.parse::<jiff::Timestamp>().unwrap().into(), "{text}");
+                    read += 1;
+                }
+            }
+        }
+        assert!(read > 60, "{read}");
     }
 }

@@ -119,5 +119,6 @@ pub(super) fn look_up<T>(
     table: impl IntoIterator<Item = (&'static str, T)>,
 ) -> Option<T> {
     let word = word.trim_ascii();
-    table.into_iter().find_map(|(known, value)| word.eq_ignore_ascii_case(known).then_some(value))
+    let is_word = |known: &str| word == known || word.eq_ignore_ascii_case(known);
+    table.into_iter().find_map(|(known, value)| is_word(known).then_some(value))
 }

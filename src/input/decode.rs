@@ -25,7 +25,7 @@ impl<'r> Decoded<'r> {
     ///
     /// A CR ends its line at once: waiting to see whether an LF follows would stall a live pipe.
     fn unify_line_ends(&mut self, bytes: &mut [u8]) -> usize {
-        if !self.after_cr && !bytes.contains(&b'\r') {
+        if !self.after_cr && memchr::memchr(b'\r', bytes).is_none() {
             return bytes.len();
         }
         let mut kept = 0;

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 
 use super::decode::Decoded;
+use super::lines::{Lines, piece_of_line};
 use super::parts::{Parts, Step};
 use super::scan::{Offset, Scan, Scanner};
 use super::{Cause, MAX_BYTES, Piece};
@@ -94,17 +95,39 @@ impl<'r> Documents<'r> {
         if text.len() > self.limit || self.bracket.is_some() || self.parts.is_some() {
             return false;
         }
-        let document = match text.starts_with(b"{").then(|| str::from_utf8(text)) {
-            Some(Ok(json)) => Ok(json),
-            None if is_text(text) => Err(Cause::NotAnObject),
-            _ => return false,
-        };
-        if !take(Piece { line: self.line_number() + 1, document, text }) {
+        if !piece_of_line(self.line_number() + 1, text).is_some_and(take) {
             return false;
         }
         self.unread.start += 1 + text.len();
         self.pass_lines(1);
         true
+    }
+
+    /// Takes the whole lines of one more read, to be offered elsewhere as [`Self::offer_line`] would.
+    pub(crate) fn take_lines(&mut self) -> io::Result<Option<Lines>> {
+        let is_between_lines = self.buffer[self.unread.clone()].starts_with(b"\n");
+        if !is_between_lines || self.bracket.is_some() || self.parts.is_some() {
+            return Ok(None);
+        }
+        if self.unread.len() < READ_SIZE {
+            self.fill()?;
+        }
+        let unread = &self.buffer[self.unread.clone()];
+        let near = &unread[..unread.len().min(2 * READ_SIZE).min(self.limit)];
+        let Some(end @ 1..) = memchr::memrchr(b'\n', near) else { return Ok(None) };
+        let lines = Lines { first: self.line_number() + 1, text: near[..end].to_vec() };
+        self.unread.start += end;
+        self.pass_lines(memchr::memchr_iter(b'\n', &lines.text).count() as u64);
+        Ok(Some(lines))
+    }
+
+    /// Undoes the latest [`Self::take_lines`].
+    pub(crate) fn put_back(&mut self, lines: &Lines) {
+        // The end of their last line is gone if the stream has failed since.
+        let rest = if self.unread.is_empty() { b"\n" } else { &self.buffer[self.unread.clone()] };
+        self.buffer = [&lines.text, rest].concat();
+        self.unread = 0..self.buffer.len();
+        self.line = Line { index: lines.first - 2, ..Line::default() };
     }
 
     /// The next piece, or `None` at the end of the input. An error ends the input too.
@@ -290,7 +313,7 @@ impl<'r> Documents<'r> {
         self.line = Line { index: self.line.index + count, ..Line::default() };
     }
 
-    fn line_number(&self) -> u64 {
+    pub(crate) fn line_number(&self) -> u64 {
         self.line.index + 1
     }
 
@@ -352,10 +375,4 @@ impl<'r> Documents<'r> {
     pub(super) fn bytes_held(&self) -> usize {
         self.buffer.len() + self.part.len()
     }
-}
-
-/// Whether `line` begins as a log's text does, and as nothing in or between objects can.
-fn is_text(line: &[u8]) -> bool {
-    let first = line.strip_prefix(b"[").unwrap_or(line).first();
-    first.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'\x1b')
 }

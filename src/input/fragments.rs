@@ -42,6 +42,10 @@ impl Fragments {
         slot.take_if(|_| is_whole).map(Unfinished::finish)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.iter().all(Option::is_none)
+    }
+
     /// At the end of the input, gives the lines whose end never came.
     pub(crate) fn pop(&mut self) -> Option<Joined<'static>> {
         self.0.iter_mut().find_map(Option::take).map(Unfinished::finish)

@@ -8,6 +8,7 @@ mod decode;
 mod decompress;
 mod documents;
 mod fragments;
+mod lines;
 mod parts;
 mod scan;
 #[cfg(test)]
@@ -16,6 +17,7 @@ pub(crate) mod wrappers;
 
 pub(crate) use documents::Documents;
 pub(crate) use fragments::Fragments;
+pub(crate) use lines::Lines;
 
 /// The most that one object or line may take.
 const MAX_BYTES: usize = 16 << 20;

@@ -1,5 +1,6 @@
 //! What an event carries besides its meaning, scrubbed and cut to size.
 
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use opentelemetry::{Array, Key, KeyValue, Value};
@@ -17,7 +18,7 @@ pub(crate) struct Detail {
     pub(crate) texts: Option<Box<Texts>>,
     pub(crate) model: Option<Box<ModelFacts>>,
     /// A digest of the attempt's id, if its metadata has one.
-    pub(crate) phase_id: Option<u64>,
+    pub(crate) phase_id: Option<NonZeroU64>,
     /// Whether a limit cut any of it.
     pub(crate) truncated: bool,
     /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.
@@ -102,6 +103,19 @@ impl KeyBits {
 }
 
 impl Metadata {
+    /// What [`Self::bytes`] was for these attributes.
+    pub(crate) fn bytes_of(attributes: &[KeyValue]) -> usize {
+        attributes.iter().map(size_of).sum()
+    }
+
+    /// Adds an attribute whose key is new, and for which there is room.
+    #[inline(always)]
+    pub(super) fn push(&mut self, key: &'static str, value: Value, bit: KeyBits) {
+        self.key_bits |= bit.0;
+        self.bytes += key.len() + size_of_value(&value);
+        self.attributes.push(KeyValue::new(Key::from_static_str(key), value));
+    }
+
     /// Adds or replaces an attribute, and says whether there was room for it.
     #[inline(always)]
     pub(super) fn set(&mut self, attribute: KeyValue, bit: KeyBits, max_keys: usize) -> bool {
@@ -162,9 +176,13 @@ impl Metadata {
     }
 }
 
-#[inline(always)]
 fn size_of(attribute: &KeyValue) -> usize {
-    let value = match &attribute.value {
+    attribute.key.as_str().len() + size_of_value(&attribute.value)
+}
+
+#[inline(always)]
+fn size_of_value(value: &Value) -> usize {
+    let value = match value {
         Value::String(text) => text.as_str().len(),
         Value::Array(Array::String(items)) => {
             items.iter().map(|item| item.as_str().len() + ATTRIBUTE_OVERHEAD).sum()
@@ -174,5 +192,5 @@ fn size_of(attribute: &KeyValue) -> usize {
         Value::Array(Array::F64(items)) => items.len() * ATTRIBUTE_OVERHEAD,
         _ => 8,
     };
-    attribute.key.as_str().len() + value + ATTRIBUTE_OVERHEAD
+    value + ATTRIBUTE_OVERHEAD
 }

@@ -51,6 +51,8 @@ pub(super) struct KnownKey {
     pub(super) key: opentelemetry::Key,
     pub(super) bit: KeyBits,
     pub(super) secrecy: Secrecy,
+    /// The key again, if it has no meaning to us, and no other path can give the same one.
+    pub(super) plain: Option<&'static str>,
 }
 
 /// Lends this thread's cache, which holds only what `policy` has judged.

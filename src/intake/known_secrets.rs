@@ -3,10 +3,10 @@
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
+use crate::generations::Generations;
 use crate::scrub::{MAX_SECRETS, Secret, is_distinctive};
 use crate::timeline::CallName;
 
@@ -106,43 +106,33 @@ impl KnownSecrets {
     }
 }
 
-/// When the young generation is full it replaces the old one. A list that is used is young again.
-#[derive(Default)]
-struct Lists {
-    young: HashMap<u64, Vec<Secret>>,
-    young_bytes: usize,
-    old: HashMap<u64, Vec<Secret>>,
+/// A list that is used is young again.
+struct Lists(Generations<Vec<Secret>>);
+
+impl Default for Lists {
+    fn default() -> Self {
+        Self(Generations::new(GENERATION_BYTES, |list| list_bytes(list)))
+    }
 }
 
 impl Lists {
     fn get(&mut self, scope: u64) -> &[Secret] {
-        if let Some(list) = self.old.remove(&scope) {
-            self.put(scope, list);
-        }
-        self.young.get(&scope).map_or(&[], Vec::as_slice)
+        self.0.renew(scope);
+        self.0.get(scope).map_or(&[], Vec::as_slice)
     }
 
     fn add<'s>(&mut self, scope: u64, secrets: impl Iterator<Item = &'s Secret>) {
-        let young = self.young.remove(&scope).inspect(|list| self.young_bytes -= size_of(list));
-        let mut list = young.or_else(|| self.old.remove(&scope)).unwrap_or_default();
+        let mut list = self.0.remove(scope).unwrap_or_default();
         for secret in secrets {
             list.retain(|known| known != secret);
             list.push(Secret::clone(secret));
         }
         list.drain(..list.len().saturating_sub(MAX_SECRETS));
-        self.put(scope, list);
-    }
-
-    fn put(&mut self, scope: u64, list: Vec<Secret>) {
-        if self.young_bytes >= GENERATION_BYTES {
-            (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
-        }
-        self.young_bytes += size_of(&list);
-        self.young.insert(scope, list);
+        self.0.insert(scope, list);
     }
 }
 
-fn size_of(list: &[Secret]) -> usize {
+fn list_bytes(list: &[Secret]) -> usize {
     OVERHEAD + list.iter().map(|secret| secret.len() + OVERHEAD).sum::<usize>()
 }
 
@@ -161,9 +151,7 @@ mod tests {
                 assert!(known.of_error(busy, &[]).contains(&"hunter".into()));
             }
         }
-        let lists = known.lists.lock();
-        let held: usize =
-            lists.young.values().chain(lists.old.values()).map(|it| size_of(it)).sum();
+        let held = known.lists.lock().0.total_weight();
         assert!(held < 5 * GENERATION_BYTES / 2, "{held}");
     }
 }

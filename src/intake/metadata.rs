@@ -1,5 +1,7 @@
 //! Flattens JSON metadata into typed attributes.
 
+use std::borrow::Cow;
+
 use opentelemetry::{Array, KeyValue, StringValue};
 use serde_json::{Map, Value};
 
@@ -9,12 +11,12 @@ use super::key_cache::{self, KeyCache, KnownKey};
 use super::{Detail, Policy};
 use crate::event::{PHASE_ID, Progress};
 use crate::names::attr;
-use crate::scrub::{REDACTED, Secrecy, Secret, is_named_value};
+use crate::scrub::{REDACTED, Secrecy, Secret, is_name_of_value, is_named_value};
 
 /// Keys have at most this many parts after the prefix. What is deeper becomes JSON text.
 const MAX_DEPTH: usize = 4;
 
-/// `known` are secrets that the metadata may quote.
+/// `known` are secrets that the metadata may quote. `detail` has no metadata yet.
 pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[Secret], detail: &mut Detail) {
     key_cache::with(policy.id, |cache| Flattener { policy, known, cache, detail }.top(metadata));
 }
@@ -30,9 +32,10 @@ impl Flattener<'_> {
     fn top(&mut self, metadata: Value) {
         match metadata {
             Value::Object(fields) => {
-                // With room for what the span's other event brings.
-                let expected = (2 * fields.len()).min(self.policy.limits.metadata_keys);
-                self.detail.metadata.attributes.reserve_exact(expected);
+                if self.detail.metadata.attributes.capacity() == 0 {
+                    let keys = fields.len().min(self.policy.limits.metadata_keys);
+                    self.detail.metadata.attributes = Vec::with_capacity(keys);
+                }
                 self.object(None, fields, 1);
             }
             other => {
@@ -46,6 +49,17 @@ impl Flattener<'_> {
         // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
         let (mut named_values, mut named) = (Vec::new(), Secrecy::Unrelated);
         for (name, value) in fields {
+            let is_simple = matches!(value, Value::Bool(_) | Value::Number(_) | Value::String(_));
+            if parent.is_none()
+                && is_simple
+                && self.has_room()
+                && let Some(&KnownKey { plain: Some(key), bit, .. }) = self.cache.get(&name)
+            {
+                // Nearly all fields are like this, and need none of the rules below.
+                let value = self.value(value);
+                self.detail.metadata.push(key, value, bit);
+                continue;
+            }
             if name == PHASE_ID && depth == 1 {
                 self.detail.phase_id = Progress::digest_of_id(&value);
             }
@@ -62,18 +76,22 @@ impl Flattener<'_> {
         }
     }
 
-    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.detail.metadata.attributes.len() < self.policy.limits.metadata_keys
+    }
+
+    #[inline(never)]
     fn field(&mut self, parent: Option<&str>, name: &str, value: Value, depth: usize) {
         if value.is_null() {
             return;
         }
-        if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
+        if !self.has_room() {
             self.detail.truncated = true;
             return;
         }
         let nested = parent.map(|parent| [parent, ".", name].concat());
         let path = nested.as_deref().unwrap_or(name);
-        let KnownKey { key, bit, secrecy } = match self.cache.get(path) {
+        let KnownKey { key, bit, secrecy, .. } = match self.cache.get(path) {
             Some(known) => known.clone(),
             None => self.learn(path),
         };
@@ -101,11 +119,19 @@ impl Flattener<'_> {
 
         let recurs = shown == path && self.cache.len() < key_cache::CAPACITY;
         let key = format!("{}.{shown}", attr::METADATA);
-        let known = KnownKey {
-            bit: KeyBits::of(&key),
-            key: if recurs { intern(&key).into() } else { key.into() },
-            secrecy: self.policy.scrubber.secrecy(path),
+        let (bit, secrecy) = (KeyBits::of(&key), self.policy.scrubber.secrecy(path));
+        let key = if recurs { intern(&key) } else { key.into() };
+        let has_meaning = secrecy != Secrecy::Unrelated
+            || path == PHASE_ID
+            || is_named_value(path)
+            || is_name_of_value(path);
+        // Other paths can give a key that has a dot, or that looks cut or redacted.
+        let is_unique = !path.contains(['.', '[']) && path.len() + size_of::<char>() <= limit;
+        let plain = match key {
+            Cow::Borrowed(key) if is_unique && !has_meaning => Some(key),
+            _ => None,
         };
+        let known = KnownKey { key: key.into(), bit, secrecy, plain };
         if recurs {
             self.cache.insert(path, known.clone());
         }
@@ -136,6 +162,7 @@ impl Flattener<'_> {
         self.detail.truncated |= self.detail.metadata.attributes.len() == before;
     }
 
+    #[inline(never)]
     fn array(&mut self, mut items: Vec<Value>) -> opentelemetry::Value {
         self.detail.truncated |= items.len() > self.policy.limits.array_items;
         items.truncate(self.policy.limits.array_items);
@@ -161,6 +188,7 @@ impl Flattener<'_> {
         opentelemetry::Value::Array(array)
     }
 
+    #[inline]
     fn text(&mut self, mut text: String) -> StringValue {
         let limit = self.policy.limits.value_bytes;
         self.detail.truncated |= self.policy.scrubber.clean(&mut text, self.known, limit);

@@ -33,6 +33,9 @@ use crate::timeline::{
 };
 use crate::traceparent::parse_traceparent;
 
+/// How many attributes a call or a phase usually has besides its metadata.
+pub(crate) const OWN_ATTRIBUTES: usize = 6;
+
 /// An event that is ready for the timeline.
 pub(crate) type Input = timeline::Input<SpanContext, Detail>;
 
@@ -101,7 +104,14 @@ impl Intake {
         });
         let mut metadata = progress.metadata.take();
         let step = match progress.status {
-            Status::Started => Step::Started,
+            Status::Started => {
+                if let Value::Object(fields) = &metadata {
+                    // This list becomes the span's, and its end will bring about as much again.
+                    let keys = (2 * fields.len()).min(self.policy.limits.metadata_keys);
+                    detail.metadata.attributes = Vec::with_capacity(keys + OWN_ATTRIBUTES);
+                }
+                Step::Started
+            }
             Status::Running => Step::Running,
             Status::Completed => Step::Ended(Outcome::Completed.into()),
             Status::Failed => {

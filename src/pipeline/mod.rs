@@ -8,12 +8,12 @@ pub(crate) mod own;
 
 use std::time::Duration;
 
-use opentelemetry::InstrumentationScope;
+use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 
 use self::background::Flusher;
 pub(crate) use self::background::in_background;
-use crate::names;
+use crate::telemetry::{Route, scope};
 
 pub(crate) enum Pipeline {
     /// Nothing is recorded.
@@ -53,6 +53,16 @@ impl Pipeline {
         }
     }
 
+    pub(crate) fn route(&self) -> Route {
+        match self {
+            #[cfg(feature = "_otlp")]
+            Self::Own(own) if own.is_direct => {
+                Route::Direct(own.sampler.clone(), std::sync::Arc::new(own.exporter.clone()))
+            }
+            _ => Route::Tracer(self.traces().tracer_with_scope(scope())),
+        }
+    }
+
     #[cfg(feature = "_otlp")]
     pub(crate) fn own(&self) -> Option<&own::Own> {
         if let Self::Own(own) = self { Some(own) } else { None }
@@ -74,9 +84,4 @@ impl Pipeline {
             _ => self.flush(timeout),
         }
     }
-}
-
-/// The scope of our own spans and metrics.
-pub(crate) fn scope() -> InstrumentationScope {
-    InstrumentationScope::builder(names::SCOPE).with_version(env!("CARGO_PKG_VERSION")).build()
 }

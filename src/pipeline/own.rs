@@ -11,15 +11,19 @@ use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider, SpanProcessor};
 
 use super::background::{Flusher, in_background};
 use super::extra::{ExtraProcessor, SpansOnly};
-use super::{FlushFailure, Pipeline, scope};
+use super::{FlushFailure, Pipeline};
 use crate::clock::countdown;
 use crate::export::{ConfigError, Exporter, MetricExporter, Settings, Undelivered};
 use crate::names::{attr, metric};
+use crate::telemetry::scope;
 use crate::{IdGenerator, Limits};
 
 /// Series per distinct name: one for each outcome, and a few for error types. The SDK's own cap of
 /// 2,000 would merge series long before our limit on names does.
 const SERIES_PER_NAME: usize = 10;
+
+/// By default the SDK keeps 128 attributes and 128 events. This many leave room for our own.
+const UNCUT_COUNT: usize = 96;
 
 /// How long the last metrics may take once a replay has given up on its spans.
 const METRICS_LAST_TRY: Duration = Duration::from_millis(500);
@@ -34,8 +38,9 @@ pub(crate) struct Options {
 pub(crate) struct Own {
     pub(crate) exporter: Exporter,
     pub(super) traces: SdkTracerProvider,
-    #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only MCP asks it"))]
     pub(crate) sampler: Sampler,
+    /// Whether the provider would do nothing to our spans but pass them to the exporter.
+    pub(super) is_direct: bool,
     extras: Vec<ExtraProcessor>,
     metrics: Option<(SdkMeterProvider, Flusher)>,
 }
@@ -89,7 +94,17 @@ impl Options {
         }
         let metrics =
             metrics.map(|meters| (meters.clone(), Flusher::new(move || meters.force_flush())));
-        Ok(Pipeline::Own(Own { exporter, traces, sampler: settings.sampler, extras, metrics }))
+        let may_be_cut = settings.has_count_limits
+            || limits.metadata_keys.max(limits.progress_events) > UNCUT_COUNT;
+        let is_direct = extras.is_empty() && !may_be_cut;
+        Ok(Pipeline::Own(Own {
+            exporter,
+            traces,
+            sampler: settings.sampler,
+            is_direct,
+            extras,
+            metrics,
+        }))
     }
 }
 

@@ -1,235 +1,80 @@
-//! Tells what each piece of the input is, taking off wrappers until it finds an event or spans.
+//! The items of one input, in the order in which they were written.
 
 use std::io::{self, Read};
 
-use super::skipped::{Loss, Skipped};
-use super::{ArrivalClock, Batch, Item, Line};
-use crate::Limits;
-use crate::event::log_time::LogTime;
-use crate::event::{Event, ParseError, Reading};
-use crate::input::wrappers::{self, Contents};
-use crate::input::{Cause, Documents, Fragments, Piece};
-use crate::names::short_key;
-use crate::spans::formats::{self, ReadSpans};
-use crate::spans::{OtlpJsonError, Span};
+use super::pool::Pool;
+use super::reader::{Reader, Rules};
+use super::{ArrivalClock, Batch, Purpose};
+use crate::input::{Documents, Fragments};
 
-const NOT_FOR_EXPORT: &str = "OTLP/JSON is for `show` and `report`; `export` reads events";
-
-/// More than any real log has. Each one means reading the text again.
-const MAX_WRAPPERS: u8 = 6;
-
-/// All the metadata of an input's first lines is read, to know which keys there are.
-const SAMPLE_LINES: u64 = 1_000;
-
-/// What the input is read for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose<'a> {
-    /// It takes only events.
-    Export,
-    Draw,
-    /// It needs only the attributes that these keys name.
-    Count(&'a [String]),
-}
-
-impl Purpose<'_> {
-    pub(super) fn needs_attributes(self) -> bool {
-        self != Self::Count(&[])
-    }
-
-    /// What the text of metadata has in it if it holds one of the keys. `None` if all is needed.
-    fn wanted_metadata(self) -> Option<Vec<String>> {
-        let Self::Count(keys) = self else { return None };
-        // A key may be that of a nested object, and JSON may spell other characters as escapes.
-        let part = |key| short_key(key).split(|c: char| !c.is_ascii_alphanumeric()).next_back();
-        Some(keys.iter().filter_map(|key| part(key)).map(str::to_owned).collect())
-    }
-}
-
-/// The items of one input, in the order in which they were written.
 pub(crate) struct Items<'r> {
     documents: Documents<'r>,
     fragments: Fragments,
-    purpose: Purpose<'r>,
-    wanted_metadata: Option<Vec<String>>,
-    limits: Limits,
+    rules: Rules,
     clock: ArrivalClock,
+    pool: Option<Pool>,
+    /// Up to this line the pool is not tried again.
+    in_order_until: u64,
+    /// It was met while reading ahead, and is told after all that came before it.
+    error: Option<io::Error>,
 }
 
 impl<'r> Items<'r> {
-    pub(crate) fn new(input: impl Read + 'r, purpose: Purpose<'r>, clock: &ArrivalClock) -> Self {
+    pub(crate) fn new(input: impl Read + 'r, purpose: Purpose<'_>, clock: &ArrivalClock) -> Self {
         Self {
             documents: Documents::new(input),
             fragments: Fragments::default(),
-            purpose,
-            wanted_metadata: purpose.wanted_metadata(),
-            limits: Limits::default(),
+            rules: purpose.into(),
             clock: clock.clone(),
+            pool: None,
+            in_order_until: 0,
+            error: None,
         }
+    }
+
+    /// Reads ahead, and parses on this many threads. That is not for a pipe, whose lines must not
+    /// wait for later ones.
+    pub(crate) fn on_threads(self, threads: usize) -> Self {
+        Self { pool: Pool::start(&self.rules, threads), ..self }
     }
 
     /// Waits for one piece of the input, and takes all that has arrived with it. An error ends the
     /// input.
     pub(crate) fn next_batch(&mut self) -> io::Result<Option<Batch>> {
-        let piece = self.documents.next_piece()?;
-        let mut reader = Reader {
-            batch: Batch::new(self.clock.now()),
-            fragments: &mut self.fragments,
-            purpose: self.purpose,
-            wanted_metadata: self.wanted_metadata.as_deref(),
-            limits: &self.limits,
-        };
-        let Some(piece) = piece else {
-            let Some((line, joined)) = reader.fragments.pop() else { return Ok(None) };
-            reader.joined(Origin::of(line), joined);
-            return Ok(Some(reader.batch));
-        };
-        let (line, text) = (piece.line, piece.text);
-        if let Err(error) = reader.piece(piece) {
-            reader.skip(line, error, Loss::by_looks(text));
+        if let Some(batch) = self.next_from_pool() {
+            return Ok(Some(batch));
         }
-        while self.documents.offer_line(|piece| reader.piece(piece).is_ok()) {}
+        let piece = self.documents.next_piece()?;
+        let mut reader = Reader::new(&self.rules, &mut self.fragments, self.clock.now());
+        match piece {
+            Some(piece) => reader.take(piece),
+            None if let Some(error) = self.error.take() => return Err(error),
+            None => return Ok(reader.take_unfinished().then_some(reader.batch)),
+        }
+        while self.documents.offer_line(|line| reader.try_line(line)) {}
         Ok(Some(reader.batch))
     }
-}
 
-/// Where a text was found.
-#[derive(Clone, Copy)]
-struct Origin {
-    line: u64,
-    /// The best that its wrappers have.
-    time: Option<LogTime>,
-    wrappers: u8,
-}
-
-impl Origin {
-    fn of(line: u64) -> Self {
-        Self { line, time: None, wrappers: 0 }
-    }
-
-    fn with_time(self, inner: Option<LogTime>) -> Self {
-        Self { time: LogTime::best(inner, self.time), ..self }
-    }
-}
-
-/// Why an object could not be parsed. It is not yet noted as skipped, as it may be only the first
-/// line of a sound one.
-#[derive(Debug, thiserror::Error)]
-enum Invalid {
-    #[error(transparent)]
-    Event(ParseError),
-    #[error(transparent)]
-    Spans(OtlpJsonError),
-}
-
-/// Fills one batch.
-struct Reader<'a> {
-    batch: Batch,
-    fragments: &'a mut Fragments,
-    purpose: Purpose<'a>,
-    wanted_metadata: Option<&'a [String]>,
-    limits: &'a Limits,
-}
-
-impl Reader<'_> {
-    fn piece(&mut self, Piece { line, document, text }: Piece<'_>) -> Result<(), Invalid> {
-        let origin = Origin::of(line);
-        match document {
-            Ok(json) => return self.object(origin, json),
-            Err(Cause::NotAnObject) => match wrappers::cri(text) {
-                Some(contents) => self.contents(origin, contents),
-                None => self.text(origin, text),
-            },
-            Err(cause) => self.skip_unsound(line, cause, text),
+    /// The pool takes each line to stand by itself. Where one does not, that block and those after
+    /// it go back to be read in order, so the result is always the same as without a pool.
+    fn next_from_pool(&mut self) -> Option<Batch> {
+        let pool = self.pool.as_mut()?;
+        if self.documents.line_number() < self.in_order_until || !self.fragments.is_empty() {
+            return None;
         }
-        Ok(())
-    }
-
-    fn contents(&mut self, origin: Origin, contents: Contents<'_>) {
-        if let Some((line, joined)) = self.fragments.join(origin.line, contents) {
-            self.joined(Origin { line, wrappers: origin.wrappers + 1, ..origin }, joined);
-        }
-    }
-
-    fn joined(&mut self, origin: Origin, joined: Result<Contents<'_>, Cause>) {
-        match joined {
-            Ok(contents) if contents.text.trim_ascii().is_empty() => {}
-            Ok(contents) => self.text(origin.with_time(contents.time), &contents.text),
-            Err(cause) => self.skip(origin.line, cause, Loss::Item),
-        }
-    }
-
-    fn text(&mut self, origin: Origin, text: &[u8]) {
-        let Some((time, objects)) = wrappers::prefixed(text) else {
-            return self.skip_unsound(origin.line, Cause::NotAnObject, text);
-        };
-        for object in objects {
-            match object.map(|json| (json, self.object(origin.with_time(time), json))) {
-                Ok((_, Ok(()))) => {}
-                Ok((json, Err(error))) => {
-                    self.skip(origin.line, error, Loss::by_looks(json.as_bytes()))
-                }
-                Err(cause) => self.skip_unsound(origin.line, cause, text),
-            }
-        }
-    }
-
-    fn object(&mut self, origin: Origin, json: &str) -> Result<(), Invalid> {
-        // The usual form, which then needs parsing only once.
-        if json.starts_with(r#"{"resourceSpans":"#) && self.purpose != Purpose::Export {
-            return self.spans(origin.line, json, formats::read_otlp);
-        }
-        let is_sampled = origin.line <= SAMPLE_LINES && self.purpose.needs_attributes();
-        let wanted_metadata = self.wanted_metadata.filter(|_| !is_sampled);
-        let reading = Reading { wanted_metadata, assume_utc: true, ..Reading::default() };
-        let mut time = origin.time;
-        match reading.logged_event(json, &mut time) {
-            // The sink would only count it. Here it can be named.
-            Ok(Event::Progress(progress)) if progress.dispatch_elapsed > self.limits.marker => {
-                let days = self.limits.marker.as_secs() / (24 * 60 * 60);
-                let cause = format!(
-                    "`dispatch_elapsed_ms` is over {days} days: it must count from the call's start"
-                );
-                self.skip(origin.line, cause, Loss::Item);
-            }
-            Ok(event) => {
-                self.batch.assumed_utc |= time.is_some_and(|time| !time.has_zone);
-                self.batch.lines.push(Line::new(Item::Event(event), json, self.batch.now));
-            }
-            Err(error) if error.is_invalid_json() => return Err(Invalid::Event(error)),
-            Err(error) if !error.is_other_json() => self.skip(origin.line, error, Loss::Item),
-            Err(_) if let Some(read) = formats::reader_of(json) => {
-                match self.spans(origin.line, json, read) {
-                    Ok(()) => {}
-                    Err(error) => self.skip(origin.line, error, Loss::Item),
+        while pool.has_room() {
+            match self.documents.take_lines() {
+                Ok(Some(lines)) => pool.push(lines, self.clock.now()),
+                ended => {
+                    self.error = self.error.take().or(ended.err());
+                    break;
                 }
             }
-            Err(error) => match wrappers::record(json).filter(|_| origin.wrappers < MAX_WRAPPERS) {
-                Some(contents) => self.contents(origin, contents),
-                None => self.skip(origin.line, error, Loss::Nothing),
-            },
         }
-        Ok(())
-    }
-
-    fn spans(&mut self, line: u64, json: &str, read: ReadSpans) -> Result<(), Invalid> {
-        if self.purpose == Purpose::Export {
-            self.skip(line, NOT_FOR_EXPORT, Loss::Item);
-            return Ok(());
-        }
-        let mut spans = read(json).map_err(Invalid::Spans)?;
-        for damage in spans.iter().filter_map(Span::damage) {
-            self.skip(line, damage, Loss::Item);
-        }
-        spans.retain(|span| span.defect.is_none());
-        self.batch.lines.push(Line::new(Item::Spans(spans), json, self.batch.now));
-        Ok(())
-    }
-
-    fn skip(&mut self, line: u64, cause: impl std::fmt::Display, loss: Loss) {
-        self.batch.skipped.push(Skipped::new(line, cause, loss));
-    }
-
-    fn skip_unsound(&mut self, line: u64, cause: Cause, text: &[u8]) {
-        self.batch.skipped.push(Skipped::unsound(line, cause, text));
+        pool.pop().or_else(|| {
+            self.in_order_until = self.documents.line_number();
+            pool.clear().rev().for_each(|lines| self.documents.put_back(&lines));
+            None
+        })
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Line, Window};
+use super::{Entry, Window};
 use crate::clock::Nanos;
 
 /// What the windows of all open inputs may hold together.
@@ -11,7 +11,7 @@ const MAX_BYTES: usize = 128 << 20;
 
 /// An input that is opened only when its turn comes, as a folder may hold thousands.
 pub(crate) struct Unopened<'a> {
-    /// Its first line's time and digest, from [`start_of`]. `None` keeps it in its place.
+    /// Its first entry's time and digest, from [`start_of`]. `None` keeps it in its place.
     pub(crate) start: Option<(Nanos, u64)>,
     pub(crate) open: Box<dyn FnOnce() -> Window<'a> + 'a>,
 }
@@ -23,7 +23,7 @@ pub(crate) fn start_of(input: &mut Window<'_>) -> Option<(Nanos, u64)> {
 
 /// Inputs that have a start are merged, in the place of the first of them. The others are read one
 /// after another.
-pub(crate) fn merge(inputs: Vec<Unopened<'_>>, mut take: impl FnMut(Box<Line>)) {
+pub(crate) fn merge(inputs: Vec<Unopened<'_>>, mut take: impl FnMut(Entry)) {
     let before = inputs.iter().take_while(|input| input.start.is_none()).count();
     let (timed, untimed): (Vec<_>, Vec<_>) =
         inputs.into_iter().partition(|input| input.start.is_some());
@@ -34,7 +34,7 @@ pub(crate) fn merge(inputs: Vec<Unopened<'_>>, mut take: impl FnMut(Box<Line>)) 
     }
 }
 
-fn interleave(mut inputs: Vec<Unopened<'_>>, take: &mut impl FnMut(Box<Line>)) {
+fn interleave(mut inputs: Vec<Unopened<'_>>, take: &mut impl FnMut(Entry)) {
     // Ties go by this order, which does not depend on the order of the names.
     inputs.sort_by_key(|input| input.start);
     let mut unopened = inputs.into_iter().peekable();
@@ -50,11 +50,11 @@ fn interleave(mut inputs: Vec<Unopened<'_>>, take: &mut impl FnMut(Box<Line>)) {
             }
             None => {
                 let Some(Reverse((_, index))) = heads.pop() else { return };
-                if let Some(mut line) =
+                if let Some(mut entry) =
                     windows[index].as_mut().and_then(|window| window.pop(max_bytes))
                 {
-                    line.input = index;
-                    take(line);
+                    entry.input = index;
+                    take(entry);
                 }
                 index
             }

@@ -1,37 +1,40 @@
 //! Turns saved or piped input into spans, pairing its events by the same rules as a sink.
 //!
 //! [`Items`] reads an input, a [`Window`] sorts it, [`merge`] joins it with the others, and
-//! [`Instants`] settles what shares a timestamp. No step depends on how fast the input is read.
+//! [`Ties`] settles what shares a timestamp. No step depends on how fast the input is read.
 
 mod arrival;
-mod instants;
+mod entry;
 mod items;
-mod line;
 mod merge;
-mod recent;
+mod pool;
+mod reader;
 mod recorder;
+mod seen;
 mod skipped;
+mod ties;
 mod window;
 
 use std::io;
 use std::sync::mpsc;
 
 pub(crate) use self::arrival::ArrivalClock;
-pub(crate) use self::instants::Instants;
-pub(crate) use self::items::{Items, Purpose};
-pub(crate) use self::line::{Batch, Item, Line};
+pub(crate) use self::entry::{Batch, Entry, Item};
+pub(crate) use self::items::Items;
 pub(crate) use self::merge::{Unopened, merge, start_of};
+pub(crate) use self::reader::Purpose;
 use self::recorder::SpanRecorder;
 pub(crate) use self::skipped::SkipCounts;
 pub use self::skipped::Skipped;
+pub(crate) use self::ties::Ties;
 pub(crate) use self::window::Window;
 use crate::anomaly::Counts;
 use crate::intake::{Intake, Policy};
 use crate::spans::Span;
-use crate::timeline::{Source, Timeline};
+use crate::timeline::{Change, Source, Timeline, Transition};
 use crate::{Limits, Scrubbing};
 
-/// Lines go to the pairing thread in groups of about this size.
+/// Entries go to the pairing thread in groups of about this size.
 const GROUP_BYTES: usize = 256 << 10;
 
 /// Enough that a short pause of one thread does not stall the other.
@@ -45,7 +48,7 @@ pub(crate) enum Replayed {
     Stored(Span),
 }
 
-/// Pairing takes about as long as parsing, so it has a thread of its own.
+/// Pairing cannot be shared out, as its rules cross runs. It has a thread to itself.
 pub(crate) fn replay(
     inputs: Vec<Unopened<'_>>,
     purpose: Purpose<'_>,
@@ -61,9 +64,9 @@ pub(crate) fn replay(
         // If that thread has panicked, joining it will tell. Dropping the sender ends it.
         let send = move |group| drop(sender.send(group));
         let (mut group, mut bytes) = (Vec::new(), 0);
-        merge(inputs, |line| {
-            bytes += line.bytes;
-            group.push(line);
+        merge(inputs, |entry| {
+            bytes += entry.bytes;
+            group.push(entry);
             if bytes >= GROUP_BYTES {
                 send(std::mem::take(&mut group));
                 bytes = 0;
@@ -76,7 +79,7 @@ pub(crate) fn replay(
 }
 
 fn pair(
-    lines: impl Iterator<Item = Box<Line>>,
+    entries: impl Iterator<Item = Entry>,
     intake: &Intake,
     purpose: Purpose<'_>,
     mut on_span: impl FnMut(Replayed),
@@ -84,25 +87,37 @@ fn pair(
     let limits = &intake.policy.limits;
     let recorder = SpanRecorder::new(limits, purpose.needs_attributes());
     let mut timeline = Timeline::new(recorder, limits.clone(), Source::Replay);
-    let mut take = |line: Option<Line>| {
-        match line {
-            Some(Line { item: Item::Event(event), arrived, .. }) => {
-                if let Some(mut input) = intake.event(event, || None) {
-                    timeline.apply(&mut input, arrived);
+    let mut spare_names = Default::default();
+    let mut take = |entry: Option<Entry>| {
+        match entry {
+            Some(Entry { item: Item::Bare(bare), time, arrived, .. }) => {
+                let mut progress = bare.to_progress(std::mem::take(&mut spare_names));
+                if let Some(input) = &mut intake.progress(&mut progress, None) {
+                    input.timestamp = time;
+                    timeline.apply(input, arrived);
+                    if let Change::Progress(Transition { call, phase, .. }) = &mut input.change {
+                        spare_names = [&mut call.run, &mut call.id, &mut call.tool, phase]
+                            .map(std::mem::take);
+                    }
                 }
             }
-            Some(Line { item: Item::Spans(spans), .. }) => {
+            Some(Entry { item: Item::Event(event), arrived, .. }) => {
+                if let Some(input) = &mut intake.event(*event, || None) {
+                    timeline.apply(input, arrived);
+                }
+            }
+            Some(Entry { item: Item::Spans(spans), .. }) => {
                 spans.into_iter().map(Replayed::Stored).for_each(&mut on_span)
             }
-            Some(Line { item: Item::Pause, .. }) => {}
+            Some(Entry { item: Item::Pause, .. }) => {}
             None => timeline.finish(None),
         }
         let recorder = timeline.recorder();
         recorder.ended.drain(..).map(Replayed::Paired).for_each(&mut on_span);
         recorder.anomalies.drain(..).for_each(|anomaly| intake.anomalies.note(anomaly));
     };
-    let mut instants = Instants::new(&intake.anomalies);
-    lines.for_each(|line| instants.push(line, &mut |line| take(Some(line))));
-    instants.flush(&mut |line| take(Some(line)));
+    let mut ties = Ties::new(&intake.anomalies);
+    entries.for_each(|entry| ties.push(entry, &mut |entry| take(Some(entry))));
+    ties.flush(&mut |entry| take(Some(entry)));
     take(None);
 }

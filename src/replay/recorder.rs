@@ -64,35 +64,21 @@ impl SpanRecorder {
         {
             span.attributes.set(attr::CONVERSATION_ID, &conversation);
         }
-        let is_other;
-        (span.name, is_other) = match subject {
-            Subject::Run(run) => {
-                span.parent_run_id = run.parent_id.and_then(&mut shown);
-                let label =
-                    self.labels.agents.get(run.context.agent.as_deref().unwrap_or_default());
-                (label.span_name.clone().into(), label.is_other)
+        let label = self.labels.of(subject);
+        span.name = label.span_name.clone().into();
+        match subject {
+            Subject::Run(run) => span.parent_run_id = run.parent_id.and_then(&mut shown),
+            Subject::ModelCall(call) => span.model = shown(&call.tool),
+            Subject::Call(_) => {}
+            Subject::LateError(_) => {
+                span.name = titled(operation::LATE_ERROR, &label.names[0]).into()
             }
-            Subject::ModelCall(call) => {
-                span.model = shown(&call.tool);
-                let label = self.labels.models.get(&call.tool);
-                (label.span_name.clone().into(), label.is_other)
-            }
-            Subject::Call(call) => {
-                let label = self.labels.tools.get(&call.tool);
-                (label.span_name.clone().into(), label.is_other)
-            }
-            Subject::LateError(call) => {
-                let label = self.labels.tools.get(&call.tool);
-                (titled(operation::LATE_ERROR, &label.names[0]).into(), label.is_other)
-            }
-            Subject::Phase { call, phase, attempt } => {
+            Subject::Phase { phase, attempt, .. } => {
                 (span.phase, span.attempt) =
                     (shown(phase).or(Some("".into())), Some(attempt.into()));
-                let label = self.labels.pairs.get(&call.tool, phase);
-                (label.span_name.clone().into(), label.is_other)
             }
-        };
-        self.anomalies.extend(is_other.then_some(Anomaly::TooManyNames));
+        }
+        self.anomalies.extend(label.is_other.then_some(Anomaly::TooManyNames));
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::values::is_name;
-use super::{REDACTED, Scrubber, Secrecy, Secret, cut, is_named_value, prefix};
+use super::{REDACTED, Scrubber, Secrecy, Secret, cut, is_name_of_value, is_named_value, prefix};
 
 /// Deeper values are left out: a host may build what no parser would let through.
 pub(super) const MAX_DEPTH: usize = 128;
@@ -92,8 +92,8 @@ impl Scrubber {
     /// What this field says of its object's `value`: `{"name": "Cookie", "value": "x"}`.
     #[inline]
     pub(crate) fn secrecy_by_name(&self, key: &str, value: &Value) -> Secrecy {
-        match (key, value) {
-            ("name" | "key" | "Name" | "Key", Value::String(name)) => self.secrecy(name),
+        match value {
+            Value::String(name) if is_name_of_value(key) => self.secrecy(name),
             _ => Secrecy::Unrelated,
         }
     }

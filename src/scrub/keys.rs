@@ -1,5 +1,6 @@
 //! What a key says of its value.
 
+use aho_corasick::AhoCorasick;
 use regex::Regex;
 
 use super::Secrecy::{self, Certain, Likely, Password, Possible, Unrelated};
@@ -65,18 +66,27 @@ const VARIABLES: [(Secrecy, &[u8]); 2] = [(Certain, b"_KEY"), (Password, b"_PASS
 /// Keys are judged by this much of their end.
 const MAX_JUDGED: usize = 512;
 
-pub(super) struct Keys(Vec<(Secrecy, Regex)>);
+pub(super) struct Keys {
+    hints: Option<AhoCorasick>,
+    rules: Vec<(Secrecy, Regex)>,
+}
 
 impl Keys {
     pub(super) fn compile() -> Result<Self, regex::Error> {
         let compile = |(secrecy, rule)| Ok((secrecy, Regex::new(&format!("(?x){rule}"))?));
-        RULES.into_iter().map(compile).collect::<Result<_, _>>().map(Self)
+        let mut hints = AhoCorasick::builder();
+        hints.ascii_case_insensitive(true).prefilter(false);
+        let rules = RULES.into_iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Self { hints: hints.build(HINTS.split('|')).ok(), rules })
     }
 
     pub(super) fn secrecy(&self, key: &str) -> Secrecy {
+        if self.hints.as_ref().is_some_and(|hints| !hints.is_match(key)) {
+            return Unrelated;
+        }
         let key = &key.as_bytes()[key.len().saturating_sub(MAX_JUDGED)..];
         let words = words(key);
-        let rule = self.0.iter().find(|(_, rule)| rule.is_match(&words));
+        let rule = self.rules.iter().find(|(_, rule)| rule.is_match(&words));
         let variable = VARIABLES.iter().find(|(_, ending)| key.ends_with(ending));
         match (rule, variable) {
             (Some((Unrelated, _)), Some(_)) => Possible,

@@ -33,6 +33,11 @@ pub(crate) fn is_named_value(key: &str) -> bool {
     matches!(key, "value" | "Value")
 }
 
+/// Whether this is the key of that other field.
+pub(crate) fn is_name_of_value(key: &str) -> bool {
+    matches!(key, "name" | "key" | "Name" | "Key")
+}
+
 /// Redaction shrinks text, so more than the limit is read to fill it: this many times more.
 const SHRINKAGE: usize = 8;
 
@@ -144,12 +149,11 @@ impl Scrubber {
     /// What `key`, which may be a dotted path, says of its value.
     pub(crate) fn secrecy(&self, key: &str) -> Secrecy {
         let listed = |names: &[String]| names.iter().any(|name| keys::is_or_ends_in(key, name));
-        let has_hint = || self.key_finder.as_ref().is_some_and(|finder| finder.is_match(key));
         if listed(&self.exempt_keys) {
             Secrecy::Unrelated
         } else if listed(&self.secret_keys) {
             Secrecy::Always
-        } else if self.is_built_in && has_hint() {
+        } else if self.is_built_in {
             self.rules.keys.secrecy(key)
         } else {
             Secrecy::Unrelated
@@ -210,11 +214,13 @@ impl Scrubber {
 
     fn find(&self, text: &str, known: &[Secret]) -> Vec<Range<usize>> {
         let mut secrets = Vec::new();
-        if self.is_built_in {
-            self.rules.shapes.find(text, &mut secrets);
-        }
-        if let Some(keys) = &self.key_finder {
-            self.rules.pairs.find(keys, text, |key| self.secrecy(key), &mut secrets);
+        if !(self.is_built_in && self.secret_keys.is_empty() && self.rules.shapes.clears(text)) {
+            if self.is_built_in {
+                self.rules.shapes.find(text, &mut secrets);
+            }
+            if let Some(keys) = &self.key_finder {
+                self.rules.pairs.find(keys, text, |key| self.secrecy(key), &mut secrets);
+            }
         }
         for pattern in &self.patterns {
             secrets.extend(pattern.find_iter(text).map(|found| found.range()));

@@ -5,8 +5,9 @@ use std::ops::Range;
 use regex::{Match, Regex};
 
 use super::Secrecy::{self, Likely, Password, Possible};
+use super::keys::HINTS;
 use super::values;
-use super::words::Words;
+use super::words::{WORD, Words};
 
 /// Where a shape has a group, that is the secret. Otherwise all of it is. `␣` is what separates
 /// the arguments of a command, on a line or in a list.
@@ -114,18 +115,19 @@ const SHAPES: &[(Secrecy, &str)] = &[
 /// The shortest secret that needs no separator before it: the head of a JWT.
 const SHORTEST_BARE: usize = 10;
 
-/// Whether no built-in rule can match `text`, as holds for most values. A pair, a URL, a command
-/// and a PEM key each need a separator, and every other shape a long word.
+/// Whether no built-in rule can match `text`, as holds for most values. A pair, an element, a URL,
+/// a command and a PEM key each need a separator, and every other shape a long word.
 #[inline]
 pub(super) fn is_plain(text: &str) -> bool {
-    let mut word = 0;
-    text.bytes().all(|byte| {
-        word = if byte == b'/' { 0 } else { word + 1 };
-        word < SHORTEST_BARE && !matches!(byte, b':' | b'=' | b'%' | b' ' | b'\t')
-    })
+    let is_separator = |byte: u8| matches!(byte, b':' | b'=' | b'%' | b'<' | b' ' | b'\t');
+    let is_short = |word: &[u8]| word.len() < SHORTEST_BARE;
+    !text.bytes().any(is_separator)
+        && (is_short(text.as_bytes()) || text.as_bytes().split(|&byte| byte == b'/').all(is_short))
 }
 
 pub(super) struct Shapes {
+    /// Matches wherever a shape, a word or a key that sounds secret does.
+    suspect: Regex,
     /// All of them at once, to clear a harmless text in one pass.
     any: Regex,
     /// Each by itself, as one secret may overlap another.
@@ -142,11 +144,18 @@ impl Shapes {
         };
         let patterns: Vec<_> = SHAPES.iter().map(|(_, shape)| pattern(shape)).collect();
         let each = SHAPES.iter().zip(&patterns).map(|(row, it)| Ok((row.0, Regex::new(it)?)));
+        let any = patterns.join("|");
         Ok(Self {
-            any: Regex::new(&patterns.join("|"))?,
+            suspect: Regex::new(&format!("{any}|(?:{WORD})|(?i-u:{HINTS})"))?,
+            any: Regex::new(&any)?,
             each: each.collect::<Result<_, _>>()?,
             words: Words::compile()?,
         })
+    }
+
+    /// Whether no built-in rule can match `text`. It takes one pass, where finding takes three.
+    pub(super) fn clears(&self, text: &str) -> bool {
+        !self.suspect.is_match(text)
     }
 
     pub(super) fn find(&self, text: &str, secrets: &mut Vec<Range<usize>>) {

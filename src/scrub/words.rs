@@ -8,7 +8,7 @@ use super::values::{MAX_JUDGED, switches};
 use super::{prefix, suffix};
 
 /// A long word, or one with a sign that people put in passwords.
-const WORD: &str = r"(?x-u)
+pub(super) const WORD: &str = r"(?x-u)
       [A-Za-z0-9+] [\w+/-]{23,} (?: \. [\w-]+ )* ={0,2}
     | [\w-]+ [!@\#$^*] [\w!@\#$%^&*.-]*";
 

@@ -11,8 +11,8 @@ use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 use super::watch::{self, Notices};
 use super::{Engine, HostSpans, Shared, Sink, stats};
 use crate::intake::{Intake, Policy};
-use crate::pipeline::{Pipeline, scope};
-use crate::telemetry::{Metrics, SdkRecorder};
+use crate::pipeline::Pipeline;
+use crate::telemetry::{Metrics, SdkRecorder, scope};
 use crate::timeline::{Source, Timeline};
 use crate::warning::Warning;
 use crate::{Limits, Scrubbing};
@@ -184,12 +184,19 @@ impl Builder {
         let start = || {
             host_spans.inherit(&intake);
             let tracer = pipeline.traces().tracer_with_scope(scope());
-            let notices = Notices { tracer: tracer.clone(), stall_after: limits.stall_after };
-            let recorder = SdkRecorder::new(tracer, &limits, meter.is_some());
+            let notices = Notices { tracer, stall_after: limits.stall_after };
+            let recorder = SdkRecorder::new(pipeline.route(), &limits, meter.is_some());
             let (timeline, anomalies) =
                 (Timeline::new(recorder, limits.clone(), source), &intake.anomalies);
             let metrics = meter.as_ref().map(Metrics::new);
-            let engine = Engine::start(timeline, source, notices, metrics, Arc::clone(anomalies))?;
+            let engine = Engine::start(
+                timeline,
+                pipeline.route(),
+                source,
+                notices,
+                metrics,
+                Arc::clone(anomalies),
+            )?;
             if let Some(meter) = &meter {
                 stats::observe(Arc::clone(anomalies), meter);
                 watch::export_gauges(&engine, meter);

@@ -19,7 +19,7 @@ use super::watch::Notices;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Clock, Nanos, Now, countdown, unix_nanos};
 use crate::intake::Input;
-use crate::telemetry::{Metrics, OpenSpan, Output, SdkRecorder};
+use crate::telemetry::{Metrics, OpenSpan, Output, Route, SdkRecorder};
 use crate::timeline::{Cursor, Open, Source, Timeline};
 
 pub(super) type SdkTimeline = Timeline<SdkRecorder>;
@@ -43,6 +43,7 @@ thread_local! {
 pub(super) struct Engine {
     pub(super) counters: Counters,
     anomalies: Arc<Anomalies>,
+    route: Route,
     metrics: Option<Metrics>,
     locked: ReentrantMutex<Locked>,
     finished: AtomicBool,
@@ -64,6 +65,7 @@ struct Reentered;
 impl Engine {
     pub(super) fn start(
         timeline: SdkTimeline,
+        route: Route,
         source: Source,
         notices: Notices,
         metrics: Option<Metrics>,
@@ -76,6 +78,7 @@ impl Engine {
         let engine = Arc::new(Self {
             counters: Counters::default(),
             anomalies,
+            route,
             metrics,
             locked: ReentrantMutex::new(locked),
             finished: AtomicBool::new(false),
@@ -231,7 +234,9 @@ impl Engine {
     fn publish(&self, Output { ended, anomalies }: Output) {
         for span in ended {
             // One by one, so that a processor's panic costs one span at most.
-            if catch_unwind(AssertUnwindSafe(|| span.export(self.metrics.as_ref()))).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| span.export(&self.route, self.metrics.as_ref())))
+                .is_err()
+            {
                 self.anomalies.note(Anomaly::Panic);
             }
         }

@@ -19,7 +19,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use opentelemetry::Context;
-use opentelemetry::trace::{TraceContextExt, TracerProvider};
+use opentelemetry::trace::{SpanContext, TraceContextExt, TracerProvider};
 use opentelemetry_sdk::trace::SdkTracer;
 
 pub use self::builder::{BuildError, Builder};
@@ -33,7 +33,6 @@ use crate::event::{Event, ModelStart, RunStart, ToolStart};
 use crate::intake::{Input, Intake};
 use crate::pipeline::Pipeline;
 use crate::timeline::CallName;
-use crate::traceparent::span_in;
 use crate::warning::Warning;
 use crate::{Anomaly, names};
 
@@ -180,8 +179,8 @@ impl Sink {
 
     /// The current context, with one of our spans in it if there is such a span. So the host's
     /// baggage stays, and a sink that is turned off detaches nothing.
-    fn context(&self, find: impl FnOnce(&SdkTimeline) -> Option<Context>) -> Context {
-        let ours = self.inspect(find).as_ref().and_then(span_in);
+    fn context(&self, find: impl FnOnce(&SdkTimeline) -> Option<SpanContext>) -> Context {
+        let ours = self.inspect(find).filter(SpanContext::is_valid);
         Context::map_current(|current| match ours {
             Some(ours) => current.with_remote_span_context(ours),
             None => current.clone(),

@@ -4,8 +4,7 @@ use std::num::NonZeroU64;
 use std::time::{Duration, Instant, SystemTime};
 
 use opentelemetry::KeyValue;
-use opentelemetry::trace::{SpanContext, SpanKind, TraceFlags, TraceState};
-use opentelemetry_sdk::trace::{SamplingDecision, ShouldSample};
+use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 
 use super::Sink;
@@ -14,8 +13,9 @@ use crate::clock::nanos;
 use crate::event::{Outcome, ToolStart};
 use crate::intake::{Detail, Intake, input};
 use crate::scrub::{MAX_SECRETS, Secret};
+use crate::telemetry::sampled_context;
 use crate::timeline::{CallName, Change, GuardId, Step, Transition};
-use crate::traceparent::{parse_traceparent, span_in};
+use crate::traceparent::parse_traceparent;
 
 /// Like a guard, it pairs by identity. Unlike one, it has to be ended.
 pub(crate) struct ObservedCall {
@@ -37,18 +37,9 @@ impl Sink {
     /// the sink is turned off.
     pub(crate) fn reserve_call(&self, run_id: &str, parent: Option<String>) -> Option<SpanContext> {
         let sampler = &self.shared.pipeline.own()?.sampler;
-        let (trace, flags) = match parent.and_then(parse_traceparent) {
-            Some(parent) => (parent.trace_id(), parent.trace_flags()),
-            None => {
-                // The standard samplers go by the trace id alone.
-                let trace = crate::trace_id(run_id);
-                let sampling =
-                    sampler.should_sample(None, trace, "", &SpanKind::Internal, &[], &[]);
-                let is_sampled = sampling.decision == SamplingDecision::RecordAndSample;
-                (trace, TraceFlags::default().with_sampled(is_sampled))
-            }
-        };
-        Some(SpanContext::new(trace, fastrand::u64(1..).into(), flags, false, TraceState::NONE))
+        let parent = parent.and_then(parse_traceparent);
+        let trace = parent.as_ref().map_or_else(|| crate::trace_id(run_id), SpanContext::trace_id);
+        Some(sampled_context(sampler, (trace, fastrand::u64(1..).into()), parent.as_ref()))
     }
 }
 
@@ -86,7 +77,7 @@ impl ObservedCall {
     }
 
     pub(crate) fn span_context(&self) -> Option<SpanContext> {
-        self.sink.inspect(|timeline| span_in(&timeline.call_handle(&self.name)?))
+        self.sink.inspect(|timeline| timeline.call_handle(&self.name))
     }
 
     /// Text without secrets, for what becomes a name.

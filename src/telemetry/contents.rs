@@ -2,11 +2,12 @@
 //!
 //! It is held here until the end, since the SDK can neither replace an attribute nor drop an event.
 
-use smallvec::SmallVec;
+use opentelemetry::trace::Event;
 
 use crate::Limits;
-use crate::clock::Nanos;
+use crate::clock::{Nanos, system_time};
 use crate::intake::{Detail, Metadata};
+use crate::names::event;
 
 /// How much one span may gather, and all of them together.
 pub(crate) struct Budget {
@@ -41,7 +42,9 @@ impl Budget {
 #[derive(Default)]
 pub(crate) struct Contents {
     pub(crate) detail: Detail,
-    pub(crate) progress: SmallVec<[(Nanos, Metadata); 1]>,
+    pub(crate) progress: Vec<Event>,
+    /// Of the metadata of those.
+    progress_bytes: usize,
     charged: usize,
 }
 
@@ -61,8 +64,16 @@ impl Contents {
     ) -> bool {
         let full = self.progress.len() >= budget.progress_events;
         self.detail.truncated |= detail.truncated || full;
-        if !full || self.progress.pop().is_some() {
-            self.progress.push((at, std::mem::take(&mut detail.metadata)));
+        if full && let Some(latest) = self.progress.pop() {
+            self.progress_bytes -= Metadata::bytes_of(&latest.attributes);
+        }
+        if budget.progress_events > 0 {
+            let attributes = std::mem::take(&mut detail.metadata.attributes);
+            self.progress_bytes += detail.metadata.bytes;
+            if self.progress.capacity() == 0 {
+                self.progress = Vec::with_capacity(1);
+            }
+            self.progress.push(Event::new(event::PROGRESS, system_time(at), attributes, 0));
         }
         self.fit(budget);
         full
@@ -74,12 +85,12 @@ impl Contents {
     fn fit(&mut self, budget: &mut Budget) {
         let available = budget.free_bytes + self.charged;
         let allowed = budget.metadata_bytes.min(available);
-        let mut progress: usize = self.progress.iter().map(|(_, metadata)| metadata.bytes).sum();
-        if self.detail.metadata.bytes + progress > allowed {
+        if self.detail.metadata.bytes + self.progress_bytes > allowed {
             self.detail.truncated = true;
-            for (_, metadata) in &mut self.progress {
-                if self.detail.metadata.bytes + progress > allowed {
-                    progress -= std::mem::take(metadata).bytes;
+            for event in &mut self.progress {
+                if self.detail.metadata.bytes + self.progress_bytes > allowed {
+                    self.progress_bytes -=
+                        Metadata::bytes_of(&std::mem::take(&mut event.attributes));
                 }
             }
             self.detail.metadata.shrink_to(allowed);
@@ -90,7 +101,7 @@ impl Contents {
             self.detail.truncated |= texts.error_metadata.bytes > room;
             texts.error_metadata.shrink_to(room);
         }
-        self.charged = self.detail.metadata.bytes + progress;
+        self.charged = self.detail.metadata.bytes + self.progress_bytes;
         budget.free_bytes = available - self.charged;
     }
 }

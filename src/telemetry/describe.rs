@@ -1,137 +1,146 @@
-//! Works out a span's name, its attributes and its metric labels.
+//! What a span stands for: its name, its own attributes and its metric labels.
 
-use opentelemetry::{KeyValue, StringValue};
+use std::sync::Arc;
+
+use opentelemetry::KeyValue;
+use opentelemetry::trace::SpanKind;
 
 use super::labels::{Label, Labels, titled};
 use super::metrics::{Kind, Series};
 use crate::ids;
-use crate::intake::Interned;
+use crate::intake::{Interned, OWN_ATTRIBUTES};
 use crate::names::{attr, operation};
-use crate::timeline::{CallIdentity, Name, RunIdentity, Subject};
+use crate::timeline::{Name, Subject};
 
-/// Room for a span's own attributes, and on a phase for some metadata, so that few lists grow.
-const USUAL_ATTRIBUTES: usize = 7;
-const USUAL_PHASE_ATTRIBUTES: usize = 14;
-
-#[derive(Default)]
+/// It takes a fraction of the memory of the attributes that it is turned into.
+#[derive(Clone)]
 pub(super) struct Description {
-    pub(super) name: Interned,
-    pub(super) attributes: Vec<KeyValue>,
-    pub(super) series: Option<Series>,
-    pub(super) truncated: bool,
-    /// Whether its name says `_other`.
-    pub(super) is_other: bool,
-    name_bytes: usize,
-    measured: bool,
+    /// `None` for a late error, which is not counted as a call.
+    kind: Option<Kind>,
+    label: Arc<Label>,
+    /// The values of [`Self::id_keys`].
+    ids: [Option<Name>; 3],
+    pub(super) is_late: bool,
+    pub(super) is_truncated: bool,
 }
 
 impl Description {
-    /// `measured` says whether it needs a series.
-    pub(super) fn new(name_bytes: usize, measured: bool) -> Self {
-        Self { name_bytes, measured, ..Self::default() }
-    }
-
-    pub(super) fn subject(&mut self, subject: Subject<'_>, labels: &mut Labels) {
-        let is_phase = matches!(subject, Subject::Phase { .. });
-        self.attributes =
-            Vec::with_capacity(if is_phase { USUAL_PHASE_ATTRIBUTES } else { USUAL_ATTRIBUTES });
-        self.id(attr::RUN_ID, subject.run_id());
-        match subject {
+    #[inline]
+    pub(super) fn of(subject: Subject<'_>, labels: &mut Labels, name_bytes: usize) -> Self {
+        let parent;
+        let (kind, names, ids) = match subject {
             Subject::Run(run) => {
-                self.attributes.push(KeyValue::new(attr::OPERATION, operation::RUN));
-                self.agent(run, labels);
+                parent = run.parent_id.map(Name::from);
+                let agent = run.context.agent.as_deref().unwrap_or_default();
+                (Some(Kind::Run), [agent, ""], [&run.context.conversation, &parent])
             }
             Subject::Call(call) => {
-                self.attributes.push(KeyValue::new(attr::OPERATION, operation::CALL));
-                self.call_id(call);
-                self.optional_id(attr::AGENT, &call.context.agent);
-                self.named(Kind::Call, labels.tools.get(&call.tool), [(attr::TOOL, &call.tool)]);
+                (Some(Kind::Call), [&*call.tool, ""], [&call.id, &call.context.agent])
             }
             Subject::ModelCall(call) => {
-                self.attributes.push(KeyValue::new(attr::OPERATION, operation::MODEL_CALL));
-                self.optional_id(attr::AGENT, &call.context.agent);
-                self.optional_id(attr::CONVERSATION_ID, &call.context.conversation);
-                let label = labels.models.get(&call.tool);
-                self.named(Kind::ModelCall, label, [(attr::MODEL, &call.tool)]);
+                let ids = [&call.context.agent, &call.context.conversation];
+                (Some(Kind::ModelCall), [&*call.tool, ""], ids)
             }
-            Subject::LateError(call) => {
-                let label = labels.tools.get(&call.tool);
-                self.call_id(call);
-                self.named(Kind::Call, label, [(attr::TOOL, &call.tool)]);
-                // It is not counted as a call.
-                (self.name, self.series) =
-                    (titled(operation::LATE_ERROR, &label.names[0]).into(), None);
-            }
+            Subject::LateError(call) => (None, [&*call.tool, ""], [&call.id, &None]),
             Subject::Phase { call, phase, attempt } => {
-                let label = labels.pairs.get(&call.tool, phase);
-                self.call_id(call);
-                self.named(
-                    Kind::Phase { attempt },
-                    label,
-                    [(attr::TOOL, &call.tool), (attr::PHASE, phase)],
-                );
-                self.attributes.push(KeyValue::new(attr::ATTEMPT, i64::from(attempt)));
+                (Some(Kind::Phase { attempt }), [&*call.tool, phase], [&call.id, &None])
             }
+        };
+
+        let mut is_truncated = false;
+        let mut cut = |name: &Name| match ids::shortened(name, name_bytes) {
+            Some(beginning) => {
+                is_truncated = true;
+                Some(beginning.into())
+            }
+            None => (!name.is_empty()).then(|| Name::clone(name)),
+        };
+        let ids = [
+            cut(subject.run_id()),
+            ids[0].as_ref().and_then(&mut cut),
+            ids[1].as_ref().and_then(cut),
+        ];
+        let mut label = Arc::clone(labels.of(subject));
+        if !label.is_verbatim {
+            is_truncated |= names.iter().any(|name| name.len() > name_bytes);
+            let cut = |name| ids::shortened(name, name_bytes).unwrap_or(name).to_owned().into();
+            Arc::make_mut(&mut label).values = names.map(cut);
+        }
+        Self { kind, label, ids, is_late: false, is_truncated }
+    }
+
+    pub(super) fn name(&self) -> Interned {
+        match self.kind {
+            Some(_) => self.label.span_name.clone(),
+            None => titled(operation::LATE_ERROR, &self.label.names[0]).into(),
         }
     }
 
-    /// What only a `run_start` knows.
-    pub(super) fn agent(&mut self, run: RunIdentity<'_>, labels: &mut Labels) {
-        let agent = run.context.agent.as_deref().unwrap_or_default();
-        self.named(Kind::Run, labels.agents.get(agent), [(attr::AGENT, agent)]);
-        self.optional_id(attr::CONVERSATION_ID, &run.context.conversation);
-        if let Some(parent) = run.parent_id {
-            self.id(attr::PARENT_RUN_ID, &parent.into());
-        }
+    /// Whether its name says `_other`.
+    pub(super) fn is_other(&self) -> bool {
+        self.label.is_other
     }
 
-    fn call_id(&mut self, call: &CallIdentity) {
-        self.optional_id(attr::CALL_ID, &call.id);
+    pub(super) fn span_kind(&self) -> SpanKind {
+        if self.kind == Some(Kind::ModelCall) { SpanKind::Client } else { SpanKind::Internal }
     }
 
-    fn optional_id(&mut self, key: &'static str, id: &Option<Name>) {
-        if let Some(id) = id {
-            self.id(key, id);
-        }
-    }
-
-    fn id(&mut self, key: &'static str, id: &Name) {
-        if !id.is_empty() {
-            let value = self.cut(id).unwrap_or_else(|| id.clone().into());
-            self.attributes.push(KeyValue::new(key, value));
-        }
-    }
-
-    /// Takes the span's name and its metric labels from `label`. Attributes keep the true `names`.
-    fn named<const N: usize>(
-        &mut self,
-        kind: Kind,
-        label: &Label<N>,
-        names: [(&'static str, &str); N],
-    ) {
-        (self.name, self.is_other) = (label.span_name.clone(), label.is_other);
+    pub(super) fn series(&self) -> Option<Series> {
         // With room for the outcome and the error's type.
-        self.series = self.measured.then(|| Series { kind, labels: Vec::with_capacity(N + 2) });
-        for ((key, name), labelled) in names.into_iter().zip(&label.names) {
-            // An unknown name is left out, but a phase is a phase even if its name is empty.
-            if name.is_empty() && key != attr::PHASE {
-                continue;
+        let mut series = Series { kind: self.kind?, labels: Vec::with_capacity(4) };
+        self.add_names(&self.label.names, &mut series.labels);
+        Some(series)
+    }
+
+    pub(super) fn attributes(&self) -> Vec<KeyValue> {
+        // With room for some metadata, so that few lists grow.
+        let mut attributes = Vec::with_capacity(2 * OWN_ATTRIBUTES + 2);
+        self.clone().move_attributes_to(&mut attributes);
+        attributes
+    }
+
+    /// It gives its ids away, so this is for its span's end.
+    #[inline]
+    pub(super) fn move_attributes_to(&mut self, attributes: &mut Vec<KeyValue>) {
+        for (key, id) in self.id_keys().into_iter().zip(&mut self.ids) {
+            if let Some(id) = id.take() {
+                attributes.push(KeyValue::new(key, id));
             }
-            let value = match label.is_verbatim {
-                true => labelled.clone().into(),
-                false => self.cut(name).unwrap_or_else(|| name.to_owned().into()),
-            };
-            self.attributes.push(KeyValue::new(key, value));
-            if let Some(series) = &mut self.series {
-                series.labels.push(KeyValue::new(key, labelled.clone()));
-            }
+        }
+        self.add_names(&self.label.values, attributes);
+        attributes.extend(match self.kind {
+            Some(Kind::Run) => Some(KeyValue::new(attr::OPERATION, operation::RUN)),
+            Some(Kind::Call) => Some(KeyValue::new(attr::OPERATION, operation::CALL)),
+            Some(Kind::ModelCall) => Some(KeyValue::new(attr::OPERATION, operation::MODEL_CALL)),
+            Some(Kind::Phase { attempt }) => Some(KeyValue::new(attr::ATTEMPT, i64::from(attempt))),
+            None => None,
+        });
+        if self.is_late {
+            attributes.push(KeyValue::new(attr::LATE, true));
         }
     }
 
-    /// The beginning of a name, if it is too long.
-    fn cut(&mut self, name: &str) -> Option<StringValue> {
-        let beginning = ids::shortened(name, self.name_bytes)?;
-        self.truncated = true;
-        Some(beginning.to_owned().into())
+    fn id_keys(&self) -> [&'static str; 3] {
+        match self.kind {
+            Some(Kind::Run) => [attr::RUN_ID, attr::CONVERSATION_ID, attr::PARENT_RUN_ID],
+            Some(Kind::ModelCall) => [attr::RUN_ID, attr::AGENT, attr::CONVERSATION_ID],
+            _ => [attr::RUN_ID, attr::CALL_ID, attr::AGENT],
+        }
+    }
+
+    #[inline]
+    fn add_names(&self, [name, phase]: &[Interned; 2], list: &mut Vec<KeyValue>) {
+        let key = match self.kind {
+            Some(Kind::Run) => attr::AGENT,
+            Some(Kind::ModelCall) => attr::MODEL,
+            _ => attr::TOOL,
+        };
+        // An unknown name is left out, but a phase is a phase even if its name is empty.
+        if !self.label.values[0].is_empty() {
+            list.push(KeyValue::new(key, name.clone()));
+        }
+        if matches!(self.kind, Some(Kind::Phase { .. })) {
+            list.push(KeyValue::new(attr::PHASE, phase.clone()));
+        }
     }
 }

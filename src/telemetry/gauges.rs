@@ -43,8 +43,8 @@ pub(crate) fn observe_open(
 }
 
 fn add(levels: &mut Levels, span: &OpenSpan, open: Open<'_>) {
-    if let Some(series) = span.series.as_ref().filter(|_| open.outcome.is_none()) {
-        let labels = series.labels.iter().cloned().chain([series.kind.label()]);
+    if let Some(series) = open.outcome.is_none().then(|| span.description.series()).flatten() {
+        let labels = series.labels.into_iter().chain([series.kind.label()]);
         let level = levels.entry(labels.collect()).or_default();
         *level = Level { spans: level.spans + 1, oldest: level.oldest.max(open.age()) };
     }

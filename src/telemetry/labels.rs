@@ -1,47 +1,56 @@
 //! Span names and metric labels: a bounded number of them, each worked out once.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::ids;
 use crate::intake::{Interned, intern};
 use crate::names::{OTHER_NAME, operation};
-use crate::timeline::Name;
+use crate::timeline::{Name, Subject};
 
 /// Error types multiply the series of every tool, so fewer of them are let in.
 const MAX_ERROR_TYPES: usize = 64;
 
-/// How `N` names appear in a span's name and in metric labels.
-pub(crate) struct Label<const N: usize> {
+/// How the name of an agent, a tool or a model appears, and after it that of a phase.
+#[derive(Clone)]
+pub(crate) struct Label {
     pub(crate) span_name: Interned,
-    pub(crate) names: [Interned; N],
-    /// Whether the names are as the host gave them, and so will do as attributes too.
-    pub(crate) is_verbatim: bool,
+    /// In metric labels.
+    pub(crate) names: [Interned; 2],
+    /// In attributes. They hold for every span that has the label only if it `is_verbatim`.
+    pub(super) values: [Interned; 2],
+    /// Whether the names are as the host gave them.
+    pub(super) is_verbatim: bool,
     /// Whether they are `_other`, for lack of room.
     pub(crate) is_other: bool,
 }
 
-impl<const N: usize> Label<N> {
-    fn new(names: [&str; N], name_bytes: usize, span_name: impl Fn([&str; N]) -> String) -> Self {
-        let shown = names.map(|name| ids::shortened(name, name_bytes).unwrap_or(name));
-        let span_name = intern(&span_name(shown));
-        Self { span_name, names: shown.map(intern), is_verbatim: shown == names, is_other: false }
+impl Label {
+    fn new(given: [&str; 2], name_bytes: usize, span_name: impl Fn([&str; 2]) -> String) -> Self {
+        let shown = given.map(|name| ids::shortened(name, name_bytes).unwrap_or(name));
+        let (span_name, names) = (intern(&span_name(shown)), shown.map(intern));
+        Self {
+            span_name,
+            values: names.clone(),
+            names,
+            is_verbatim: shown == given,
+            is_other: false,
+        }
     }
 
-    fn other(span_name: impl Fn([&str; N]) -> String) -> Self {
-        Self {
-            is_verbatim: false,
-            is_other: true,
-            ..Self::new([OTHER_NAME; N], usize::MAX, span_name)
-        }
+    fn other(span_name: impl Fn([&str; 2]) -> String) -> Arc<Self> {
+        let other = Self::new([OTHER_NAME; 2], usize::MAX, span_name);
+        Arc::new(Self { is_verbatim: false, is_other: true, ..other })
     }
 }
 
 pub(crate) struct Labels {
-    pub(crate) agents: Titles,
-    pub(crate) tools: Titles,
-    pub(crate) models: Titles,
-    pub(crate) providers: Titles,
-    pub(crate) pairs: Pairs,
+    agents: Titles,
+    tools: Titles,
+    models: Titles,
+    pub(super) providers: Titles,
+    phases: Phases,
     error_types: HashSet<Name>,
     max_error_types: usize,
 }
@@ -51,7 +60,7 @@ impl Labels {
         let titles = |operation| Titles {
             operation,
             known: HashMap::default(),
-            other: Label::other(|[name]| titled(operation, name)),
+            other: Label::other(|[name, _]| titled(operation, name)),
             limit,
             name_bytes,
         };
@@ -60,7 +69,7 @@ impl Labels {
             tools: titles(operation::CALL),
             models: titles(operation::MODEL_CALL),
             providers: titles(""),
-            pairs: Pairs {
+            phases: Phases {
                 by_tool: HashMap::default(),
                 labels: Vec::new(),
                 other: Label::other(phase_name),
@@ -69,6 +78,16 @@ impl Labels {
             },
             error_types: HashSet::default(),
             max_error_types: limit.min(MAX_ERROR_TYPES),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of(&mut self, subject: Subject<'_>) -> &Arc<Label> {
+        match subject {
+            Subject::Run(run) => self.agents.get(run.context.agent.as_deref().unwrap_or_default()),
+            Subject::Call(call) | Subject::LateError(call) => self.tools.get(&call.tool),
+            Subject::ModelCall(call) => self.models.get(&call.tool),
+            Subject::Phase { call, phase, .. } => self.phases.get(&call.tool, phase),
         }
     }
 
@@ -81,36 +100,37 @@ impl Labels {
 }
 
 /// The labels of one kind of name, such as those of tools.
-pub(crate) struct Titles {
+pub(super) struct Titles {
     operation: &'static str,
-    known: HashMap<Box<str>, Label<1>>,
-    other: Label<1>,
+    known: HashMap<Box<str>, Arc<Label>>,
+    other: Arc<Label>,
     limit: usize,
     name_bytes: usize,
 }
 
 impl Titles {
-    pub(crate) fn get(&mut self, name: &str) -> &Label<1> {
+    pub(super) fn get(&mut self, name: &str) -> &Arc<Label> {
         if !self.known.contains_key(name) && (self.known.len() < self.limit || name.is_empty()) {
-            let label = Label::new([name], self.name_bytes, |[name]| titled(self.operation, name));
-            self.known.insert(name.into(), label);
+            let label =
+                Label::new([name, ""], self.name_bytes, |[name, _]| titled(self.operation, name));
+            self.known.insert(name.into(), label.into());
         }
         self.known.get(name).unwrap_or(&self.other)
     }
 }
 
 /// The labels of phases, by tool.
-pub(crate) struct Pairs {
+struct Phases {
     /// Indices into `labels`.
     by_tool: HashMap<Box<str>, HashMap<Box<str>, usize>>,
-    labels: Vec<Label<2>>,
-    other: Label<2>,
+    labels: Vec<Arc<Label>>,
+    other: Arc<Label>,
     limit: usize,
     name_bytes: usize,
 }
 
-impl Pairs {
-    pub(crate) fn get(&mut self, tool: &str, phase: &str) -> &Label<2> {
+impl Phases {
+    fn get(&mut self, tool: &str, phase: &str) -> &Arc<Label> {
         let index = match self.by_tool.get(tool).and_then(|phases| phases.get(phase)) {
             Some(&index) => index,
             None if self.labels.len() >= self.limit => return &self.other,
@@ -119,7 +139,7 @@ impl Pairs {
                     .entry(tool.into())
                     .or_default()
                     .insert(phase.into(), self.labels.len());
-                self.labels.push(Label::new([tool, phase], self.name_bytes, phase_name));
+                self.labels.push(Label::new([tool, phase], self.name_bytes, phase_name).into());
                 self.labels.len() - 1
             }
         };

@@ -2,12 +2,14 @@
 
 mod contents;
 mod describe;
+mod ended;
 mod gauges;
 mod id_generator;
 mod labels;
 mod metrics;
 mod notice;
 mod recorder;
+mod route;
 mod span;
 
 pub(crate) use self::contents::{Budget, Contents};
@@ -17,4 +19,5 @@ pub(crate) use self::labels::{Labels, titled};
 pub(crate) use self::metrics::Metrics;
 pub(crate) use self::notice::Notice;
 pub(crate) use self::recorder::{Output, SdkRecorder};
+pub(crate) use self::route::{Route, sampled_context, scope};
 pub(crate) use self::span::{OpenSpan, model_attributes};

@@ -1,14 +1,14 @@
 //! `still_open` spans. A backend sees no span before its end, so these tell of one meanwhile.
 
-use opentelemetry::KeyValue;
-use opentelemetry::trace::{Span as _, SpanBuilder, SpanContext, Tracer};
+use opentelemetry::trace::{Span as _, SpanBuilder, SpanContext, TraceContextExt, Tracer};
+use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::SdkTracer;
 
-use super::{OpenSpan, SdkRecorder, id_generator};
+use super::{OpenSpan, id_generator};
 use crate::clock::{Nanos, system_time};
 use crate::ids;
 use crate::names::{attr, operation};
-use crate::timeline::{Open, Recorder};
+use crate::timeline::Open;
 
 /// What a notice takes over from its span.
 const COPIED: [&str; 5] = [attr::RUN_ID, attr::TOOL, attr::CALL_ID, attr::PHASE, attr::MODEL];
@@ -32,7 +32,7 @@ impl Notice {
             return None;
         }
         span.notices = number;
-        let data = span.sdk.exported_data()?;
+        let data = span.as_started()?;
         let mut attributes = data.attributes;
         attributes.retain(|attribute| COPIED.contains(&attribute.key.as_str()));
         attributes.extend(open.names.agent.map(|it| KeyValue::new(attr::AGENT, it.to_owned())));
@@ -54,7 +54,7 @@ impl Notice {
         let builder = SpanBuilder::from_name(self.name).with_start_time(at);
         let _chosen =
             id_generator::choose(None, ids::notice_id(self.parent.span_id(), self.number));
-        let parent = SdkRecorder::adopt(&self.parent);
+        let parent = Context::new().with_remote_span_context(self.parent);
         tracer
             .build_with_context(builder.with_attributes(self.attributes), &parent)
             .end_with_timestamp(at);

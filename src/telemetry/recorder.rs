@@ -1,24 +1,23 @@
-//! The timeline's recorder: names each span and starts it in the SDK.
+//! The timeline's recorder: describes each span, and starts it on its route.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use opentelemetry::trace::{
-    Link, Span as _, SpanBuilder, SpanContext, SpanKind, TraceContextExt, Tracer,
-};
-use opentelemetry::{Context, KeyValue, SpanId, StringValue};
+use opentelemetry::trace::{Link, Span as _, SpanBuilder, SpanContext, TraceContextExt, Tracer};
+use opentelemetry::{Context, KeyValue, SpanId, StringValue, TraceId};
 use opentelemetry_sdk::trace::{SdkTracer, Span as SdkSpan};
 use smallvec::SmallVec;
 
 use super::describe::Description;
+use super::ended::Ended;
 use super::labels::Labels;
-use super::metrics::Kind;
-use super::span::{Ended, OpenSpan};
-use super::{Budget, id_generator};
+use super::metrics::{Kind, Series};
+use super::span::{Ancestry, Body, OpenSpan};
+use super::{Budget, Contents, Route, id_generator, sampled_context};
 use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
 use crate::intake::Detail;
 use crate::names::{OTHER_ERROR, attr};
-use crate::timeline::{Closing, Opening, Recorder, RunIdentity, Subject};
+use crate::timeline::{Closing, Name, Opening, Recorder, RunIdentity, Subject};
 use crate::{Anomaly, Limits, ids};
 
 /// What must be done once the timeline's lock is released.
@@ -36,7 +35,9 @@ impl Output {
 
 pub(crate) struct SdkRecorder {
     pub(crate) output: Output,
-    tracer: SdkTracer,
+    route: Route,
+    /// The latest parent as the SDK takes it, which is dear to make. Siblings often come in a row.
+    parent: Context,
     name_bytes: usize,
     budget: Budget,
     labels: Labels,
@@ -45,10 +46,11 @@ pub(crate) struct SdkRecorder {
 
 impl SdkRecorder {
     /// `measured` says whether anyone records metrics.
-    pub(crate) fn new(tracer: SdkTracer, limits: &Limits, measured: bool) -> Self {
+    pub(crate) fn new(route: Route, limits: &Limits, measured: bool) -> Self {
         Self {
             output: Output::default(),
-            tracer,
+            route,
+            parent: Context::new(),
             name_bytes: limits.name_bytes,
             budget: Budget::new(limits),
             labels: Labels::new(limits.distinct_names, limits.name_bytes),
@@ -56,96 +58,152 @@ impl SdkRecorder {
         }
     }
 
-    /// Fills in a description.
     #[inline]
-    fn describe_with(
-        &mut self,
-        describe: impl FnOnce(&mut Description, &mut Labels),
-    ) -> Description {
-        let mut description = Description::new(self.name_bytes, self.measured);
-        describe(&mut description, &mut self.labels);
-        if description.is_other {
+    fn description_of(&mut self, subject: Subject<'_>, is_late: bool) -> Description {
+        let mut description = Description::of(subject, &mut self.labels, self.name_bytes);
+        description.is_late = is_late;
+        if description.is_other() {
             self.count(Anomaly::TooManyNames);
         }
         description
     }
 
-    /// Stands in for a span whose start panicked. With telemetry suppressed, the SDK gives an empty
-    /// one and runs nobody's code.
-    #[cold]
-    fn lost_span(&mut self) -> SdkSpan {
-        self.count(Anomaly::Panic);
-        let suppressed = Context::new().with_telemetry_suppressed();
-        self.tracer.build_with_context(SpanBuilder::default(), &suppressed)
+    /// Adds to a span's series what only its end can tell.
+    fn series(
+        &mut self,
+        span: &OpenSpan,
+        outcome: Outcome,
+        error: Option<&Name>,
+    ) -> Option<Series> {
+        let mut series = span.description.series()?;
+        series.labels.push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
+        let model = span.contents.detail.model.as_ref();
+        if let Some(provider) = model.and_then(|model| model.provider.as_ref()) {
+            let label = self.labels.providers.get(provider).names[0].clone();
+            series.labels.push(KeyValue::new(attr::PROVIDER, label));
+        }
+        if let (Some(name), Kind::Run | Kind::Call | Kind::ModelCall) = (error, series.kind) {
+            let mut label = StringValue::from(name.clone());
+            if !self.labels.admit_error_type(name) {
+                self.count(Anomaly::TooManyNames);
+                label = OTHER_ERROR.into();
+            }
+            series.labels.push(KeyValue::new(attr::ERROR_TYPE, label));
+        }
+        Some(series)
     }
+}
+
+/// This runs the host's sampler and processors. `latest` is the parent of the span before.
+fn start_in_sdk(
+    tracer: &SdkTracer,
+    latest: &mut Context,
+    opening: &Opening<'_, SpanContext>,
+    description: &Description,
+    (trace, span): (TraceId, SpanId),
+) -> Result<SdkSpan, Anomaly> {
+    let parent = opening.parent.unwrap_or(&SpanContext::NONE);
+    if latest.span().span_context() != parent {
+        *latest = opening.parent.map_or_else(Context::new, |parent| {
+            Context::new().with_remote_span_context(parent.clone())
+        });
+    }
+    let builder = SpanBuilder {
+        name: description.name(),
+        start_time: Some(system_time(opening.start)),
+        attributes: Some(description.attributes()),
+        links: (!opening.links.is_empty()).then(|| links(opening.links).collect()),
+        span_kind: Some(description.span_kind()),
+        events: None,
+    };
+    let _chosen = id_generator::choose((!parent.is_valid()).then_some(trace), span);
+    let started = catch_unwind(AssertUnwindSafe(|| tracer.build_with_context(builder, latest)));
+    let span = started.map_err(|_| Anomaly::Panic)?;
+    if span.span_context().span_id() == SpanId::INVALID {
+        return Err(Anomaly::ProviderShutDown);
+    }
+    Ok(span)
+}
+
+fn links(spans: &[SpanContext]) -> impl Iterator<Item = Link> {
+    spans.iter().cloned().map(Link::with_context)
 }
 
 impl Recorder for SdkRecorder {
     type Span = Box<OpenSpan>;
-    type Handle = Context;
+    type Handle = SpanContext;
     type HostSpan = SpanContext;
     type Detail = Detail;
 
-    fn open(&mut self, opening: Opening<'_, Context>) -> Box<OpenSpan> {
-        let Opening { subject, parent, links, start, tie_break, late } = opening;
-        let Description { name, mut attributes, series, truncated, .. } =
-            self.describe_with(|description, labels| description.subject(subject, labels));
+    fn open(&mut self, opening: Opening<'_, SpanContext>) -> Box<OpenSpan> {
+        let Opening { subject, start, tie_break, late, .. } = opening;
+        let description = self.description_of(subject, late);
         if late {
-            attributes.push(KeyValue::new(attr::LATE, true));
             self.count(Anomaly::LateSpan);
         }
-
-        let root = Context::new();
-        let parent = parent.unwrap_or(&root);
-        let parent_id = parent.span().span_context().span_id();
+        let parent = opening.parent.filter(|parent| parent.is_valid());
+        let parent_id = parent.map_or(SpanId::INVALID, SpanContext::span_id);
         let span_id = ids::span_id(subject, parent_id, start, tie_break);
-        let trace_id = (parent_id == SpanId::INVALID)
-            .then(|| ids::root_trace_id(subject.run_id(), self.name_bytes, span_id, start));
-        let _chosen = id_generator::choose(trace_id, span_id);
+        let root = || ids::root_trace_id(subject.run_id(), self.name_bytes, span_id, start);
+        let ids = (parent.map_or_else(root, SpanContext::trace_id), span_id);
 
-        // This runs the host's sampler and processors.
-        let started = catch_unwind(AssertUnwindSafe(|| {
-            let link = |link: &Context| Link::with_context(link.span().span_context().clone());
-            let builder = SpanBuilder {
-                name,
-                start_time: Some(system_time(start)),
-                attributes: Some(attributes),
-                links: (!links.is_empty()).then(|| links.iter().map(link).collect()),
-                span_kind: matches!(subject, Subject::ModelCall(_)).then_some(SpanKind::Client),
-                events: None,
-            };
-            OpenSpan::new(self.tracer.build_with_context(builder, parent), start)
-        }));
-        if started.as_ref().is_ok_and(|span| span.sdk.span_context().span_id() == SpanId::INVALID) {
-            self.count(Anomaly::ProviderShutDown);
+        let (context, body) = match &self.route {
+            Route::Direct(sampler, _) => {
+                let context = sampled_context(sampler, ids, parent);
+                let ancestry = || Ancestry {
+                    parent: parent_id,
+                    is_parent_remote: parent.is_some_and(SpanContext::is_remote),
+                    links: links(opening.links).collect(),
+                };
+                let body =
+                    if context.is_sampled() { Body::Direct(ancestry()) } else { Body::Unrecorded };
+                (context, body)
+            }
+            Route::Tracer(tracer) => {
+                match start_in_sdk(tracer, &mut self.parent, &opening, &description, ids) {
+                    Ok(span) if span.is_recording() => {
+                        (span.span_context().clone(), Body::Sdk(Box::new(span)))
+                    }
+                    Ok(span) => (span.span_context().clone(), Body::Unrecorded),
+                    Err(anomaly) => {
+                        self.count(anomaly);
+                        (SpanContext::NONE, Body::Unrecorded)
+                    }
+                }
+            }
+        };
+        let mut contents = Contents::default();
+        contents.detail.truncated = description.is_truncated;
+        Box::new(OpenSpan { context, description, start, body, contents, notices: 0 })
+    }
+
+    fn handle(span: &Box<OpenSpan>) -> SpanContext {
+        span.context.clone()
+    }
+
+    fn adopt(span: &SpanContext) -> SpanContext {
+        span.clone()
+    }
+
+    fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>, to: &[SpanContext]) {
+        span.description = self.description_of(Subject::Run(run), span.description.is_late);
+        span.contents.detail.truncated |= span.description.is_truncated;
+        match &mut span.body {
+            Body::Sdk(sdk) => {
+                const SET_ALREADY: [&str; 3] = [attr::RUN_ID, attr::OPERATION, attr::LATE];
+                let mut attributes = span.description.attributes();
+                attributes.retain(|attribute| !SET_ALREADY.contains(&attribute.key.as_str()));
+                sdk.update_name(span.description.name());
+                sdk.set_attributes(attributes);
+                to.iter().for_each(|link| sdk.add_link(link.clone(), Vec::new()));
+            }
+            Body::Direct(ancestry) => ancestry.links.extend(links(to)),
+            Body::Unrecorded => {}
         }
-        let mut span = started.unwrap_or_else(|_| OpenSpan::new(self.lost_span(), start));
-        (span.series, span.contents.detail.truncated) = (series, truncated);
-        span
-    }
-
-    fn handle(span: &Box<OpenSpan>) -> Context {
-        Self::adopt(span.sdk.span_context())
-    }
-
-    fn adopt(span: &SpanContext) -> Context {
-        Context::new().with_remote_span_context(span.clone())
-    }
-
-    fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>, links: &[Context]) {
-        let Description { name, attributes, series, truncated, .. } =
-            self.describe_with(|description, labels| description.agent(run, labels));
-        span.sdk.update_name(name);
-        span.sdk.set_attributes(attributes);
-        for link in links {
-            span.sdk.add_link(link.span().span_context().clone(), Vec::new());
-        }
-        span.series = series;
-        span.contents.detail.truncated |= truncated;
     }
 
     fn describe(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
-        if span.sdk.is_recording() {
+        if span.is_recording() {
             span.contents.describe(detail, &mut self.budget);
         } else {
             span.contents.detail.absorb_figures(detail);
@@ -153,7 +211,7 @@ impl Recorder for SdkRecorder {
     }
 
     fn progress(&mut self, span: &mut Box<OpenSpan>, at: Nanos, detail: &mut Detail) {
-        if span.sdk.is_recording() && span.contents.add_progress(at, detail, &mut self.budget) {
+        if span.is_recording() && span.contents.add_progress(at, detail, &mut self.budget) {
             self.count(Anomaly::ProgressDropped);
         }
     }
@@ -169,25 +227,17 @@ impl Recorder for SdkRecorder {
         if span.contents.detail.truncated {
             self.count(Anomaly::Truncated);
         }
-        if let Some(series) = &mut span.series {
-            series.labels.push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
-            let model = span.contents.detail.model.as_ref();
-            if let Some(provider) = model.and_then(|model| model.provider.as_ref()) {
-                let [label] = self.labels.providers.get(provider).names.clone();
-                series.labels.push(KeyValue::new(attr::PROVIDER, label));
-            }
-            if let (Some(name), Kind::Run | Kind::Call | Kind::ModelCall) =
-                (&error_type, series.kind)
-            {
-                let mut label = StringValue::from(name.clone());
-                if !self.labels.admit_error_type(name) {
-                    self.count(Anomaly::TooManyNames);
-                    label = OTHER_ERROR.into();
-                }
-                series.labels.push(KeyValue::new(attr::ERROR_TYPE, label));
-            }
-        }
-        self.output.ended.push(Ended { span, end, outcome, error_type, inferred, correlation });
+        let series =
+            self.measured.then(|| self.series(&span, outcome, error_type.as_ref())).flatten();
+        self.output.ended.push(Ended {
+            span,
+            end,
+            outcome,
+            error_type,
+            inferred,
+            correlation,
+            series,
+        });
     }
 
     fn count(&mut self, anomaly: Anomaly) {

@@ -1,52 +1,98 @@
-//! One span, from its start in the SDK until it is handed back with all that it gathered.
+//! A span while it is open, and the forms that it is handed on in.
 
-use std::time::Duration;
-
-use opentelemetry::KeyValue;
-use opentelemetry::trace::{Event, Span as _, Status};
+use opentelemetry::trace::{Link, SpanContext, Status};
+use opentelemetry::{KeyValue, SpanId};
 use opentelemetry_sdk::trace::{Span as SdkSpan, SpanData};
 
-use super::Contents;
-use super::metrics::{Metrics, Series};
+use super::describe::Description;
+use super::{Contents, scope};
 use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
-use crate::intake::{Detail, ModelFacts, Texts};
-use crate::names::{attr, event};
-use crate::timeline::{Correlation, Name, Open};
+use crate::intake::{Detail, ModelFacts};
+use crate::names::attr;
+use crate::timeline::Open;
 
 pub(crate) struct OpenSpan {
-    pub(super) sdk: SdkSpan,
+    pub(super) context: SpanContext,
+    pub(super) description: Description,
     pub(super) start: Nanos,
-    pub(super) series: Option<Series>,
+    pub(super) body: Body,
     pub(super) contents: Contents,
     /// How many `still_open` spans have been due.
     pub(super) notices: u32,
 }
 
+/// What depends on its [`Route`](super::Route).
+pub(super) enum Body {
+    Sdk(Box<SdkSpan>),
+    Direct(Ancestry),
+    /// It is not sampled, or its start has failed.
+    Unrecorded,
+}
+
+#[derive(Clone)]
+pub(super) struct Ancestry {
+    pub(super) parent: SpanId,
+    pub(super) is_parent_remote: bool,
+    pub(super) links: thin_vec::ThinVec<Link>,
+}
+
 impl OpenSpan {
-    #[inline]
-    pub(super) fn new(sdk: SdkSpan, start: Nanos) -> Box<Self> {
-        Box::new(Self { sdk, start, series: None, contents: Contents::default(), notices: 0 })
+    pub(super) fn is_recording(&self) -> bool {
+        !matches!(self.body, Body::Unrecorded)
     }
 
     /// That of its latest `running` event, or else its own.
     pub(crate) fn latest_metadata(&self) -> &[KeyValue] {
         let Contents { detail, progress, .. } = &self.contents;
-        &progress.last().map_or(&detail.metadata, |(_, metadata)| metadata).attributes
+        progress.last().map_or(&detail.metadata.attributes, |event| &event.attributes)
+    }
+
+    /// The span as it began, without what it has gathered since.
+    pub(super) fn as_started(&self) -> Option<SpanData> {
+        match &self.body {
+            Body::Sdk(span) => span.exported_data(),
+            Body::Direct(ancestry) => {
+                Some(self.data(ancestry.clone(), self.description.attributes()))
+            }
+            Body::Unrecorded => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn data(&self, ancestry: Ancestry, attributes: Vec<KeyValue>) -> SpanData {
+        let start = system_time(self.start);
+        let mut links = opentelemetry_sdk::trace::SpanLinks::default();
+        if !ancestry.links.is_empty() {
+            links.links = ancestry.links.into();
+        }
+        SpanData {
+            span_context: self.context.clone(),
+            parent_span_id: ancestry.parent,
+            parent_span_is_remote: ancestry.is_parent_remote,
+            span_kind: self.description.span_kind(),
+            name: self.description.name(),
+            start_time: start,
+            end_time: start,
+            attributes,
+            dropped_attributes_count: 0,
+            events: Default::default(),
+            links,
+            status: Status::Unset,
+            instrumentation_scope: scope(),
+        }
     }
 
     /// The span as it would be exported if nothing more were heard of it. `None` if it is not sampled.
     pub(crate) fn as_recovered(&self, open: Open<'_>) -> Option<SpanData> {
-        let mut data = self.sdk.exported_data().filter(|data| data.span_context.is_sampled())?;
+        let mut data = self.as_started().filter(|data| data.span_context.is_sampled())?;
         let Contents { detail, progress, .. } = &self.contents;
         let outcome = open.outcome.unwrap_or(Outcome::Unfinished);
         data.attributes.push(KeyValue::new(attr::OUTCOME, outcome.as_str()));
         data.attributes.push(KeyValue::new(attr::RECOVERED, true));
         data.attributes.extend(gathered(detail, open.is_inferred));
         data.attributes.extend_from_slice(&detail.metadata.attributes);
-        data.events.events.extend(progress.iter().map(|(at, metadata)| {
-            Event::new(event::PROGRESS, system_time(*at), metadata.attributes.clone(), 0)
-        }));
+        data.events.events.extend_from_slice(progress);
         if outcome == Outcome::Failed {
             let message = detail.texts.as_ref().and_then(|texts| texts.message.clone());
             data.status = Status::error(message.unwrap_or_default());
@@ -56,75 +102,8 @@ impl OpenSpan {
     }
 }
 
-/// A span that the timeline has closed, and that has yet to end in the SDK.
-pub(crate) struct Ended {
-    pub(super) span: Box<OpenSpan>,
-    pub(super) end: Nanos,
-    pub(super) outcome: Outcome,
-    /// Set exactly if it failed.
-    pub(super) error_type: Option<Name>,
-    pub(super) inferred: bool,
-    pub(super) correlation: Option<Correlation>,
-}
-
-impl Ended {
-    /// Ends the span. This runs the host's processors, so no lock of ours may be held.
-    pub(crate) fn export(mut self, metrics: Option<&Metrics>) {
-        if let (Some(metrics), Some(series)) = (metrics, self.span.series.take()) {
-            let guessed = self.inferred || self.span.contents.detail.unverified;
-            let measured = !guessed && self.outcome != Outcome::Unfinished;
-            let length = Duration::from_nanos(self.end - self.span.start);
-            let usage = self.span.contents.detail.model.as_ref().map(|model| &model.usage);
-            metrics.record(series, measured.then_some(length), usage);
-        }
-        if self.span.sdk.is_recording() {
-            self.complete();
-            self.span.sdk.end_with_timestamp(system_time(self.end));
-        }
-    }
-
-    /// Our own attributes go first: if the provider's limit is reached, it is metadata that goes.
-    fn complete(&mut self) {
-        let OpenSpan { sdk, contents: Contents { detail, progress, .. }, .. } = &mut *self.span;
-        sdk.set_attribute(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
-        let is_flagged = self.inferred || detail.truncated || detail.unverified || detail.joined;
-        if is_flagged || detail.texts.is_some() || detail.model.is_some() {
-            sdk.set_attributes(gathered(detail, self.inferred));
-        }
-        for (at, metadata) in progress.drain(..) {
-            sdk.add_event_with_timestamp(
-                event::PROGRESS,
-                system_time(at.min(self.end)),
-                metadata.attributes,
-            );
-        }
-
-        if let Some(error_type) = self.error_type.take() {
-            let Texts { message, is_exception, error_metadata, .. } =
-                detail.texts.take().map(|texts| *texts).unwrap_or_default();
-            let message = message.unwrap_or_default();
-            sdk.set_attribute(KeyValue::new(attr::ERROR_TYPE, error_type.clone()));
-            if self.correlation.is_some() || is_exception {
-                let mut attributes = vec![
-                    KeyValue::new(attr::EXCEPTION_MESSAGE, message.clone()),
-                    KeyValue::new(attr::EXCEPTION_TYPE, error_type),
-                ];
-                attributes.extend(error_metadata.attributes);
-                if let Some(correlation) = self.correlation {
-                    sdk.set_attribute(KeyValue::new(attr::CORRELATION, correlation.as_str()));
-                }
-                sdk.add_event_with_timestamp(event::EXCEPTION, system_time(self.end), attributes);
-            }
-            sdk.set_status(Status::error(message));
-        }
-        for attribute in detail.metadata.attributes.drain(..) {
-            sdk.set_attribute(attribute);
-        }
-    }
-}
-
 /// The attributes that few spans have.
-fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item = KeyValue> {
+pub(super) fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item = KeyValue> {
     let flags = [
         (attr::INFERRED, is_inferred),
         (attr::TRUNCATED, detail.truncated),

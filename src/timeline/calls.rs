@@ -275,7 +275,7 @@ impl<R: Recorder> Timeline<R> {
             sub_runs: BTreeSet::new(),
             model_calls: BTreeSet::new(),
             caller,
-            errors: Vec::new(),
+            errors: Default::default(),
             ties,
             times_forgotten: 0,
             weight: 0,

@@ -144,7 +144,7 @@ pub(crate) struct Transition {
     pub(crate) phase: String,
     pub(crate) guard: Option<GuardId>,
     /// A digest of the host's id for the attempt.
-    pub(crate) phase_id: Option<u64>,
+    pub(crate) phase_id: Option<NonZeroU64>,
     /// `None` if it is timed by its timestamp.
     pub(crate) marker: Option<Nanos>,
     pub(crate) step: Step,

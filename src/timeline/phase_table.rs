@@ -8,13 +8,13 @@ const FEW: usize = 8;
 
 pub(super) struct PhaseTable<T> {
     entries: Vec<(CompactString, T)>,
-    /// Empty while there are few.
-    positions: HashMap<CompactString, usize>,
+    /// `None` while there are few.
+    positions: Option<Box<HashMap<CompactString, usize>>>,
 }
 
 impl<T> Default for PhaseTable<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: HashMap::default() }
+        Self { entries: Vec::new(), positions: None }
     }
 }
 
@@ -43,22 +43,23 @@ impl<T> PhaseTable<T> {
 
     pub(super) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
         self.entries.retain(|(_, value)| keep(value));
-        self.positions.clear();
+        self.positions = None;
         self.index_the_rest();
     }
 
     #[inline]
     fn position(&self, name: &str) -> Option<usize> {
-        match self.entries.len() {
-            ..=FEW => self.entries.iter().rposition(|(known, _)| known == name),
-            _ => self.positions.get(name).copied(),
+        match &self.positions {
+            None => self.entries.iter().rposition(|(known, _)| known == name),
+            Some(positions) => positions.get(name).copied(),
         }
     }
 
     fn index_the_rest(&mut self) {
         if self.entries.len() > FEW {
-            let rest = self.entries.iter().enumerate().skip(self.positions.len());
-            self.positions.extend(rest.map(|(position, (name, _))| (name.clone(), position)));
+            let positions = self.positions.get_or_insert_default();
+            let rest = self.entries.iter().enumerate().skip(positions.len());
+            positions.extend(rest.map(|(position, (name, _))| (name.clone(), position)));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Phases: pairing transitions into attempts.
 
+use thin_vec::ThinVec;
+
 use super::endings::Until;
 use super::state::{Attempt, Call, CallKey, HeldAttempt, Phase, PhaseEnd, Place, RunKey};
 use super::{
@@ -57,7 +59,7 @@ impl<R: Recorder> Timeline<R> {
         let is_untimed = call.untimed && ending.outcome == Outcome::Failed;
         for (_, phase) in call.phases.iter_mut() {
             release(phase, &mut self.recorder, false);
-            for attempt in phase.open.drain(..) {
+            for attempt in std::mem::take(&mut phase.open) {
                 let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));
                 phase.last_end =
                     Some(PhaseEnd { id: attempt.id, marker: end - call.anchor, reported: None });
@@ -234,6 +236,9 @@ impl<R: Recorder> Pairing<'_, R> {
         if inferred {
             self.recorder.count(Anomaly::InferredStart);
         }
+        if self.phase.open.is_empty() {
+            self.phase.open = ThinVec::with_capacity(1);
+        }
         self.phase.open.push(Attempt {
             span,
             guard,
@@ -260,6 +265,9 @@ impl<R: Recorder> Pairing<'_, R> {
     fn end(&mut self, index: usize, ending: &Ending) {
         let Attempt { span, start_marker, inferred, guard, .. } =
             self.phase.open.swap_remove(index);
+        if self.phase.open.is_empty() {
+            self.phase.open = ThinVec::new();
+        }
         *self.open_attempts -= 1;
         let backwards = self.marker < start_marker;
         if backwards && !inferred {

@@ -1,9 +1,10 @@
 //! What the timeline knows of each run, call and phase.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
+use thin_vec::ThinVec;
 
 use super::call_index::Listing;
 use super::phase_table::PhaseTable;
@@ -171,7 +172,7 @@ pub(super) struct Call<R: Recorder> {
     /// For such a model call, that call.
     pub(super) caller: Option<CallKey>,
     /// Digests of its latest error messages.
-    pub(super) errors: Vec<u64>,
+    pub(super) errors: ThinVec<u64>,
     /// Tells it apart from the earlier calls that had its id.
     pub(super) ties: TieBreaker,
     /// How often its ended phases have been forgotten.
@@ -239,16 +240,17 @@ impl<R: Recorder> Call<R> {
     }
 }
 
+/// A call keeps one for each name, long after its attempts have ended, so it has to be small.
 pub(super) struct Phase<R: Recorder> {
     pub(super) attempts: u32,
     pub(super) last_marker: Nanos,
     /// More than one only where each has its own guard or id.
-    pub(super) open: SmallVec<[Attempt<R>; 1]>,
+    pub(super) open: ThinVec<Attempt<R>>,
     pub(super) last_end: Option<PhaseEnd>,
     /// Attempts that were superseded, and whose own terminal may yet come.
     pub(super) superseded: u32,
     /// Attempts that ended meanwhile. Such a terminal would show that they were paired wrongly.
-    pub(super) held: Vec<HeldAttempt<R>>,
+    pub(super) held: ThinVec<HeldAttempt<R>>,
 }
 
 impl<R: Recorder> Phase<R> {
@@ -256,10 +258,10 @@ impl<R: Recorder> Phase<R> {
         Self {
             attempts: 0,
             last_marker: 0,
-            open: SmallVec::new(),
+            open: ThinVec::new(),
             last_end: None,
             superseded: 0,
-            held: Vec::new(),
+            held: ThinVec::new(),
         }
     }
 }
@@ -273,7 +275,7 @@ pub(super) struct HeldAttempt<R: Recorder> {
 pub(super) struct Attempt<R: Recorder> {
     pub(super) span: R::Span,
     pub(super) guard: Option<GuardId>,
-    pub(super) id: Option<u64>,
+    pub(super) id: Option<NonZeroU64>,
     pub(super) start_marker: Nanos,
     pub(super) last_marker: Nanos,
     pub(super) inferred: bool,
@@ -281,7 +283,7 @@ pub(super) struct Attempt<R: Recorder> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct PhaseEnd {
-    pub(super) id: Option<u64>,
+    pub(super) id: Option<NonZeroU64>,
     pub(super) marker: Nanos,
     /// `None` if we ended it, and its own terminal may still come.
     pub(super) reported: Option<Outcome>,

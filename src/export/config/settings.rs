@@ -10,6 +10,12 @@ use super::{Env, resource};
 
 const DEFAULT_METRIC_INTERVAL: Duration = Duration::from_secs(60);
 
+const COUNT_LIMITS: [&str; 3] = [
+    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT",
+    "OTEL_SPAN_EVENT_COUNT_LIMIT",
+    "OTEL_SPAN_LINK_COUNT_LIMIT",
+];
+
 /// The standard variables that the SDK does not read, or does not read as the specification says.
 #[derive(Debug)]
 pub(crate) struct Settings {
@@ -18,6 +24,8 @@ pub(crate) struct Settings {
     pub(crate) metric_interval: Duration,
     /// `OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT`, or else `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT`.
     pub(crate) value_length_limit: Option<usize>,
+    /// Whether the SDK is told how many attributes, events or links a span may have.
+    pub(crate) has_count_limits: bool,
 }
 
 impl Settings {
@@ -43,6 +51,7 @@ impl Settings {
             sampler: sampler(env),
             metric_interval: metric_interval.unwrap_or(DEFAULT_METRIC_INTERVAL),
             value_length_limit,
+            has_count_limits: env.first_valid(&COUNT_LIMITS, |_| Ok(())).is_some(),
         })
     }
 }

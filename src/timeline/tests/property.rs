@@ -67,7 +67,8 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
         _ => Step::Ended(ending.into()),
     };
     let marker = (guard.is_some() || other % 5 > 0).then_some(number as Nanos * MS);
-    let phase_id = (outcome % 4 == 0).then_some(outcome as u64 % 3);
+    let phase_id =
+        (outcome % 4 == 0).then_some(std::num::NonZeroU64::MIN.saturating_add(outcome as u64 % 3));
     Change::Progress(Transition {
         can_retry: true,
         call,

@@ -1,20 +1,22 @@
-//! What sorting leaves undecided: the lines that share a timestamp.
+//! What sorting leaves undecided: the entries that share a timestamp.
 //!
 //! Some are repeats, and are dropped. The rest keep their order where it makes sense. Where it does
-//! not, as with an end before its own start, a line waits for the one that has to come first.
+//! not, as with an end before its own start, an entry waits for the one that has to come first.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::recent::Recent;
-use super::{Item, Line};
+use super::seen::{GENERATION, Seen};
+use super::{Entry, Item};
 use crate::anomaly::{Anomalies, Anomaly};
-use crate::clock::{Nanos, nanos, unix_nanos};
+use crate::clock::{Nanos, nanos};
 use crate::event::{Event, Status};
+use crate::generations::Generations;
 
-/// How many lines of one instant are compared with each other.
+/// How many entries of one instant are compared with each other.
 const LOOKAHEAD: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,33 @@ struct Subject {
     marker: Option<Nanos>,
 }
 
-/// Where and when a line was seen.
+impl Subject {
+    #[inline]
+    fn of_call(run: &str, id: &str, tool: &str, edge: Edge) -> Self {
+        let run = digest(run, 0);
+        let span = digest(if id.is_empty() { tool } else { id }, run);
+        Self { span, above: [run, 0], is_run: false, edge, marker: None }
+    }
+
+    #[inline]
+    fn of_phase(names: [&str; 4], status: Status, id: u64, marker: Option<Duration>) -> Self {
+        let edge = match status {
+            Status::Started => Edge::Start,
+            Status::Completed | Status::Failed => Edge::End,
+            Status::Running | Status::Unknown => Edge::Inside,
+        };
+        let [run, call, tool, phase] = names;
+        let call = Self::of_call(run, call, tool, edge);
+        let (span, above) = (digest(phase, call.span) ^ id, [call.span, call.above[0]]);
+        Self { span, above, marker: marker.map(nanos), ..call }
+    }
+}
+
+fn digest(name: &str, above: u64) -> u64 {
+    xxh3_64_with_seed(name.as_bytes(), above)
+}
+
+/// Where and when an entry was seen.
 #[derive(Clone, Copy)]
 struct Sighting {
     input: u32,
@@ -42,51 +70,57 @@ struct Sighting {
     failures: u32,
 }
 
-pub(crate) struct Instants<'a> {
+pub(crate) struct Ties<'a> {
     anomalies: &'a Anomalies,
     time: Nanos,
-    pending: VecDeque<(Option<Subject>, Box<Line>)>,
+    pending: VecDeque<(Option<Subject>, Entry)>,
     /// For each span of this instant that was not open before it, whether it is open now.
     begun: HashMap<u64, Option<bool>>,
     /// The spans that are open, each with the one above it.
-    open: Recent<u64>,
-    seen: Recent<Sighting>,
+    open: Generations<u64>,
+    seen: Seen<Sighting>,
     failures: u32,
 }
 
-impl<'a> Instants<'a> {
+impl<'a> Ties<'a> {
     pub(crate) fn new(anomalies: &'a Anomalies) -> Self {
         Self {
             anomalies,
             time: 0,
             pending: VecDeque::new(),
             begun: HashMap::default(),
-            open: Recent::new(),
-            seen: Recent::new(),
+            open: Generations::new(GENERATION, |_| 1),
+            seen: Seen::new(),
             failures: 0,
         }
     }
 
-    pub(crate) fn push(&mut self, line: Box<Line>, take: &mut impl FnMut(Line)) {
-        let stamped = match &line.item {
-            Item::Event(event) => event.timestamp().map(|time| (event, unix_nanos(time))),
-            _ => None,
-        };
-        let Some((event, time)) = stamped else {
+    pub(crate) fn push(&mut self, entry: Entry, take: &mut impl FnMut(Entry)) {
+        let Some(time) = entry.time else {
             self.flush(take);
-            return take(*line);
+            return take(entry);
         };
         if time != self.time {
             self.flush(take);
         }
-        let subject = self.subject(event);
-        if self.is_repeat(&line, time, subject) {
+        let (subject, status) = match &entry.item {
+            Item::Bare(it) => (
+                Some(Subject::of_phase(it.names(), it.status, 0, Some(it.marker))),
+                Some(it.status),
+            ),
+            Item::Event(event) if let Event::Progress(it) = &**event => {
+                (self.subject(event), Some(it.status))
+            }
+            Item::Event(event) => (self.subject(event), None),
+            Item::Spans(_) | Item::Pause => (None, None),
+        };
+        if self.is_repeat(&entry, time, subject) {
             return self.anomalies.note(Anomaly::Duplicate);
         }
         if time < self.time {
             self.anomalies.note(Anomaly::OutOfOrder);
         }
-        if std::mem::replace(&mut self.time, time) != time {
+        if std::mem::replace(&mut self.time, time) != time && !self.begun.is_empty() {
             self.begun.clear();
             self.begun.shrink_to(LOOKAHEAD);
         }
@@ -95,26 +129,25 @@ impl<'a> Instants<'a> {
             let state = self.begun.entry(span).or_insert_with(|| is_new().then_some(true));
             *state = state.map(|_| edge == Edge::Start);
         }
-        let has_failed = matches!(event, Event::Progress(phase) if phase.status == Status::Failed);
-        self.failures = self.failures.wrapping_add(has_failed.into());
+        self.failures = self.failures.wrapping_add((status == Some(Status::Failed)).into());
 
-        self.pending.push_back((subject, line));
+        self.pending.push_back((subject, entry));
         if self.pending.len() > LOOKAHEAD {
             self.pass_one(take);
         }
     }
 
-    pub(crate) fn flush(&mut self, take: &mut impl FnMut(Line)) {
+    pub(crate) fn flush(&mut self, take: &mut impl FnMut(Entry)) {
         while !self.pending.is_empty() {
             self.pass_one(take);
         }
     }
 
-    /// A line that was seen before is a repeat, unless its host may have written it twice within
+    /// An entry that was seen before is a repeat, unless its host may have written it twice within
     /// the instant: for attempts that each began and ended in it, or for another failed call.
-    fn is_repeat(&mut self, line: &Line, time: Nanos, subject: Option<Subject>) -> bool {
-        let now = Sighting { input: line.input as u32, failures: self.failures };
-        let Some(before) = self.seen.insert(line.digest ^ time, now) else { return false };
+    fn is_repeat(&mut self, entry: &Entry, time: Nanos, subject: Option<Subject>) -> bool {
+        let now = Sighting { input: entry.input as u32, failures: self.failures };
+        let Some(before) = self.seen.insert(entry.digest, time, now) else { return false };
         let is_new = match subject {
             Some(Subject { span, edge, .. }) => {
                 edge != Edge::Inside && self.begun.get(&span) == Some(&Some(edge == Edge::End))
@@ -122,26 +155,26 @@ impl<'a> Instants<'a> {
             None => before.failures != now.failures,
         };
         if before.input != now.input {
-            self.seen.insert(line.digest ^ time, before);
+            self.seen.insert(entry.digest, time, before);
         }
         !(is_new && before.input == now.input && time == self.time)
     }
 
-    /// Passes on the first line that has no other to wait for.
-    fn pass_one(&mut self, take: &mut impl FnMut(Line)) {
+    /// Passes on the first entry that has no other to wait for.
+    fn pass_one(&mut self, take: &mut impl FnMut(Entry)) {
         let is_ready =
             |(subject, _): &(Option<Subject>, _)| subject.is_none_or(|it| !self.must_wait(it));
         let index =
             if self.pending.len() > 1 { self.pending.iter().position(is_ready) } else { None };
-        let Some((subject, line)) = self.pending.remove(index.unwrap_or(0)) else { return };
+        let Some((subject, entry)) = self.pending.remove(index.unwrap_or(0)) else { return };
         match subject {
-            Some(Subject { span, edge: Edge::End, .. }) => self.open.remove(span),
+            Some(Subject { span, edge: Edge::End, .. }) => drop(self.open.remove(span)),
             Some(Subject { span, above, edge: Edge::Start, .. }) => {
                 self.open.insert(span, above[0]);
             }
             _ => {}
         }
-        take(*line);
+        take(entry);
     }
 
     fn must_wait(&self, this: Subject) -> bool {
@@ -182,7 +215,6 @@ impl<'a> Instants<'a> {
 
     /// `None` for an error that names no call.
     fn subject(&self, event: &Event) -> Option<Subject> {
-        let digest = |name: &str, above| xxh3_64_with_seed(name.as_bytes(), above);
         let of_run = |run, parent, edge| Subject {
             span: digest(run, 0),
             above: [parent, 0],
@@ -190,16 +222,7 @@ impl<'a> Instants<'a> {
             edge,
             marker: None,
         };
-        let of_call = |run, id: &str, tool, edge| {
-            let run = digest(run, 0);
-            Subject {
-                span: digest(if id.is_empty() { tool } else { id }, run),
-                above: [run, 0],
-                is_run: false,
-                edge,
-                marker: None,
-            }
-        };
+        let of_call = Subject::of_call;
         let of_model = |run, id: &str, edge| {
             let call = of_call(run, id, "", edge);
             Subject { span: !call.span, ..call }
@@ -239,22 +262,12 @@ impl<'a> Instants<'a> {
                 &call.tool_name,
                 Edge::End,
             ),
-            Event::Progress(phase) => {
-                let edge = match phase.status {
-                    Status::Started => Edge::Start,
-                    Status::Completed | Status::Failed => Edge::End,
-                    Status::Running | Status::Unknown => Edge::Inside,
-                };
-                let call = of_call(&phase.run_id, &phase.tool_use_id, &phase.tool_name, edge);
-                let span = digest(&phase.phase, call.span) ^ phase.id_digest().unwrap_or(0);
-                Subject {
-                    span,
-                    above: [call.span, call.above[0]],
-                    is_run: false,
-                    edge,
-                    marker: phase.marker().map(nanos),
-                }
-            }
+            Event::Progress(it) => Subject::of_phase(
+                [&it.run_id, &it.tool_use_id, &it.tool_name, &it.phase],
+                it.status,
+                it.id_digest().map_or(0, u64::from),
+                it.marker(),
+            ),
         })
     }
 }

@@ -1,0 +1,99 @@
+//! Ends a span with all that it has gathered, once the timeline's lock is released.
+
+use std::mem::{replace, take};
+use std::time::Duration;
+
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Event, Span as _, Status};
+
+use super::metrics::{Metrics, Series};
+use super::span::{Body, OpenSpan, gathered};
+use super::{Contents, Route};
+use crate::clock::{Nanos, system_time};
+use crate::event::Outcome;
+use crate::intake::{OWN_ATTRIBUTES, Texts};
+use crate::names::{attr, event};
+use crate::timeline::{Correlation, Name};
+
+/// A span that the timeline has closed.
+pub(crate) struct Ended {
+    pub(super) span: Box<OpenSpan>,
+    pub(super) end: Nanos,
+    pub(super) outcome: Outcome,
+    /// Set exactly if it failed.
+    pub(super) error_type: Option<Name>,
+    pub(super) inferred: bool,
+    pub(super) correlation: Option<Correlation>,
+    /// Set if anyone records metrics.
+    pub(super) series: Option<Series>,
+}
+
+impl Ended {
+    /// This runs the host's processors, so no lock of ours may be held.
+    #[inline]
+    pub(crate) fn export(mut self, route: &Route, metrics: Option<&Metrics>) {
+        if let (Some(metrics), Some(series)) = (metrics, self.series.take()) {
+            let guessed = self.inferred || self.span.contents.detail.unverified;
+            let measured = !guessed && self.outcome != Outcome::Unfinished;
+            let length = Duration::from_nanos(self.end - self.span.start);
+            let usage = self.span.contents.detail.model.as_ref().map(|model| &model.usage);
+            metrics.record(series, measured.then_some(length), usage);
+        }
+        let end = system_time(self.end);
+        for event in &mut self.span.contents.progress {
+            event.timestamp = event.timestamp.min(end);
+        }
+        let mut attributes = take(&mut self.span.contents.detail.metadata.attributes);
+        match (replace(&mut self.span.body, Body::Unrecorded), route) {
+            (Body::Sdk(mut span), _) => {
+                let status = self.conclude(|attribute| span.set_attribute(attribute));
+                // Last, so that it is metadata that goes if the provider's limit is reached.
+                span.set_attributes(attributes);
+                for event in self.span.contents.progress.drain(..) {
+                    span.add_event_with_timestamp(event.name, event.timestamp, event.attributes);
+                }
+                span.set_status(status);
+                span.end_with_timestamp(end);
+            }
+            (Body::Direct(ancestry), Route::Direct(_, exporter)) => {
+                attributes.reserve_exact(OWN_ATTRIBUTES);
+                self.span.description.move_attributes_to(&mut attributes);
+                let status = self.conclude(|attribute| attributes.push(attribute));
+                let mut data = self.span.data(ancestry, attributes);
+                data.events.events = take(&mut self.span.contents.progress);
+                (data.end_time, data.status) = (end, status);
+                exporter.on_end(data);
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives the attributes that tell how it ended, and its status. An error adds an event.
+    #[inline]
+    fn conclude(&mut self, mut add: impl FnMut(KeyValue)) -> Status {
+        let Contents { detail, progress, .. } = &mut self.span.contents;
+        add(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
+        let is_flagged = self.inferred || detail.truncated || detail.unverified || detail.joined;
+        if is_flagged || detail.texts.is_some() || detail.model.is_some() {
+            gathered(detail, self.inferred).for_each(&mut add);
+        }
+        let Some(error_type) = self.error_type.take() else { return Status::Unset };
+
+        let Texts { message, is_exception, error_metadata, .. } =
+            detail.texts.take().map(|texts| *texts).unwrap_or_default();
+        let message = message.unwrap_or_default();
+        add(KeyValue::new(attr::ERROR_TYPE, error_type.clone()));
+        if let Some(correlation) = self.correlation {
+            add(KeyValue::new(attr::CORRELATION, correlation.as_str()));
+        }
+        if self.correlation.is_some() || is_exception {
+            let mut attributes = vec![
+                KeyValue::new(attr::EXCEPTION_MESSAGE, message.clone()),
+                KeyValue::new(attr::EXCEPTION_TYPE, error_type),
+            ];
+            attributes.extend(error_metadata.attributes);
+            progress.push(Event::new(event::EXCEPTION, system_time(self.end), attributes, 0));
+        }
+        Status::error(message)
+    }
+}
