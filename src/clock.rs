@@ -7,6 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 /// A length of time, or a time as the length since a clock's epoch.
 pub(crate) type Nanos = u64;
 
+pub(crate) const MILLISECOND: Nanos = 1_000_000;
+
 /// The two clocks, as an event arrives.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Now {
@@ -18,7 +20,7 @@ pub(crate) struct Now {
 
 /// The wall clock parts from the steady one only when it is set. So events that come within this
 /// many nanoseconds of each other share one reading of it.
-const FRESH_FOR: Nanos = 1_000_000;
+const FRESH_FOR: Nanos = MILLISECOND;
 
 pub(crate) struct Clock {
     epoch: Instant,
@@ -66,6 +68,12 @@ pub(crate) fn timestamp(time: Nanos) -> jiff::Timestamp {
 /// `time` as OTLP has it, clamped to what OTLP can say.
 pub(crate) fn unix_nanos(time: SystemTime) -> Nanos {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, nanos)
+}
+
+/// A duration with its units: `30s`, `1h30m`, `7d`.
+pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
+    let span: jiff::Span = text.parse().ok()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 /// Tells how much is left of a `timeout` that starts now.

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use crate::clock::Nanos;
+use crate::text::prefix;
 use crate::timeline::{CallIdentity, Subject};
 
 const DIGEST_DIGITS: usize = 32;
@@ -69,7 +70,7 @@ pub(crate) fn root_trace_id(
 /// So it takes bounded memory, still pairs by its full value, and is known by being over the limit.
 #[cold]
 pub(crate) fn shorten_name(name: &mut String, limit: usize) {
-    *name = format!("{}{}", &name[..name.floor_char_boundary(limit)], trace_id(name));
+    *name = format!("{}{}", prefix(name, limit), trace_id(name));
 }
 
 /// What to show of a name that was shortened, or `None` if it is whole.

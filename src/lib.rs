@@ -80,6 +80,7 @@ mod names;
 mod open_work;
 mod printable;
 mod scrub;
+mod text;
 mod traceparent;
 mod warning;
 

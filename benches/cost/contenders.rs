@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use opentelemetry::trace::TracerProvider;
+use opentelemetry_otlp::{Protocol, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
@@ -14,7 +15,6 @@ use phasetrace::export::Exporter;
 use phasetrace::{Builder, IdGenerator, Sink};
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::delivery::stock_provider;
 use crate::peers::{Fastrace, HandWritten, Library, Sdk, Tracing};
 use crate::receiver::Receiver;
 use crate::workload::SPANS_PER_RUN;
@@ -148,6 +148,15 @@ fn ending_in_null(name: &str) -> Contender {
         }
     };
     Contender { seen: Some(null), ..contender }
+}
+
+pub(crate) fn stock_provider(receiver: &Receiver) -> SdkTracerProvider {
+    let exporter = opentelemetry_otlp::SpanExporter::builder()
+        .with_http()
+        .with_http_client(reqwest::blocking::Client::new())
+        .with_protocol(Protocol::HttpBinary)
+        .with_endpoint(format!("{}/v1/traces", receiver.url));
+    SdkTracerProvider::builder().with_batch_exporter(exporter.build().unwrap()).build()
 }
 
 fn ours(builder: Builder) -> Contender {

@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use opentelemetry::KeyValue;
 use opentelemetry::trace::Tracer;
-use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
-use opentelemetry_sdk::trace::SdkTracerProvider;
 use phasetrace::Sink;
 use phasetrace::export::Exporter;
 
+use crate::contenders::stock_provider;
 use crate::receiver::Receiver;
 use crate::workload::{self, SPANS_PER_RUN};
 
@@ -28,15 +27,6 @@ pub(crate) fn ours(receiver: &Receiver) -> Sink {
 
 fn stock(receiver: &Receiver) -> Sink {
     Sink::builder().tracer_provider(&stock_provider(receiver)).build().unwrap()
-}
-
-pub(crate) fn stock_provider(receiver: &Receiver) -> SdkTracerProvider {
-    let exporter = SpanExporter::builder()
-        .with_http()
-        .with_http_client(reqwest::blocking::Client::new())
-        .with_protocol(Protocol::HttpBinary)
-        .with_endpoint(format!("{}/v1/traces", receiver.url));
-    SdkTracerProvider::builder().with_batch_exporter(exporter.build().unwrap()).build()
 }
 
 const BURST: usize = 200_000_usize.next_multiple_of(SPANS_PER_RUN);

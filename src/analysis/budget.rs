@@ -5,20 +5,10 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::figures::Report;
+use super::gate::Gate;
 use super::rows::{Figures, Kind};
+use crate::clock::parse_duration;
 use crate::spans::Suggestions;
-
-/// Whether a check lets a change through, the worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Gate {
-    /// Something is over its budget, or has regressed.
-    Failed,
-    /// There was nothing to judge, or the data is partial.
-    Undecided,
-    /// All is well.
-    Passed,
-}
 
 /// A limit on one figure of the agent, model, tool or phase with a name.
 ///
@@ -82,8 +72,9 @@ impl FromStr for Budget {
 }
 
 fn time(text: &str) -> Result<Amount, &'static str> {
-    let time = text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok());
-    time.map(Amount::Time).ok_or("expected a duration with its unit, such as 300ms or 1.5s")
+    parse_duration(text)
+        .map(Amount::Time)
+        .ok_or("expected a duration with its unit, such as 300ms or 1.5s")
 }
 
 fn failures(text: &str) -> Result<Amount, &'static str> {
@@ -102,7 +93,9 @@ impl fmt::Display for Budget {
 impl Budget {
     fn judge(&self, kind: Kind, figures: &Figures) -> BudgetRow {
         let actual = match (self.percentile, self.limit) {
-            (Some(rank), _) => figures.latency.as_ref().map(|it| Amount::Time(it.percentile(rank))),
+            (Some(percentile), _) => {
+                figures.latency.as_ref().map(|it| Amount::Time(it.percentile(percentile)))
+            }
             _ if figures.all() == 0 => None,
             (_, Amount::Count(_)) => Some(Amount::Count(figures.failed)),
             _ => Some(Amount::Percent(100.0 * figures.failed as f64 / figures.all() as f64)),

@@ -1,11 +1,10 @@
 //! What changed between two reports. docs/comparing.md explains the method.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use super::budget::Gate;
 use super::evidence::{self, Evidence};
-use super::figures::{Latency, Report};
+use super::figures::Report;
+use super::gate::Gate;
 use super::rows::{Figures, Kind, RowId};
 
 /// The chance that a whole comparison finds a change where there is none.
@@ -131,17 +130,6 @@ impl Change {
         let Some(new) = &self.new else { return 0.0 };
         let mean = |it: &Figures| it.total.as_secs_f64() / it.count.max(1) as f64;
         new.total.as_secs_f64() - self.base.as_ref().map_or(0.0, mean) * new.count as f64
-    }
-}
-
-impl Latency {
-    pub(crate) fn percentile(&self, percentile: u8) -> Duration {
-        match percentile {
-            50 => self.p50,
-            95 => self.p95,
-            99 => self.p99,
-            _ => self.max,
-        }
     }
 }
 

@@ -216,3 +216,14 @@ impl Latency {
         Self { p50, p95, p99, max, slowest_trace_id, histogram, durations, trend }
     }
 }
+
+impl Latency {
+    pub(crate) fn percentile(&self, percentile: u8) -> Duration {
+        match percentile {
+            50 => self.p50,
+            95 => self.p95,
+            99 => self.p99,
+            _ => self.max,
+        }
+    }
+}

@@ -9,7 +9,7 @@ use super::totals::Totals;
 use crate::names::OTHER_NAME;
 use crate::spans::Span;
 
-const MAX_GROUPS: usize = 100;
+pub(crate) const MAX_GROUPS: usize = 100;
 
 /// The values that sort first get a group, so the result does not depend on the order of the spans.
 #[derive(Debug, Default)]

@@ -8,10 +8,10 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::{fmt, iter};
 
+use crate::clock::MILLISECOND;
 use crate::clock::Nanos;
 
 const BATCH: usize = 1024;
-const MILLISECOND: Nanos = 1_000_000;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Multiset {

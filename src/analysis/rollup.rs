@@ -92,7 +92,7 @@ impl Rollup {
 impl Attempts {
     fn add(&mut self, attempt: &Span) {
         self.times.insert(attempt.start..attempt.end);
-        if let Some(phase) = attempt.phase.clone().filter(|_| attempt.is_exact()) {
+        if let Some(phase) = attempt.phase.clone().filter(|_| attempt.is_measured()) {
             let time = self.by_phase.entry(phase).or_default();
             *time = time.saturating_add(attempt.duration());
         }

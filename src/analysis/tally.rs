@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::{fmt, mem};
 
-use super::counter::Counter;
+use super::aggregator::Aggregator;
 use super::figures::Report;
 use super::runs::{RunList, RunQuery};
 use crate::Scrubbing;
 use crate::backend::{Backend, BackendError, Fetched};
 use crate::replay::{ArrivalClock, Items, Purpose, Replayed, Unopened, Window, replay};
 use crate::replay::{SkipCounts, Skipped};
-use crate::spans::{Filter, Gather, Span, Spool, Trace, add_running};
+use crate::spans::{Filter, Span, Spool, Trace, TraceAssembler, add_running};
 
-const STRAGGLERS: &str = "late spans came so long after their run that they count without it";
+const ORPHANED_LATE_SPANS: &str =
+    "late spans came so long after their run that they count without it";
 
 /// Takes spans one by one, and gives a [`Report`].
 ///
@@ -21,11 +22,11 @@ const STRAGGLERS: &str = "late spans came so long after their run that they coun
 /// them.
 #[derive(Debug, Default)]
 pub struct Tally {
-    counter: Counter,
+    aggregator: Aggregator,
     /// Stored spans wait here for the rest of their trace.
     spool: Spool,
     /// So do spans that come in order, if whole traces are needed.
-    gather: Gather,
+    assembler: TraceAssembler,
     /// Whether those have become too many, and go to the spool too.
     is_spooling: bool,
     partial: BTreeSet<String>,
@@ -36,14 +37,14 @@ pub struct Tally {
 impl Tally {
     /// An empty tally of the spans that `filter` selects.
     pub fn new(filter: Filter) -> Self {
-        Self { counter: Counter::new(filter, None), ..Self::default() }
+        Self { aggregator: Aggregator::new(filter, None), ..Self::default() }
     }
 
     /// Also gives the figures for each value of `key`, which is looked up as for
     /// [`Filter::matching`]. Call it before any span is added.
     #[must_use]
     pub fn group_by(mut self, key: impl Into<String>) -> Self {
-        self.counter.group_by(key.into());
+        self.aggregator.group_by(key.into());
         self
     }
 
@@ -51,7 +52,7 @@ impl Tally {
     /// the failed runs. Call it before any span is added.
     #[must_use]
     pub fn with_charts(mut self) -> Self {
-        self.counter.keep_charts();
+        self.aggregator.keep_charts();
         self
     }
 
@@ -83,13 +84,13 @@ impl Tally {
         backend: &Backend,
         on_progress: impl FnMut(Fetched),
     ) -> Result<(), BackendError> {
-        let filter = self.counter.filter.clone();
+        let filter = self.aggregator.filter.clone();
         let add = |trace: Vec<Span>| trace.into_iter().for_each(|span| self.store(span));
         let outcome = backend.traces(&filter, add, on_progress);
         for reason in outcome.inspect_err(|error| self.mark_partial(error))? {
             self.mark_partial(reason);
         }
-        self.counter.inventory.consult(|key| backend.values(key));
+        self.aggregator.inventory.add_backend_values(|key| backend.values(key));
         Ok(())
     }
 
@@ -134,20 +135,17 @@ impl Tally {
 
     /// Works out the figures.
     pub fn finish(self) -> Report {
-        let (counter, partial) = self.count_the_rest();
-        counter.into_report(partial)
+        let (aggregator, partial) = self.count_the_rest();
+        aggregator.into_report(partial)
     }
 
     pub(crate) fn keys(&self) -> Vec<String> {
-        self.counter.keys.clone()
+        self.aggregator.keys.clone()
     }
 
     pub(crate) fn add_replayed(&mut self, span: Replayed) {
         match span {
-            Replayed::Paired(mut span) => {
-                self.counter.filter.adopt(&mut span);
-                self.count_in_order(span);
-            }
+            Replayed::Paired(_) => self.count_in_order(span.into_span(&self.aggregator.filter)),
             Replayed::Stored(span) => self.store(span),
         }
     }
@@ -161,49 +159,52 @@ impl Tally {
 
     fn count_in_order(&mut self, mut span: Span) {
         self.admit(&mut span);
-        if !self.counter.needs_traces() {
-            return self.counter.count(&span, span.parent_key().filter(|_| !span.joined));
+        if !self.aggregator.needs_traces() {
+            return self.aggregator.count(&span, span.parent_key().filter(|_| !span.joined));
         }
         if self.is_spooling {
             return self.spool.push(span);
         }
-        self.gather.push(span);
-        while let Some(spans) = self.gather.pop() {
+        self.assembler.push(span);
+        while let Some(spans) = self.assembler.pop() {
             self.count_gathered(spans);
         }
-        if self.gather.is_overfull() {
+        if self.assembler.is_overfull() {
             self.is_spooling = true;
-            mem::take(&mut self.gather).into_traces().flatten().for_each(|it| self.spool.push(it));
+            mem::take(&mut self.assembler)
+                .into_traces()
+                .flatten()
+                .for_each(|it| self.spool.push(it));
         }
     }
 
     fn count_gathered(&mut self, spans: Vec<Span>) {
         let trace = Trace::of_ended(spans);
-        if trace.has_stragglers() && !self.counter.keys.is_empty() {
-            self.mark_partial(STRAGGLERS);
+        if trace.has_orphaned_late_spans() && !self.aggregator.keys.is_empty() {
+            self.mark_partial(ORPHANED_LATE_SPANS);
         }
-        self.counter.count_trace(trace);
+        self.aggregator.count_trace(trace);
     }
 
-    fn count_the_rest(mut self) -> (Counter, Vec<String>) {
-        mem::take(&mut self.gather).into_traces().for_each(|spans| self.count_gathered(spans));
-        let own_only = self.counter.filter.own_only;
+    fn count_the_rest(mut self) -> (Aggregator, Vec<String>) {
+        mem::take(&mut self.assembler).into_traces().for_each(|spans| self.count_gathered(spans));
+        let own_only = self.aggregator.filter.own_only;
         let count = |mut spans| {
-            if self.counter.lists_runs() {
+            if self.aggregator.lists_runs() {
                 add_running(&mut spans);
             }
-            self.counter.count_trace(Trace::of_stored(spans, own_only));
+            self.aggregator.count_trace(Trace::of_stored(spans, own_only));
         };
         if let Err(error) = mem::take(&mut self.spool).drain(count) {
             self.mark_partial(format_args!("a temporary file could not be read back: {error}"));
         }
         self.partial.extend(self.skipped.reasons());
-        (self.counter, self.partial.into_iter().collect())
+        (self.aggregator, self.partial.into_iter().collect())
     }
 
     fn admit(&mut self, span: &mut Span) {
-        self.counter.inventory.add(span);
-        span.keep_only(&self.counter.keys);
+        self.aggregator.inventory.add(span);
+        span.keep_only(&self.aggregator.keys);
     }
 
     fn is_sound(&mut self, span: &Span) -> bool {
@@ -221,7 +222,7 @@ impl Runs {
     /// A run is listed if it starts in the filter's window, and it or one of its spans fits the
     /// rest of the filter.
     pub fn new(filter: Filter, query: RunQuery) -> Self {
-        Self(Tally { counter: Counter::new(filter, Some(query)), ..Tally::default() })
+        Self(Tally { aggregator: Aggregator::new(filter, Some(query)), ..Tally::default() })
     }
 
     /// What to add the spans to.
@@ -231,7 +232,7 @@ impl Runs {
 
     /// Makes the list.
     pub fn finish(self) -> RunList {
-        let (counter, partial) = self.0.count_the_rest();
-        counter.into_runs(partial)
+        let (aggregator, partial) = self.0.count_the_rest();
+        aggregator.into_runs(partial)
     }
 }

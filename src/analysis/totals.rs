@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::figures::{AgentRow, ModelRow, PhaseRow, Report, ToolRow};
 use super::rollup::{Breakdown, Rolled, add_tokens};
-use super::series::{Series, accrue};
+use super::row_stats::{RowStats, accrue};
 use crate::names::OTHER_ERROR;
 use crate::spans::{Filter, Role, Span, Tokens};
 
@@ -21,7 +21,7 @@ pub(super) struct Totals {
 
 #[derive(Debug, Default)]
 struct Agent {
-    runs: Series,
+    runs: RowStats,
     in_tools: Duration,
     in_models: Duration,
     tokens: Tokens,
@@ -29,13 +29,13 @@ struct Agent {
 
 #[derive(Debug, Default)]
 struct Model {
-    calls: Series,
+    calls: RowStats,
     tokens: Tokens,
 }
 
 #[derive(Debug, Default)]
 struct Tool {
-    calls: Series,
+    calls: RowStats,
     inferred: u64,
     in_phases: Duration,
     errors: BTreeMap<String, u64>,
@@ -46,7 +46,7 @@ struct Tool {
 
 #[derive(Debug, Default)]
 struct Phase {
-    attempts: Series,
+    attempts: RowStats,
     unmeasured_time: Duration,
 }
 
@@ -60,14 +60,14 @@ impl Totals {
         match (span.role, rolled.breakdown) {
             (_, Breakdown::Run { in_tools, in_models }) => {
                 let agent = self.agents.entry(span.agent.clone()).or_default();
-                if agent.runs.add(span, span.is_exact(), has_trend) {
+                if agent.runs.add(span, span.is_measured(), has_trend) {
                     accrue(&mut agent.in_tools, in_tools);
                     accrue(&mut agent.in_models, in_models);
                 }
             }
             (Role::ModelCall, _) => {
                 let model = self.models.entry(span.model.clone().unwrap_or_default()).or_default();
-                model.calls.add(span, span.is_exact(), has_trend);
+                model.calls.add(span, span.is_measured(), has_trend);
                 add_tokens(&mut model.tokens, span.tokens);
             }
             (_, breakdown) => {
@@ -154,7 +154,7 @@ impl Tool {
     fn add(&mut self, span: &Span, breakdown: Breakdown, filter: &Filter, has_trend: bool) {
         if let (Role::Attempt, Some(phase)) = (span.role, &span.phase) {
             let phase = self.phases.entry(phase.clone()).or_default();
-            if !phase.attempts.add(span, span.is_exact(), has_trend) {
+            if !phase.attempts.add(span, span.is_measured(), has_trend) {
                 accrue(&mut phase.unmeasured_time, span.duration());
             }
             return;
@@ -166,7 +166,7 @@ impl Tool {
         let Breakdown::Call { by_phase, in_phases } = breakdown else { return };
         // Of a call known only by its error there is no length. Of one that outlasts the window,
         // the later attempts are in no row, so the shares would not add up.
-        let has_length = span.ran_its_course() && !span.unmatched && !span.unverified;
+        let has_length = span.completed_or_failed() && !span.unmatched && !span.unverified;
         if self.calls.add(span, has_length && filter.covers(span.end), has_trend) {
             self.inferred += u64::from(span.inferred);
             accrue(&mut self.in_phases, in_phases);

@@ -93,7 +93,7 @@ impl Crawler<'_> {
                 };
                 let answer = oldest.join().unwrap_or_else(|bug| panic::resume_unwind(bug))?;
                 for mut trace in state.take(answer)? {
-                    state.set_aside_damaged(&mut trace);
+                    state.drop_defective(&mut trace);
                     trace.retain(|span| state.seen_spans.insert(span.key()));
                     if !trace.is_empty() {
                         on_trace(trace);
@@ -135,8 +135,8 @@ impl State<'_> {
         self.requests.pop_front().or_else(|| self.pager.pop().map(Request::Search))
     }
 
-    fn set_aside_damaged(&mut self, trace: &mut Vec<Span>) {
-        if let Some(damage) = trace.iter().find_map(Span::damage) {
+    fn drop_defective(&mut self, trace: &mut Vec<Span>) {
+        if let Some(damage) = trace.iter().find_map(Span::defect_message) {
             trace.retain(|span| span.defect.is_none());
             if !self.partial.iter().any(|reason| matches!(reason, Partial::DamagedSpan(_))) {
                 self.partial.push(Partial::DamagedSpan(damage));

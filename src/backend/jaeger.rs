@@ -12,8 +12,9 @@ use serde_json::{Map, Value, json};
 
 use super::http::{Http, Reply};
 use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Search, Trace};
-use super::search::{DAY, MICROSECOND, MILLISECOND, whole_ticks};
+use super::search::{DAY, MICROSECOND, whole_ticks};
 use super::{BackendError, cassandra};
+use crate::clock::MILLISECOND;
 use crate::clock::{Nanos, timestamp};
 use crate::names::attr;
 use crate::spans::Span;

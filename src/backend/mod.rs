@@ -189,8 +189,8 @@ impl Backend {
             }
         }
         let note = |trace: Vec<Span>| trace.iter().for_each(|span| _ = lookup.add(span));
-        let gaps = self.traces(within, note, drop)?;
-        self.fetch_found(lookup.traces(), gaps)
+        let partial = self.traces(within, note, drop)?;
+        self.fetch_found(lookup.traces(), partial)
     }
 
     /// The traces in which a span has this attribute.
@@ -201,22 +201,23 @@ impl Backend {
             let own = trace.iter().find(|span| span.value(key).is_some_and(|it| it == value));
             traces.extend(own.map(Span::trace_id));
         };
-        let gaps = self.crawler(within, Some((key, value))).crawl([Request::Plan], note, drop)?;
-        self.fetch_found(&traces, gaps)
+        let partial =
+            self.crawler(within, Some((key, value))).crawl([Request::Plan], note, drop)?;
+        self.fetch_found(&traces, partial)
     }
 
     fn fetch_found(
         &self,
         traces: &HashSet<TraceId>,
-        mut gaps: Vec<Partial>,
+        mut partial: Vec<Partial>,
     ) -> Result<FoundRun, BackendError> {
         if !traces.is_empty() {
             // A trace is fetched whole, so the edges of the search no longer matter.
-            gaps.retain(|gap| !matches!(gap, Partial::Recent | Partial::Horizon(_)));
+            partial.retain(|gap| !matches!(gap, Partial::Recent | Partial::Horizon(_)));
         }
         let mut found = self.fetch(traces.iter().copied().map(Request::Trace))?;
-        gaps.retain(|gap| !found.partial.contains(gap));
-        found.partial.extend(gaps);
+        partial.retain(|gap| !found.partial.contains(gap));
+        found.partial.extend(partial);
         Ok(found)
     }
 

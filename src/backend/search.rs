@@ -8,11 +8,11 @@ use opentelemetry::TraceId;
 
 use super::http::Http;
 use super::{BackendError, Partial};
+use crate::clock::MILLISECOND;
 use crate::clock::{Nanos, system_time};
 use crate::spans::{Filter, Span};
 
 pub(super) const MICROSECOND: Nanos = 1_000;
-pub(super) const MILLISECOND: Nanos = 1_000 * MICROSECOND;
 pub(super) const SECOND: Nanos = 1_000 * MILLISECOND;
 pub(super) const DAY: Nanos = 86_400 * SECOND;
 

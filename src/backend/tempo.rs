@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use super::http::Http;
 use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Rows, Search, Trace};
-use super::search::{DAY, MILLISECOND, SECOND, whole_ticks};
+use super::search::{DAY, SECOND, whole_ticks};
 use super::{BackendError, Partial};
+use crate::clock::MILLISECOND;
 use crate::clock::{Nanos, system_time, unix_nanos};
 use crate::names::{attr, operation};
 use crate::spans::dialects;
@@ -164,7 +165,7 @@ fn traceql(Query { filter, attribute, .. }: Query<'_>) -> String {
     // TraceQL's strings are Go's, which has every escape that `serde_json` writes.
     let equals = |field: String, value: &str| format!("{field} = {}", Value::from(value));
     let of_span = |name: &str| format!("span.{name}");
-    let others = if filter.own_only { &[][..] } else { &dialects::MARKS };
+    let others = if filter.own_only { &[][..] } else { &dialects::ROLE_KEYS };
     let marks = [&attr::OUTCOME, &attr::OPEN_MS]
         .into_iter()
         .chain(others)

@@ -35,7 +35,7 @@ pub(super) fn run(args: &CompareArgs, console: &Console) -> Result<(), Exit> {
                 _ => "the gate cannot pass on partial data",
             }))
         }
-        _ => counts.iter().try_for_each(ReadCounts::was_strict_enough),
+        _ => counts.iter().try_for_each(ReadCounts::check_strict),
     }
 }
 

@@ -113,6 +113,7 @@ impl Console {
         if let Ok(style) = ProgressStyle::with_template(template)
             && !self.is_quiet
         {
+            self.bar.reset();
             self.bar.set_style(style.progress_chars("━╸─"));
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }

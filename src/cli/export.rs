@@ -70,12 +70,12 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         return Err(Exit::failure(undelivered));
     }
     let counts = read?;
-    counts.found_something()?;
+    counts.check_not_empty()?;
     let (spans, events) = (exporter.delivery().delivered, stats.events);
     let (spans, events, place) =
         (plural(spans, "span"), plural(events, "event"), exporter.destination());
     console.remark(format_args!("Exported {spans} from {events} to {place}."));
-    counts.was_strict_enough()
+    counts.check_strict()
 }
 
 fn exporter(args: &ExportArgs, inputs: &Inputs<'_>) -> Result<Exporter, Exit> {

@@ -96,7 +96,7 @@ impl<'a> Inputs<'a> {
             self.console
                 .warning("OTLP/JSON is not scrubbed again: the flags for secrets apply to events");
         }
-        counts.found_something()?;
+        counts.check_not_empty()?;
         Ok(counts)
     }
 

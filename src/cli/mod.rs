@@ -15,7 +15,6 @@ mod pairing;
 mod reading;
 mod recover;
 mod report;
-mod run_spans;
 mod runs;
 mod screen;
 mod sending;

@@ -2,6 +2,7 @@
 
 use super::files::InputFile;
 use super::{Console, Exit};
+use crate::render::plural;
 use crate::replay::{Batch, SkipCounts};
 
 /// How many skipped lines are named. Each kind has its own share, so that a log's other lines cannot
@@ -80,7 +81,7 @@ impl ReadCounts {
         }
     }
 
-    pub(super) fn found_something(&self) -> Result<(), Exit> {
+    pub(super) fn check_not_empty(&self) -> Result<(), Exit> {
         match self.events + self.documents {
             0 if self.skipped.losses > 0 => {
                 Err(Exit::failure("nothing in the input could be read"))
@@ -90,17 +91,15 @@ impl ReadCounts {
         }
     }
 
-    pub(super) fn was_strict_enough(&self) -> Result<(), Exit> {
-        match self.skipped_lines() + self.unreadable {
-            1 if self.strict => Err(Exit::failure("1 line was skipped")),
-            lines @ 2.. if self.strict => {
-                Err(Exit::failure(format_args!("{lines} lines were skipped")))
+    pub(super) fn check_strict(&self) -> Result<(), Exit> {
+        match (self.skipped.other_lines + self.skipped.losses, self.unreadable) {
+            _ if !self.strict => Ok(()),
+            (0, 0) => Ok(()),
+            (0, files) => {
+                Err(Exit::failure(format_args!("{} could not be read", plural(files, "file"))))
             }
-            _ => Ok(()),
+            (1, _) => Err(Exit::failure("1 line was skipped")),
+            (lines, _) => Err(Exit::failure(format_args!("{lines} lines were skipped"))),
         }
-    }
-
-    fn skipped_lines(&self) -> u64 {
-        self.skipped.other_lines + self.skipped.losses
     }
 }

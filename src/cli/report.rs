@@ -3,6 +3,7 @@
 use super::args::{Format, ReportArgs};
 use super::output::print_answer;
 use super::{Console, Exit};
+use crate::analysis::MAX_GROUPS;
 use crate::names::OTHER_NAME;
 use crate::report::{Gate, Report, Tally};
 
@@ -16,13 +17,15 @@ pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
     args.budget.iter().for_each(|budget| report.check(budget));
     print_answer!(report, args.format, console)?;
     report.why_empty.iter().chain(&report.unmatched).for_each(|why| console.warning(why));
-    if report.groups.iter().any(|group| group.value.as_deref() == Some(OTHER_NAME)) {
-        console.warning(format_args!("values after the first 100 are grouped as `{OTHER_NAME}`"));
+    if report.groups.iter().filter(|group| group.value.is_some()).count() > MAX_GROUPS {
+        console.warning(format_args!(
+            "values after the first {MAX_GROUPS} are grouped as `{OTHER_NAME}`"
+        ));
     }
     if !args.budget.is_empty() {
         pass_gate(&report)?;
     }
-    counts.was_strict_enough()
+    counts.check_strict()
 }
 
 fn pass_gate(report: &Report) -> Result<(), Exit> {

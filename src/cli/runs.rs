@@ -29,5 +29,5 @@ pub(super) fn run(args: &RunsArgs, console: &Console) -> Result<(), Exit> {
     let list = runs.finish();
     print_answer!(list, args.format, console)?;
     list.unmatched.iter().for_each(|why| console.warning(why));
-    counts.was_strict_enough()
+    counts.check_strict()
 }

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use super::args::{ShowArgs, ShowFormat};
 use super::inputs::Inputs;
 use super::reading::ReadCounts;
-use super::run_spans::RunSpans;
 use super::{Console, Exit};
-use crate::replay::{Purpose, Replayed};
+use crate::replay::Purpose;
 use crate::report::{Backend, Filter, Partial, Span, Waterfall};
+use crate::spans::RunSpans;
 use crate::spans::{Inventory, Lookup, Trace};
 
 const READ_ONCE: &str = "it is in another run's trace, of which early spans may have been let go: \
@@ -40,13 +40,13 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
                 }
                 (Err(why), None) => {
                     console.warning(why);
-                    return counts.was_strict_enough();
+                    return counts.check_strict();
                 }
             }
         }
     };
 
-    let spans = spans.into_iter().filter(|span| span.is_from_us() || !args.source.own_only);
+    let spans = spans.into_iter().filter(|span| span.is_ours_or_notice() || !args.source.own_only);
     let waterfall = match run_id {
         Some(run_id) => Waterfall::find(spans, run_id).map_err(Exit::failure)?,
         None => Waterfall::new(spans),
@@ -61,7 +61,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
         ShowFormat::Markdown => waterfall.write_markdown(out),
         ShowFormat::Html => waterfall.write_html(out),
     })?;
-    counts.was_strict_enough()
+    counts.check_strict()
 }
 
 fn fetch(
@@ -86,7 +86,7 @@ fn fetch(
 
 fn read_all(inputs: &Inputs<'_>, filter: &Filter) -> Result<(Vec<Span>, ReadCounts), Exit> {
     let mut spans = Vec::new();
-    let counts = inputs.replay(Purpose::Draw, |span| spans.push(adopt(span, filter)))?;
+    let counts = inputs.replay(Purpose::Draw, |span| spans.push(span.into_span(filter)))?;
     Ok((spans, counts))
 }
 
@@ -97,26 +97,16 @@ fn read_run(
     console: &Console,
 ) -> Result<(Vec<Span>, ReadCounts), Exit> {
     let mut run = RunSpans::new(Lookup::new(run_id));
-    let counts = inputs.replay(Purpose::Draw, |span| run.add(adopt(span, filter)))?;
+    let counts = inputs.replay(Purpose::Draw, |span| run.add(span.into_span(filter)))?;
     if run.may_be_partial() {
         let mut again = run.restart();
-        if inputs.replay_again(Purpose::Draw, |span| again.add(adopt(span, filter)))? {
+        if inputs.replay_again(Purpose::Draw, |span| again.add(span.into_span(filter)))? {
             run = again;
         } else {
             console.warning(format_args!("the run may be partial: {READ_ONCE}"));
         }
     }
     Ok((run.finish().map_err(Exit::failure)?, counts))
-}
-
-fn adopt(span: Replayed, filter: &Filter) -> Span {
-    match span {
-        Replayed::Paired(mut span) => {
-            filter.adopt(&mut span);
-            span
-        }
-        Replayed::Stored(span) => span,
-    }
 }
 
 /// One span that the filter selects brings in all of its trace. If none does, this says why.

@@ -13,7 +13,7 @@ use super::pairing::pair_into;
 use super::screen::Screen;
 use super::{Console, Exit, live, signals};
 use crate::clock::unix_nanos;
-use crate::export::read_open;
+use crate::export::{has_journal, read_open};
 use crate::printable::printable;
 use crate::render::{open_table, write_open_json};
 use crate::replay::{ArrivalClock, Unopened, Window, merge};
@@ -24,13 +24,13 @@ const REFRESH: Duration = Duration::from_millis(500);
 /// The title, the headings, and a line for trouble.
 const MARGIN: usize = 3;
 
-enum Watched<'a> {
+enum TopSource<'a> {
     Journal(&'a Path),
     /// The sink that pairs its events.
     Log(Sink),
 }
 
-impl Watched<'_> {
+impl TopSource<'_> {
     /// The oldest of what is open, and what could not be read.
     fn look(&self, limit: usize) -> (Vec<OpenWork>, Vec<String>) {
         match self {
@@ -55,15 +55,22 @@ impl Watched<'_> {
 
 pub(super) fn run(args: &TopArgs, console: &Console) -> Result<(), Exit> {
     let is_live = !args.once && args.format == TopFormat::Table && io::stdout().is_terminal();
-    let watched = match args.path.is_dir() {
-        true => Watched::Journal(&args.path),
-        false => Watched::Log(read_log(args, is_live, console)?),
+    let source = match args.path.is_dir() {
+        true if has_only_other_files(&args.path) => {
+            console.warning(format_args!(
+                "{} has no journal. To read a log, name its file",
+                args.path.display()
+            ));
+            TopSource::Journal(&args.path)
+        }
+        true => TopSource::Journal(&args.path),
+        false => TopSource::Log(read_log(args, is_live, console)?),
     };
     if is_live {
-        return refresh(&watched, &args.path, console)
+        return refresh(&source, &args.path, console)
             .map_err(|error| Exit::io("the terminal", &error));
     }
-    let (open, trouble) = watched.look(usize::MAX);
+    let (open, trouble) = source.look(usize::MAX);
     console.print(|out| match args.format {
         TopFormat::Json => write_open_json(&open, out),
         TopFormat::Table => {
@@ -73,12 +80,14 @@ pub(super) fn run(args: &TopArgs, console: &Console) -> Result<(), Exit> {
     if trouble.is_empty() { Ok(()) } else { Err(Exit::failure(trouble.join("; "))) }
 }
 
+fn has_only_other_files(folder: &Path) -> bool {
+    !has_journal(folder) && folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
+
 /// Reads all of it, or else follows it on another thread.
 fn read_log(args: &TopArgs, is_live: bool, console: &Console) -> Result<Sink, Exit> {
-    let sink = Sink::builder()
-        .scrubbing(args.secrets.scrubbing())
-        .build_to_watch()
-        .map_err(Exit::usage)?;
+    let sink =
+        Sink::builder().scrubbing(args.secrets.scrubbing()).build_for_top().map_err(Exit::usage)?;
     if !is_live {
         let input = InputArgs {
             files: vec![args.path.clone()],
@@ -86,7 +95,7 @@ fn read_log(args: &TopArgs, is_live: bool, console: &Console) -> Result<Sink, Ex
             secrets: args.secrets.clone(),
         };
         let inputs = Inputs::check(&input, console)?;
-        pair_into(&sink, |take| inputs.read_events(&|| false, take))?.found_something()?;
+        pair_into(&sink, |take| inputs.read_events(&|| false, take))?.check_not_empty()?;
         return Ok(sink);
     }
     let log =
@@ -103,7 +112,7 @@ fn read_log(args: &TopArgs, is_live: bool, console: &Console) -> Result<Sink, Ex
     Ok(sink)
 }
 
-fn refresh(watched: &Watched<'_>, path: &Path, console: &Console) -> io::Result<()> {
+fn refresh(source: &TopSource<'_>, path: &Path, console: &Console) -> io::Result<()> {
     let signalled = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&signalled);
     signals::on_stop(move || flag.store(true, Ordering::Relaxed))?;
@@ -111,7 +120,7 @@ fn refresh(watched: &Watched<'_>, path: &Path, console: &Console) -> io::Result<
     while !signalled.load(Ordering::Relaxed) {
         let height = console.height().unwrap_or(24);
         let room = height.saturating_sub(MARGIN).max(1);
-        let (mut open, trouble) = watched.look(room + 1);
+        let (mut open, trouble) = source.look(room + 1);
         let which = if open.len() > room { format!("the {room} oldest") } else { "all".to_owned() };
         open.truncate(room);
 

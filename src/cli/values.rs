@@ -4,9 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo};
 
 use super::Exit;
+use crate::clock::parse_duration;
 use crate::event::time::timestamp;
 
 /// A smaller number is more likely a duration without its unit than a time in 1973.
@@ -16,14 +16,9 @@ const EARLIEST_UNIX_TIME: f64 = 1e8;
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => with_unit(text),
+        Err(_) => parse_duration(text),
     };
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a duration, such as 30s or 5m")
-}
-
-fn with_unit(text: &str) -> Option<Duration> {
-    let span: Span = text.parse().ok()?;
-    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
 /// A time ago, a date, or a time as events give it.
@@ -33,7 +28,7 @@ pub(super) fn moment(text: &str) -> Result<SystemTime, String> {
         Ok(SystemTime::now())
     } else if text.parse().is_ok_and(|number: f64| number > 0.0 && number < EARLIEST_UNIX_TIME) {
         Err(format!("add a unit, as in {text}s or {text}m"))
-    } else if let Some(ago) = with_unit(text) {
+    } else if let Some(ago) = parse_duration(text) {
         Ok(SystemTime::now().checked_sub(ago).unwrap_or(SystemTime::UNIX_EPOCH))
     } else if let Some(date) = date() {
         Ok(date.into())

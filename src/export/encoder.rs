@@ -34,6 +34,10 @@ use super::ConfigError;
 /// A request in uncompressed protobuf.
 pub(super) type Encoded = Result<Bytes, EncodeError>;
 
+pub(super) fn encoded_len(request: &Encoded) -> usize {
+    request.as_ref().map_or(0, Bytes::len)
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot encode: {0}")]
 pub(super) struct EncodeError(String);

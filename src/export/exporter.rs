@@ -98,12 +98,12 @@ impl Exporter {
     }
 
     /// Like [`close`](Self::close), but waits for as long as spans keep leaving the queue. Time
-    /// that delivery has already spent stalled counts against `patience`.
+    /// that delivery has already spent stuck counts against `patience`.
     pub(crate) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {
         self.inner.queue.drain(patience)
     }
 
-    /// Blocks until the queue is empty, and returns true, or delivery has stalled for `patience`.
+    /// Blocks until the queue is empty, and returns true, or delivery has been stuck for `patience`.
     pub(crate) fn wait_until_empty(&self, patience: Duration) -> bool {
         self.inner.queue.wait_until_empty(patience)
     }

@@ -45,5 +45,5 @@ pub use config::{ConfigError, Protocol};
 pub use delivery::{Delivery, Undelivered};
 pub use exporter::Exporter;
 #[cfg(feature = "_journal")]
-pub(crate) use journal::{OpenSpans, Snapshot, read_open};
+pub(crate) use journal::{OpenSpans, Snapshot, has_journal, read_open};
 pub(crate) use metrics::MetricExporter;

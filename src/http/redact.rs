@@ -8,6 +8,7 @@ use reqwest::header::HeaderMap;
 
 use crate::printable::printable;
 use crate::scrub::REDACTED;
+use crate::text::prefix;
 
 const LONGEST_EXCERPT: usize = 300;
 
@@ -42,6 +43,6 @@ impl Redactor {
     pub(crate) fn excerpt(&self, text: &str) -> String {
         let hide = |text: String, secret: &String| text.replace(secret, REDACTED);
         let text = self.secrets.iter().fold(text.trim().to_owned(), hide);
-        printable(&text[..text.floor_char_boundary(LONGEST_EXCERPT)]).into_owned()
+        printable(prefix(&text, LONGEST_EXCERPT)).into_owned()
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct Documents<'r> {
     parts: Option<Parts>,
     /// The part of it that is lent.
     part: Vec<u8>,
+    /// The first line on which a part may have lacked its resource.
+    late_resource: Option<u64>,
     line: Line,
     /// The line of a `[` that may begin an array, or only a text such as `[INFO]`.
     bracket: Option<u64>,
@@ -72,6 +74,7 @@ impl<'r> Documents<'r> {
             bad_archive: None,
             parts: None,
             part: Vec::new(),
+            late_resource: None,
             line: Line::default(),
             bracket: None,
             array: None,
@@ -133,6 +136,9 @@ impl<'r> Documents<'r> {
     /// The next piece, or `None` at the end of the input. An error ends the input too.
     pub(crate) fn next_piece(&mut self) -> io::Result<Option<Piece<'_>>> {
         let Some((line, found)) = self.find()? else { return Ok(None) };
+        if matches!(found, Found::Part) && Parts::has_late_resource(&self.part) {
+            self.late_resource.get_or_insert(line);
+        }
         let (text, skipped) = match found {
             Found::Object(range) => (&self.buffer[range], Ok(())),
             Found::Part => (&self.part[..], Ok(())),
@@ -213,6 +219,9 @@ impl<'r> Documents<'r> {
 
     /// Input that stops between two objects looks whole, unless its wrapping says otherwise.
     fn missing_end(&mut self) -> Option<(u64, Found)> {
+        if let Some(line) = self.late_resource.take() {
+            return Some((line, Cause::LateResource.into()));
+        }
         let array = self.array.take();
         if let Some(cause) = self.bad_archive.take() {
             return Some((self.line_number(), cause.into()));

@@ -54,6 +54,10 @@ pub(crate) enum Cause {
     MixedEncodings,
     #[error("the JSON array is never closed, so its end may be missing")]
     OpenArray,
+    #[error(
+        "in a document this large, `resource` must come before its spans, so some lack their service"
+    )]
+    LateResource,
     #[error("the compressed input is cut off, so its end is missing")]
     CutArchive,
     #[error("the compressed input is damaged, so what was read may be wrong or incomplete")]

@@ -17,6 +17,9 @@ const PART_BYTES: usize = 256 << 10;
 const OPENING: &str =
     r#"(?-u)^\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(?:resourceSpans|resource_spans|batches)""#;
 
+const LATE_RESOURCE: &str =
+    r#"(?-u)\]\s*,\s*(?:"schema(?:Url|_url)"\s*:\s*"[^"]*"\s*,\s*)?"resource"\s*:"#;
+
 pub(super) struct Parts {
     pub(super) scanner: Scanner,
     /// The most that one span may take.
@@ -66,6 +69,12 @@ impl Parts {
                 }
             }
         }
+    }
+
+    /// Whether `part` has a resource that follows its spans, of which earlier parts may have had some.
+    pub(super) fn has_late_resource(part: &[u8]) -> bool {
+        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(LATE_RESOURCE).ok());
+        PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(part))
     }
 
     /// Notes that an item begins, and gives those before it if they are enough for a part.

@@ -105,14 +105,14 @@ impl KeyBits {
 impl Metadata {
     /// What [`Self::bytes`] was for these attributes.
     pub(crate) fn bytes_of(attributes: &[KeyValue]) -> usize {
-        attributes.iter().map(size_of).sum()
+        attributes.iter().map(wire_bytes).sum()
     }
 
     /// Adds an attribute whose key is new, and for which there is room.
     #[inline(always)]
     pub(super) fn push(&mut self, key: &'static str, value: Value, bit: KeyBits) {
         self.key_bits |= bit.0;
-        self.bytes += key.len() + size_of_value(&value);
+        self.bytes += key.len() + value_bytes(&value);
         self.attributes.push(KeyValue::new(Key::from_static_str(key), value));
     }
 
@@ -126,7 +126,7 @@ impl Metadata {
         if self.attributes.len() >= max_keys {
             return false;
         }
-        self.bytes += size_of(&attribute);
+        self.bytes += wire_bytes(&attribute);
         self.attributes.push(attribute);
         true
     }
@@ -159,14 +159,14 @@ impl Metadata {
 
     fn remove(&mut self, key: &Key) {
         if let Some(position) = self.attributes.iter().position(|known| known.key == *key) {
-            self.bytes -= size_of(&self.attributes.remove(position));
+            self.bytes -= wire_bytes(&self.attributes.remove(position));
         }
     }
 
     /// Drops the largest attributes until the rest fit in `limit`.
     pub(crate) fn shrink_to(&mut self, limit: usize) {
         while self.bytes > limit {
-            let sizes = self.attributes.iter().map(size_of).enumerate();
+            let sizes = self.attributes.iter().map(wire_bytes).enumerate();
             let Some((largest, bytes)) = sizes.max_by_key(|&(_, bytes)| bytes) else {
                 return;
             };
@@ -176,12 +176,12 @@ impl Metadata {
     }
 }
 
-fn size_of(attribute: &KeyValue) -> usize {
-    attribute.key.as_str().len() + size_of_value(&attribute.value)
+fn wire_bytes(attribute: &KeyValue) -> usize {
+    attribute.key.as_str().len() + value_bytes(&attribute.value)
 }
 
 #[inline(always)]
-fn size_of_value(value: &Value) -> usize {
+fn value_bytes(value: &Value) -> usize {
     let value = match value {
         Value::String(text) => text.as_str().len(),
         Value::Array(Array::String(items)) => {

@@ -4,7 +4,13 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use crate::event::{ModelEnd, RunEnd};
+use super::Detail;
+use super::policy::ERROR_KIND;
+use crate::event::{ModelEnd, Outcome, RunEnd};
+use crate::names::attr;
+
+/// How a guard, or a call of another process, ends.
+pub(crate) type End = Result<Outcome, Failure>;
 
 /// Why a run, a call or a phase failed. Anything that implements `Display` converts into one.
 #[derive(Clone, Debug)]
@@ -36,6 +42,17 @@ impl Failure {
 
     pub(crate) fn panic() -> Self {
         Self::new("panicked").with_error_type("panic")
+    }
+
+    /// Its guard may have been given an `error_kind` before it failed.
+    pub(crate) fn or_kind_in(mut self, gathered: &Detail) -> Self {
+        if self.error_type.as_ref().is_none_or(String::is_empty)
+            && self.metadata.get(ERROR_KIND).is_none()
+        {
+            self.error_type =
+                gathered.metadata.text_of(&format!("{}.{ERROR_KIND}", attr::METADATA));
+        }
+        self
     }
 
     /// Makes `end` the end of a run that failed like this.

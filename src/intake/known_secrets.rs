@@ -87,7 +87,7 @@ impl KnownSecrets {
     }
 
     /// What an error may quote. `own` are the secrets that its guard has kept.
-    pub(super) fn of_error(&self, owner: Owner<'_>, own: &[Secret]) -> Vec<Secret> {
+    pub(super) fn of_call_and_run(&self, owner: Owner<'_>, own: &[Secret]) -> Vec<Secret> {
         let (run, name) = (owner.run, owner.name());
         let wider = if run.is_empty() { Scope::Runless(name) } else { Scope::Run(run) };
         self.gather(own, [Scope::Call { run, name }, wider, Scope::Everywhere])
@@ -148,7 +148,7 @@ mod tests {
             let id = number.to_string();
             known.learn(Owner { run: &id, id: &id, tool: "t" }, &[format!("{id:<8000}").into()]);
             if number % 100 == 0 {
-                assert!(known.of_error(busy, &[]).contains(&"hunter".into()));
+                assert!(known.of_call_and_run(busy, &[]).contains(&"hunter".into()));
             }
         }
         let held = known.lists.lock().0.total_weight();

@@ -1,7 +1,8 @@
-//! Takes in the events of a model call, and the conversation that it is in.
+//! Takes in the events of a model call.
 
 use super::{Detail, Input, Intake, ModelFacts, Owner, input};
 use crate::event::{ModelEnd, ModelStart};
+use crate::text::cut;
 use crate::timeline::{CallKind, CallName, Change, ModelName};
 
 impl Intake {
@@ -41,19 +42,10 @@ impl Intake {
         input(end.timestamp, change, detail)
     }
 
-    pub(crate) fn conversation(&self, run: &str, id: &str) -> Input {
-        let mut detail = Detail::default();
-        detail.texts().conversation = self.shown(&mut detail, Some(id.to_owned()));
-        let [run, id] = [run, id].map(|name| self.policy.name(name.to_owned()));
-        input(None, Change::Conversation { run, id: id.into() }, detail)
-    }
-
     /// A name that nothing pairs by, cut to size.
-    fn shown(&self, detail: &mut Detail, name: Option<String>) -> Option<String> {
+    pub(super) fn shown(&self, detail: &mut Detail, name: Option<String>) -> Option<String> {
         let mut name = name.filter(|name| !name.is_empty())?;
-        let end = name.floor_char_boundary(self.policy.limits.name_bytes);
-        detail.truncated |= end < name.len();
-        name.truncate(end);
+        detail.truncated |= cut(&mut name, self.policy.limits.name_bytes);
         Some(name)
     }
 

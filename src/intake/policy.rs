@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::Value;
 
 use super::{Detail, metadata};
-use crate::names::{OTHER_ERROR, attr};
+use crate::names::OTHER_ERROR;
 use crate::scrub::{Scrubber, Scrubbing, Secret};
 use crate::timeline::Name;
 use crate::{Limits, ids};
 
 /// The metadata key that names an error's type.
-const ERROR_KIND: &str = "error_kind";
+pub(super) const ERROR_KIND: &str = "error_kind";
 
 pub(crate) struct Policy {
     pub(crate) limits: Limits,
@@ -69,7 +69,9 @@ impl Policy {
             if let opentelemetry::Value::String(text) = &mut attribute.value
                 && text.as_str().len() > self.limits.name_bytes
             {
-                (*text, detail.truncated) = (self.name(text.to_string()).into(), true);
+                *text =
+                    crate::text::prefix(text.as_str(), self.limits.name_bytes).to_owned().into();
+                detail.truncated = true;
             }
             let bit = super::detail::KeyBits::of(attribute.key.as_str());
             detail.metadata.set(attribute, bit, usize::MAX);
@@ -102,9 +104,7 @@ impl Policy {
         let kind = || match metadata.get(ERROR_KIND) {
             Some(Value::String(kind)) => Some(kind.clone()),
             Some(Value::Number(code)) => Some(code.to_string()),
-            Some(_) => None,
-            // A guard may have been given it before it failed.
-            None => detail.metadata.text_of(&format!("{}.{ERROR_KIND}", attr::METADATA)),
+            _ => None,
         };
         let is_named = |name: &String| !name.is_empty();
         let Some(mut name) = given.filter(is_named).or_else(kind).filter(is_named) else {

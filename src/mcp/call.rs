@@ -11,15 +11,13 @@ use super::naming::{Meaning, Namer, argument_texts, first_word};
 use super::request;
 use super::task::Task;
 use crate::event::{Outcome, ToolStart};
+use crate::intake::End;
 use crate::names::attr;
 use crate::sink::observed::{ObservedCall, ObservedPhase};
 use crate::{Failure, Sink};
 
 /// The most that one call has open.
-const WAITS: usize = 128;
-
-/// How a call ends.
-pub(super) type End = Result<Outcome, Failure>;
+const MAX_WAITS: usize = 128;
 
 pub(super) struct Call {
     pub(super) span: ObservedCall,
@@ -131,7 +129,7 @@ impl Call {
 
     /// Starts a wait, if `method` asks for the user or for a model.
     pub(super) fn wait(&mut self, method: &str, request: Option<Id>, at: Duration) {
-        if let Some(phase) = wait_name(method).filter(|_| self.waits.len() < WAITS) {
+        if let Some(phase) = wait_name(method).filter(|_| self.waits.len() < MAX_WAITS) {
             self.waits.push((request, self.span.start_phase(phase, Value::Null, Vec::new(), at)));
         }
     }
@@ -178,7 +176,7 @@ impl Call {
     }
 
     /// How a response ends it.
-    pub(super) fn end_by(&mut self, result: &Object<'_>, error: &Object<'_>) -> End {
+    pub(super) fn end_from_response(&mut self, result: &Object<'_>, error: &Object<'_>) -> End {
         if let Some(code) = error.get("code").id() {
             self.span
                 .set_attribute(KeyValue::new(attr::RPC_STATUS, self.span.scrubbed(code.as_str())));

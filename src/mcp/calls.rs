@@ -18,7 +18,7 @@ pub(super) enum Key {
     /// A `tasks/cancel`, whose response is a status too.
     Cancel(Id),
     /// A request of the server's.
-    Question(Id),
+    ServerRequest(Id),
     Token(Id),
     Task(Id),
     Round(u64),

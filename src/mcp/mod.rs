@@ -11,4 +11,4 @@ mod request;
 mod session;
 mod task;
 
-pub(crate) use self::session::{Closing, Forward, Options, ServerFilter, Session};
+pub(crate) use self::session::{ClosedBy, Forward, Options, ServerFilter, Session};

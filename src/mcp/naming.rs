@@ -6,12 +6,14 @@ use foldhash::{HashMap, HashSet};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::text::prefix;
+
 const MESSAGE_BYTES: usize = 200;
 const NAME_BYTES: usize = 40;
 const NAME_WORDS: usize = 3;
 const NAMES_PER_TOOL: usize = 32;
-const TOOLS: usize = 1_000;
-const ARGUMENTS: usize = 32;
+const MAX_TOOLS: usize = 1_000;
+const MAX_ARGUMENTS: usize = 32;
 
 /// Stands for data that was taken out of a message. It ends a name.
 const DATA: &str = " _ ";
@@ -75,7 +77,7 @@ impl Namer {
     }
 
     fn admit(&mut self, tool: &str, name: &str) -> bool {
-        if self.names_by_tool.len() < TOOLS && !self.names_by_tool.contains_key(tool) {
+        if self.names_by_tool.len() < MAX_TOOLS && !self.names_by_tool.contains_key(tool) {
             self.names_by_tool.insert(tool.to_owned(), HashSet::default());
         }
         self.names_by_tool.get_mut(tool).is_some_and(|names| {
@@ -87,7 +89,7 @@ impl Namer {
 /// The strings among a call's arguments that a message may quote, the longest first.
 pub(super) fn argument_texts(arguments: &Value) -> Vec<String> {
     let (mut found, mut pending) = (Vec::new(), vec![arguments]);
-    while let Some(value) = pending.pop().filter(|_| found.len() < ARGUMENTS) {
+    while let Some(value) = pending.pop().filter(|_| found.len() < MAX_ARGUMENTS) {
         match value {
             Value::String(text) if (3..=MESSAGE_BYTES).contains(&text.len()) => {
                 found.push(text.clone())
@@ -107,7 +109,7 @@ pub(super) fn first_word(name: &str) -> &str {
 
 fn guess(message: &str, data: &[String]) -> Meaning {
     let line = message.trim().lines().next().unwrap_or_default();
-    let line = &line[..line.floor_char_boundary(MESSAGE_BYTES)];
+    let line = prefix(line, MESSAGE_BYTES);
     let text = data.iter().fold(line.to_owned(), |text, quoted| without(&text, quoted));
     let text = ASIDE.replace_all(&text, DATA);
     // Each from its first word on.
@@ -142,7 +144,7 @@ fn name(clause: &[&str]) -> String {
     });
     let words: Vec<_> = clause[..1].iter().chain(rest).take(NAME_WORDS).copied().collect();
     let name = words.join(" ").to_lowercase();
-    name[..name.floor_char_boundary(NAME_BYTES)].trim_end().to_owned()
+    prefix(&name, NAME_BYTES).trim_end().to_owned()
 }
 
 /// Takes `quoted` out wherever it is not part of a longer word.

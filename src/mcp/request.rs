@@ -90,7 +90,12 @@ impl<'a> Request<'a> {
 
     /// `line` with our `traceparent` in the request's `_meta`, and our token too if it `wants_token`
     /// and has none. `None` if `_meta` is no object.
-    pub(super) fn with(&self, line: &str, added: &Additions, wants_token: bool) -> Option<String> {
+    pub(super) fn with_additions(
+        &self,
+        line: &str,
+        added: &Additions,
+        wants_token: bool,
+    ) -> Option<String> {
         let token =
             (wants_token && !self.meta.get(TOKEN).is_given()).then_some((TOKEN, &added.token));
         let meta = self.params.get("_meta");

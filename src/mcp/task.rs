@@ -4,12 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Map;
 
-use super::call::{Call, End};
+use super::call::Call;
 use super::json::Object;
 use super::naming::Namer;
 use crate::Failure;
 use crate::event::Outcome;
 use crate::event::time::timestamp;
+use crate::intake::End;
 
 /// What is known of a call's task.
 #[derive(Default)]
@@ -20,9 +21,9 @@ pub(super) struct Task {
     /// It is repeated by every poll.
     message: Option<String>,
     /// How and when it ended, while its result may still be fetched.
-    pub(super) settled: Option<(End, Duration)>,
+    pub(super) ended: Option<(End, Duration)>,
     /// When we learned of that.
-    pub(super) seen_settled: Duration,
+    pub(super) end_seen_at: Duration,
 }
 
 impl Call {
@@ -47,7 +48,7 @@ impl Call {
         let end = match &*state {
             "cancelled" => return Some((Ok(Outcome::Cancelled), at)),
             "completed" | "failed" if !result.is_empty() || !error.is_empty() => {
-                return Some((self.end_by(&result, &error), at));
+                return Some((self.end_from_response(&result, &error), at));
             }
             "completed" => Ok(Outcome::Completed),
             "failed" => {
@@ -57,7 +58,7 @@ impl Call {
                 self.wait_for_input(status, at);
                 return None;
             }
-            _ if self.task.settled.is_some() => return None,
+            _ if self.task.ended.is_some() => return None,
             _ => {
                 let earlier = std::mem::replace(&mut self.task.message, message.clone());
                 if let Some(message) = message.filter(|it| Some(it) != earlier.as_ref()) {
@@ -70,8 +71,8 @@ impl Call {
                 return None;
             }
         };
-        if self.task.settled.is_none() {
-            (self.task.settled, self.task.seen_settled) = (Some((end, at)), seen);
+        if self.task.ended.is_none() {
+            (self.task.ended, self.task.end_seen_at) = (Some((end, at)), seen);
         }
         None
     }

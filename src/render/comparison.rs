@@ -2,7 +2,7 @@
 
 use super::grid::{Cell, Column, Row};
 use super::section::Section;
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, STRONG, brief, percent, plural};
+use super::text::{ACCENT, DOUBT, FAILURE, FAINT, STRONG, percent, plural, short_duration};
 use crate::analysis::{Change, Comparison, Figures, Kind, Verdict};
 
 const COLUMNS: [Column; 8] = [
@@ -44,18 +44,20 @@ fn conclusion(Comparison { changes, .. }: &Comparison) -> String {
     sentences.extend(match (whole.zip(cause), agent.or(with(Verdict::Slower).next())) {
         (Some((whole, cause)), _) => Some(format!(
             "{}; the {} that adds most is {} ({}).",
-            is(whole, "slower"),
+            verdict_clause(whole, "slower"),
             cause.kind.as_str(),
             cause.name,
             movement(cause),
         )),
-        (None, slower) => slower.map(|it| is(it, "slower") + "."),
+        (None, slower) => slower.map(|it| verdict_clause(it, "slower") + "."),
     });
     let failing = changes.iter().filter(|it| it.fails_more).min_by_key(|it| !it.is_leaf());
     sentences.extend(failing.map(|it| format!("{} fails more ({}).", it.name, sides(it, rate))));
     if sentences.is_empty() {
         sentences.push(match (with(Verdict::Faster).next_back(), with(Verdict::Same).count()) {
-            (Some(faster), _) => format!("No regression was found, and {}.", is(faster, "faster")),
+            (Some(faster), _) => {
+                format!("No regression was found, and {}.", verdict_clause(faster, "faster"))
+            }
             (None, 0) => "Nothing can be judged: no row has 10 spans on both sides.".to_owned(),
             (None, same) => format!("No change was found in {}.", plural(same as u64, "row")),
         });
@@ -63,7 +65,7 @@ fn conclusion(Comparison { changes, .. }: &Comparison) -> String {
     sentences.join(" ")
 }
 
-fn is(change: &Change, verdict: &str) -> String {
+fn verdict_clause(change: &Change, verdict: &str) -> String {
     format!("{} is {verdict} ({})", change.name, movement(change))
 }
 
@@ -95,9 +97,9 @@ fn row(change: &Change) -> Row {
         Cell::new(change.kind.as_str(), FAINT),
         Cell::new(change.verdict.as_str(), style),
     ];
-    cells.extend([50, 95, 99].map(|rank| sides(change, |it| time(it, rank)).into()));
+    cells.extend([50, 95, 99].map(|percentile| sides(change, |it| time(it, percentile)).into()));
     cells.push(if has_failures { sides(change, rate).into() } else { Cell::default() });
-    cells.push(sides(change, |it| it.all().to_string()).into());
+    cells.push(sides(change, |it| it.count.to_string()).into());
     cells
 }
 
@@ -106,7 +108,7 @@ fn sides(change: &Change, show: impl Fn(&Figures) -> String) -> String {
 }
 
 fn time(figures: &Figures, percentile: u8) -> String {
-    figures.latency.as_ref().map_or("-".to_owned(), |it| brief(it.percentile(percentile)))
+    figures.latency.as_ref().map_or("-".to_owned(), |it| short_duration(it.percentile(percentile)))
 }
 
 fn rate(figures: &Figures) -> String {

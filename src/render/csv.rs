@@ -46,7 +46,7 @@ impl Report {
             return write(REPORT_HEADER, self.records().into_iter(), out);
         }
         let records = self.groups.iter().flat_map(|group| {
-            let value = cell(group.value.as_deref().map(inert));
+            let value = cell(group.value.as_deref().map(escape_formula));
             group.report.records().into_iter().map(move |it| [it, vec![value.clone()]].concat())
         });
         write(&format!("{REPORT_HEADER},group"), records, out)
@@ -62,7 +62,7 @@ impl Report {
             .map(|tool| (&tool.tool, None, Some(tool)));
 
         let record = |(name, phase, tool): (&String, Option<&PhaseRow>, Option<&ToolRow>)| {
-            [inert(name)]
+            [escape_formula(name)]
                 .into_iter()
                 .chain(phase.map(phase_cells).unwrap_or_default())
                 .chain(tool.map(tool_cells).unwrap_or_default())
@@ -82,7 +82,7 @@ impl RunList {
     ///
     /// Only those of `out`.
     pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
-        let text = |text: &Option<String>| cell(text.as_deref().map(inert));
+        let text = |text: &Option<String>| cell(text.as_deref().map(escape_formula));
         let records = self.runs.iter().map(|run| {
             vec![
                 text(&run.run_id),
@@ -90,7 +90,7 @@ impl RunList {
                 text(&run.agent),
                 timestamp(unix_nanos(run.start)).to_string(),
                 cell(run.duration.map(|time| Millis(time).as_f64())),
-                inert(&run.outcome),
+                escape_formula(&run.outcome),
                 run.calls.to_string(),
                 run.failed_calls.to_string(),
                 text(&run.error),
@@ -115,7 +115,8 @@ impl Comparison {
             counts.unwrap_or_default().into_iter().chain(latency)
         };
         let records = self.changes.iter().map(|change| {
-            let names = [change.kind.as_str(), &change.name, change.verdict.as_str()].map(inert);
+            let names =
+                [change.kind.as_str(), &change.name, change.verdict.as_str()].map(escape_formula);
             let sides = side(change.base.as_ref()).chain(side(change.new.as_ref()));
             names.into_iter().chain(sides).chain([(!self.partial.is_empty()).to_string()]).collect()
         });
@@ -127,7 +128,7 @@ fn phase_cells(row: &PhaseRow) -> [String; 11] {
     let latency = row.latency.as_ref();
     let [p50, p95, p99, max] = latency_cells(latency);
     [
-        inert(&row.phase),
+        escape_formula(&row.phase),
         row.count.to_string(),
         row.failed.to_string(),
         row.unmeasured.to_string(),
@@ -150,7 +151,7 @@ fn tool_cells(row: &ToolRow) -> [String; 7] {
         row.inferred.to_string(),
         Millis(row.total).as_f64().to_string(),
         Millis(row.unaccounted).as_f64().to_string(),
-        inert(&errors.join("; ")),
+        escape_formula(&errors.join("; ")),
     ]
 }
 
@@ -163,7 +164,7 @@ fn cell(value: Option<impl ToString>) -> String {
 }
 
 /// `text` in a form that a spreadsheet shows rather than runs.
-fn inert(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let text = printable(text);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{text}", if is_formula { "'" } else { "" })

@@ -19,7 +19,8 @@ mod table;
 mod text;
 mod waterfall;
 
-pub(crate) use self::open::{open_table, write_open_json};
+pub(crate) use self::json::write_open_json;
+pub(crate) use self::open::open_table;
 pub use self::table::Table;
 pub(crate) use self::text::{WIDTH, plural};
 pub use self::waterfall::Waterfall;

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::grid::{Cell, Column, Row};
 use super::rows::{self, NAME_ROOM, SPREAD, at_least};
 use super::section::{LIST_LENGTH, Section, overflow};
-use super::text::{DOUBT, FAILURE, FAINT, PLAIN, brief, plural};
+use super::text::{DOUBT, FAILURE, FAINT, PLAIN, plural, short_duration};
 use crate::analysis::{AgentRow, Amount, Bucket, BudgetRow, Gate, Kind, Latency, Report, ToolRow};
 
 pub(super) const NOTHING: &str = "No calls or phases were found.";
@@ -56,7 +56,7 @@ impl fmt::Display for BudgetRow {
         let actual = match (self.kind, self.actual) {
             (None, _) => return write!(f, "{budget} names no row{others}"),
             (_, None) => return write!(f, "{budget} has nothing measured to judge"),
-            (_, Some(Amount::Time(time))) => brief(time),
+            (_, Some(Amount::Time(time))) => short_duration(time),
             (_, Some(Amount::Count(count))) => count.to_string(),
             (_, Some(Amount::Percent(percent))) => format!("{percent:.2}%"),
         };
@@ -120,7 +120,7 @@ fn facts(tool: &ToolRow) -> String {
     facts.extend((tool.failed > 0).then(|| format!("{} failed", tool.failed)));
     facts.extend((tool.unmeasured > 0).then(|| format!("{} unmeasured", tool.unmeasured)));
     if tool.calls > tool.unmeasured {
-        facts.push(format!("{}{} in all", at_least(tool), brief(tool.total)));
+        facts.push(format!("{}{} in all", at_least(tool), short_duration(tool.total)));
     }
     facts.join(" · ")
 }
@@ -128,7 +128,8 @@ fn facts(tool: &ToolRow) -> String {
 fn call_latency(tool: &ToolRow) -> Option<Cell> {
     let &Latency { p50, p95, p99, max, .. } = tool.latency.as_ref()?;
     let figures = [("p50", p50), ("p95", p95), ("p99", p99), ("max", max)];
-    let figures = figures.map(|(name, time)| format!("{name} {}{}", at_least(tool), brief(time)));
+    let figures =
+        figures.map(|(name, time)| format!("{name} {}{}", at_least(tool), short_duration(time)));
     Some(format!("a call: {}", figures.join(" · ")).into())
 }
 
@@ -146,7 +147,7 @@ fn slowest(report: &Report, title: &str, kind: Kind) -> Section {
     rows.sort_by_key(|(_, latency)| std::cmp::Reverse(latency.max));
     let listed = rows.iter().take(LIST_LENGTH).map(|(id, latency)| {
         let trace = Cell::new(latency.slowest_trace_id.to_string(), FAINT);
-        vec![id.name().into(), brief(latency.max).into(), trace]
+        vec![id.name().into(), short_duration(latency.max).into(), trace]
     });
     let name = Column::elastic(kind.as_str(), NAME_ROOM);
     let columns = vec![name, Column::figure("took", 1), Column::text("trace", 2)];
@@ -171,7 +172,7 @@ fn scale(report: &Report) -> Range<usize> {
 fn spread_legend(report: &Report) -> Option<Section> {
     let buckets = histograms(report).next()?.get(scale(report))?;
     let bounds: Vec<_> =
-        buckets.iter().map(|it| it.up_to.map_or("more".to_owned(), brief)).collect();
+        buckets.iter().map(|it| it.up_to.map_or("more".to_owned(), short_duration)).collect();
     let meaning = format!("{SPREAD}: attempts up to {}", bounds.join(", "));
     Some(Section { is_terminal_only: true, ..Section::note(meaning, FAINT) })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anstyle::Style;
 
 use super::grid::{Cell, Column, Row};
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, brief, percent, rounded};
+use super::text::{ACCENT, DOUBT, FAILURE, FAINT, percent, short_count, short_duration};
 use crate::analysis::{AgentRow, Bucket, Figures, Latency, ModelRow, PhaseRow, ToolRow, UNNAMED};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -45,12 +45,12 @@ pub(super) fn phase_columns() -> Vec<Column> {
 
 pub(super) fn group_columns(name: &'static str) -> Vec<Column> {
     let mut columns = columns(name, "count", &[]);
-    columns.insert(1, Column::elastic("value", NAME_ROOM));
+    columns.insert(1, Column::elastic("value", 2 * NAME_ROOM));
     columns
 }
 
 pub(super) fn in_group(name: &str, value: Option<&str>, figures: &Figures) -> Row {
-    let counts = [figures.all(), figures.failed, figures.unmeasured];
+    let counts = [figures.count, figures.failed, figures.unmeasured];
     let mut cells = series(name, counts, &figures.latency, figures.total);
     cells.insert(1, value.map_or(Cell::new("(none)", FAINT), |value| Cell::new(value, ACCENT)));
     cells
@@ -86,7 +86,7 @@ pub(super) fn phase(row: &PhaseRow, scale: Range<usize>) -> Row {
     if let [_, _, _, unmeasured, ..] = &mut cells[..]
         && !row.unmeasured_time.is_zero()
     {
-        unmeasured.text += &format!(" ({})", brief(row.unmeasured_time));
+        unmeasured.text += &format!(" ({})", short_duration(row.unmeasured_time));
     }
     let buckets = row.latency.as_ref().and_then(|latency| latency.histogram.get(scale));
     cells.push(row.share.map_or_else(|| "-".to_owned(), percent).into());
@@ -98,7 +98,7 @@ pub(super) fn phase(row: &PhaseRow, scale: Range<usize>) -> Row {
 pub(super) fn no_phase(tool: &ToolRow) -> Row {
     let mut cells = vec![Cell::new("(no phase)", FAINT)];
     cells.resize(1 + SERIES.len(), Cell::default());
-    let total = format!("{}{}", at_least(tool), brief(tool.unaccounted));
+    let total = format!("{}{}", at_least(tool), short_duration(tool.unaccounted));
     let share = tool.share_of(tool.unaccounted).map(percent).unwrap_or_default();
     cells.extend([total, share].map(|text| Cell::new(text, FAINT)));
     cells
@@ -120,7 +120,8 @@ fn series(name: &str, counts: [u64; 3], latency: &Option<Latency>, total: Durati
         warning(failed, FAILURE, "0"),
         warning(unmeasured, DOUBT, ""),
     ];
-    let times = latency.as_ref().map(|it| [it.p50, it.p95, it.p99, it.max, total].map(brief));
+    let times =
+        latency.as_ref().map(|it| [it.p50, it.p95, it.p99, it.max, total].map(short_duration));
     cells.extend(times.unwrap_or_else(|| ["-"; 5].map(String::from)).map(Cell::from));
     cells
 }
@@ -128,7 +129,7 @@ fn series(name: &str, counts: [u64; 3], latency: &Option<Latency>, total: Durati
 fn tokens(input: u64, output: u64) -> Cell {
     match (input, output) {
         (0, 0) => Cell::default(),
-        _ => format!("{}/{}", rounded(input), rounded(output)).into(),
+        _ => format!("{}/{}", short_count(input), short_count(output)).into(),
     }
 }
 

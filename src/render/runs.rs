@@ -2,7 +2,7 @@
 
 use super::grid::{Cell, Column, Row};
 use super::section::Section;
-use super::text::{DOUBT, FAILURE, FAINT, PLAIN, brief, moment};
+use super::text::{DOUBT, FAILURE, FAINT, PLAIN, short_duration, utc_seconds};
 use crate::analysis::{RunList, RunRow};
 use crate::clock::unix_nanos;
 use crate::event::Outcome;
@@ -40,8 +40,10 @@ fn row(run: &RunRow) -> Row {
     vec![
         run.run_id.as_ref().unwrap_or(&run.trace_id).clone().into(),
         run.agent.clone().unwrap_or_default().into(),
-        Cell::new(moment(unix_nanos(run.start)), FAINT),
-        run.duration.map_or("-".to_owned(), |time| format!("{at_least}{}", brief(time))).into(),
+        Cell::new(utc_seconds(unix_nanos(run.start)), FAINT),
+        run.duration
+            .map_or("-".to_owned(), |time| format!("{at_least}{}", short_duration(time)))
+            .into(),
         match run.failed_calls {
             0 => run.calls.to_string().into(),
             failed => Cell::new(format!("{failed} of {} failed", run.calls), FAILURE),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anstyle::Style;
 
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, brief, rounded};
+use super::text::{ACCENT, DOUBT, FAILURE, FAINT, short_count, short_duration};
 use crate::clock::Nanos;
 use crate::printable::printable;
 use crate::spans::{Node, Role, Span};
@@ -77,11 +77,12 @@ pub(super) fn flags(node: &Node) -> Vec<String> {
     if span.role != Role::Other {
         let tokens = span.tokens.iter().zip(["in", "out"]);
         flags.extend(
-            tokens.filter_map(|(&count, kind)| Some(format!("{} {kind}", rounded(count?)))),
+            tokens.filter_map(|(&count, kind)| Some(format!("{} {kind}", short_count(count?)))),
         );
     }
     flags.extend(
-        span.open_ms.map(|[_, it]| format!("quiet for {}", brief(Duration::from_millis(it)))),
+        span.open_ms
+            .map(|[_, it]| format!("quiet for {}", short_duration(Duration::from_millis(it)))),
     );
     flags.extend((node.depth > MAX_INDENT).then(|| format!("depth {}", node.depth)));
     flags

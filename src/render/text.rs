@@ -50,7 +50,7 @@ pub(super) fn shorten(text: &str, columns: usize) -> String {
 }
 
 /// A moment to the second, in UTC.
-pub(super) fn moment(time: Nanos) -> String {
+pub(super) fn utc_seconds(time: Nanos) -> String {
     timestamp(time).strftime("%F %T").to_string()
 }
 
@@ -74,7 +74,7 @@ pub(super) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
 }
 
 /// A duration to three significant digits, in at most six columns up to a few decades.
-pub(super) fn brief(duration: Duration) -> String {
+pub(super) fn short_duration(duration: Duration) -> String {
     const UNITS: [(&str, f64); 6] =
         [("ns", 1.0), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
     if duration.is_zero() {
@@ -102,7 +102,7 @@ pub(crate) fn plural(count: u64, noun: &str) -> String {
 }
 
 /// A count to three significant digits, such as `12.4k`.
-pub(super) fn rounded(count: u64) -> String {
+pub(super) fn short_count(count: u64) -> String {
     let units = [("", 1.0), ("k", 1e3), ("M", 1e6), ("G", 1e9)];
     let mut scaled = units.into_iter().map(|(unit, size)| (unit, count as f64 / size));
     let (unit, value) = scaled.find(|it| it.1 < 999.5).unwrap_or(("T", count as f64 / 1e12));

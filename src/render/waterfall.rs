@@ -7,7 +7,7 @@ use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
 use super::span_text::{self, MAX_INDENT, flags, label, style_of};
-use super::text::{ACCENT, FAINT, PLAIN, Painter, STRONG, WIDTH, brief, padding, wrap};
+use super::text::{ACCENT, FAINT, PLAIN, Painter, STRONG, WIDTH, padding, short_duration, wrap};
 use crate::clock::{Nanos, timestamp};
 use crate::spans::{Lookup, LookupError, Node, Role, Span, add_running, arrange, assign_roles};
 
@@ -140,19 +140,19 @@ impl Waterfall {
             f.write_str(&padding(&used, labels))?;
         }
 
-        let offset = brief(Duration::from_nanos(span.start - axis.start));
+        let offset = short_duration(Duration::from_nanos(span.start - axis.start));
         let bar = self.width * BAR / 100;
         let (style, cells) = (style_of(span), cells(span, axis, bar));
         let fill = match span.role {
             _ if span.nanos() == 0 => "▏",
             Role::Other => "▒",
-            _ if span.ran_its_course() => "█",
+            _ if span.completed_or_failed() => "█",
             _ => "░",
         };
         write!(
             f,
             "  {offset:>6}  {:>6}  {}{}{}",
-            brief(span.duration()),
+            short_duration(span.duration()),
             paint(FAINT, &"·".repeat(cells.start)),
             paint(style, &fill.repeat(cells.len())),
             paint(FAINT, &"·".repeat(bar - cells.end)),

@@ -30,7 +30,7 @@ pub(crate) use self::ties::Ties;
 pub(crate) use self::window::Window;
 use crate::anomaly::Counts;
 use crate::intake::{Intake, Policy};
-use crate::spans::Span;
+use crate::spans::{Filter, Span};
 use crate::timeline::{Change, Source, Timeline, Transition};
 use crate::{Limits, Scrubbing};
 
@@ -46,6 +46,19 @@ pub(crate) enum Replayed {
     Paired(Span),
     /// Read from OTLP/JSON. They come in any order, perhaps twice.
     Stored(Span),
+}
+
+impl Replayed {
+    /// Events name no service, so their spans are taken to be of the one that `filter` asks for.
+    pub(crate) fn into_span(self, filter: &Filter) -> Span {
+        match self {
+            Self::Paired(mut span) => {
+                filter.assume_service(&mut span);
+                span
+            }
+            Self::Stored(span) => span,
+        }
+    }
 }
 
 /// Pairing cannot be shared out, as its rules cross runs. It has a thread to itself.

@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
     pub(super) fn take(&mut self, piece: Piece<'_>) {
         let (line, text) = (piece.line, piece.text);
         if let Err(error) = self.piece(piece) {
-            self.skip(line, error, Loss::by_looks(text));
+            self.skip(line, error, Loss::guess(text));
         }
     }
 
@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
                 Some(contents) => self.contents(origin, contents),
                 None => self.text(origin, text),
             },
-            Err(cause) => self.skip_unsound(line, cause, text),
+            Err(cause) => self.skip_malformed(line, cause, text),
         }
         Ok(())
     }
@@ -153,15 +153,15 @@ impl<'a> Reader<'a> {
 
     fn text(&mut self, origin: Origin, text: &[u8]) {
         let Some((time, objects)) = wrappers::prefixed(text) else {
-            return self.skip_unsound(origin.line, Cause::NotAnObject, text);
+            return self.skip_malformed(origin.line, Cause::NotAnObject, text);
         };
         for object in objects {
             match object.map(|json| (json, self.object(origin.with_time(time), json))) {
                 Ok((_, Ok(()))) => {}
                 Ok((json, Err(error))) => {
-                    self.skip(origin.line, error, Loss::by_looks(json.as_bytes()))
+                    self.skip(origin.line, error, Loss::guess(json.as_bytes()))
                 }
-                Err(cause) => self.skip_unsound(origin.line, cause, text),
+                Err(cause) => self.skip_malformed(origin.line, cause, text),
             }
         }
     }
@@ -210,7 +210,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let mut spans = read(json).map_err(Invalid::Spans)?;
-        for damage in spans.iter().filter_map(Span::damage) {
+        for damage in spans.iter().filter_map(Span::defect_message) {
             self.skip(line, damage, Loss::Item);
         }
         spans.retain(|span| span.defect.is_none());
@@ -222,8 +222,8 @@ impl<'a> Reader<'a> {
         self.batch.skipped.push(Skipped::new(line, cause, loss));
     }
 
-    fn skip_unsound(&mut self, line: u64, cause: Cause, text: &[u8]) {
-        self.batch.skipped.push(Skipped::unsound(line, cause, text));
+    fn skip_malformed(&mut self, line: u64, cause: Cause, text: &[u8]) {
+        self.batch.skipped.push(Skipped::malformed(line, cause, text));
     }
 }
 

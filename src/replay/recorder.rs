@@ -11,7 +11,7 @@ use crate::event::Outcome;
 use crate::intake::Detail;
 use crate::names::{OTHER_ERROR, attr, operation};
 use crate::spans::{Span, SpanError, SpanKey};
-use crate::telemetry::{Budget, Contents, Labels, model_attributes, titled};
+use crate::telemetry::{Allowance, Contents, Labels, model_attributes, titled};
 use crate::timeline::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
 };
@@ -21,7 +21,7 @@ pub(super) struct SpanRecorder {
     pub(super) ended: Vec<Span>,
     pub(super) anomalies: Vec<Anomaly>,
     labels: Labels,
-    budget: Budget,
+    allowance: Allowance,
     name_bytes: usize,
     keeps_attributes: bool,
 }
@@ -32,7 +32,7 @@ impl SpanRecorder {
             ended: Vec::new(),
             anomalies: Vec::new(),
             labels: Labels::new(limits.distinct_names, limits.name_bytes),
-            budget: Budget::new(limits),
+            allowance: Allowance::new(limits),
             name_bytes: limits.name_bytes,
             keeps_attributes,
         }
@@ -107,26 +107,26 @@ impl Recorder for SpanRecorder {
         span.0.key()
     }
 
-    fn adopt(span: &SpanContext) -> SpanKey {
+    fn handle_of_host_span(span: &SpanContext) -> SpanKey {
         (span.trace_id(), span.span_id())
     }
 
-    fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, _links: &[SpanKey]) {
+    fn rename_run(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, _links: &[SpanKey]) {
         self.name(span, Subject::Run(run));
     }
 
-    fn describe(&mut self, span: &mut Self::Span, detail: &mut Detail) {
-        span.1.describe(detail, &mut self.budget);
+    fn add_detail(&mut self, span: &mut Self::Span, detail: &mut Detail) {
+        span.1.add_detail(detail, &mut self.allowance);
     }
 
     fn progress(&mut self, span: &mut Self::Span, at: Nanos, detail: &mut Detail) {
-        if span.1.add_progress(at, detail, &mut self.budget) {
+        if span.1.add_progress(at, detail, &mut self.allowance) {
             self.count(Anomaly::ProgressDropped);
         }
     }
 
     fn close(&mut self, span: Self::Span, closing: Closing<'_>) {
-        self.budget.refund(&span.1);
+        self.allowance.refund(&span.1);
         let (mut span, Contents { detail, .. }) = *span;
         self.anomalies.extend(closing.anomaly());
         self.anomalies.extend(detail.truncated.then_some(Anomaly::Truncated));

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use crate::input::Cause;
 
 /// Words that events and spans have in quotes, and other logs seldom do.
-const MARKS: &str = r#"(?-u)(?:tool_use_id|tool_name|dispatch_elapsed_ms|run_start|run_end|resource_?[sS]pans)\\*["']"#;
+const OUR_KEYS_PATTERN: &str = r#"(?-u)(?:tool_use_id|tool_name|dispatch_elapsed_ms|run_start|run_end|resource_?[sS]pans)\\*["']"#;
 
 /// A part of the input that could not be used. It displays as `line: cause`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub(super) enum Loss {
     /// An event, a document or a span.
     Item,
     /// An unknown amount.
-    Rest(Cause),
+    Unknown(Cause),
 }
 
 impl Skipped {
@@ -34,16 +34,17 @@ impl Skipped {
     }
 
     /// For `text` that is no sound JSON, so that only its looks can tell whether it was ours.
-    pub(super) fn unsound(line: u64, cause: Cause, text: &[u8]) -> Self {
+    pub(super) fn malformed(line: u64, cause: Cause, text: &[u8]) -> Self {
         let may_be_torn_event =
             || text.starts_with(b"{\"") || memchr::memmem::find(text, b"run_id").is_some();
         let loss = match cause {
             Cause::CutArchive
             | Cause::DamagedArchive
             | Cause::Unsupported(_)
-            | Cause::OpenArray => Loss::Rest(cause),
+            | Cause::LateResource
+            | Cause::OpenArray => Loss::Unknown(cause),
             Cause::Torn if may_be_torn_event() => Loss::Item,
-            _ => Loss::by_looks(text),
+            _ => Loss::guess(text),
         };
         Self::new(line, cause, loss)
     }
@@ -68,8 +69,9 @@ impl fmt::Display for Skipped {
 
 impl Loss {
     /// Empty text stands for what is no longer held, which may have been anything.
-    pub(super) fn by_looks(text: &[u8]) -> Self {
-        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(MARKS).ok());
+    pub(super) fn guess(text: &[u8]) -> Self {
+        static PATTERN: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(OUR_KEYS_PATTERN).ok());
         let is_ours = text.is_empty() || PATTERN.as_ref().is_none_or(|marks| marks.is_match(text));
         if is_ours { Self::Item } else { Self::Nothing }
     }
@@ -90,8 +92,8 @@ impl SkipCounts {
         match skipped.loss {
             Loss::Nothing => self.other_lines += 1,
             Loss::Item => self.items += 1,
-            Loss::Rest(cause) if self.rests.contains(&cause) => {}
-            Loss::Rest(cause) => self.rests.push(cause),
+            Loss::Unknown(cause) if self.rests.contains(&cause) => {}
+            Loss::Unknown(cause) => self.rests.push(cause),
         }
     }
 

@@ -14,6 +14,8 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
+use crate::text::{cut, prefix, suffix};
+
 pub(crate) use self::arguments::MAX_SECRETS;
 pub(crate) use self::values::{Secrecy, is_distinctive};
 
@@ -241,23 +243,4 @@ fn is_word(text: &str, part: &Range<usize>) -> bool {
     let is_letter = |letter: char| letter.is_ascii_alphanumeric();
     let lead = before.strip_suffix(is_letter);
     lead.is_none_or(|lead| lead.ends_with(['-', '\\'])) && !after.starts_with(is_letter)
-}
-
-/// The longest beginning of `text` that has whole characters and at most `limit` bytes.
-fn prefix(text: &str, limit: usize) -> &str {
-    &text[..text.floor_char_boundary(limit)]
-}
-
-/// The same of its end.
-fn suffix(text: &str, limit: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
-}
-
-/// Cuts `text` to `limit` bytes, gives back the memory, and says whether it was too long.
-fn cut(text: &mut String, limit: usize) -> bool {
-    let too_long = text.len() > limit;
-    if too_long {
-        *text = prefix(text, limit).to_owned();
-    }
-    too_long
 }

@@ -9,14 +9,14 @@ use serde_json::Value;
 use super::{Builder, CallGuard, ModelGuard, Phases, Sink};
 use crate::event::{ModelStart, Progress, RunEnd, RunStart, ToolError, ToolStart};
 pub(crate) use crate::timeline::{Certainty, RunFacts};
-use crate::timeline::{GuardId, Host};
+use crate::timeline::{GuardId, HostRelation};
 use crate::warning::ONCE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Adapter<'a>(pub(crate) &'a Sink);
 
 /// The span of the host's that a run starts in, if any.
-pub(crate) struct HostSpan(Option<Host<SpanContext>>);
+pub(crate) struct HostSpan(Option<HostRelation<SpanContext>>);
 
 /// A part of the wiring that a host has left out.
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ impl<'a> Adapter<'a> {
 
     /// Starts a call from its run id, its own id and its tool, linked to the host's current span.
     pub(crate) fn guard_call(self, names: [String; 3], arguments: &Value) -> CallGuard {
-        let link = self.0.contain(|_| self.0.shared.host_spans.current()).map(Host::Link);
+        let link = self.0.contain(|_| self.0.shared.host_spans.current()).map(HostRelation::Link);
         CallGuard::start(self.0, names, arguments, Value::Null, link, None)
     }
 
@@ -79,7 +79,11 @@ impl<'a> Adapter<'a> {
         self.0.submit(|intake| {
             let (call, link) =
                 (intake.call_name(run, id, tool), self.0.shared.host_spans.current());
-            Some(intake.tool_start(call, arguments, Value::Null, link.map(Host::Link), None).0)
+            Some(
+                intake
+                    .tool_start(call, arguments, Value::Null, link.map(HostRelation::Link), None)
+                    .0,
+            )
         });
     }
 

@@ -8,7 +8,7 @@ use opentelemetry::metrics::{Meter, MeterProvider};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::{Sampler, SdkTracerProvider};
 
-use super::watch::{self, Notices};
+use super::notices::Notices;
 use super::{Engine, HostSpans, Shared, Sink, stats};
 use crate::intake::{Intake, Policy};
 use crate::pipeline::Pipeline;
@@ -59,6 +59,9 @@ enum SetupError {
         "spans have nowhere to go: give the builder a `tracer_provider`, or enable the feature `otlp`"
     )]
     NoPipeline,
+    #[cfg(feature = "_journal")]
+    #[error("cannot start the journal: {0}")]
+    Journal(std::io::Error),
     #[error("invalid scrubbing pattern: {0}")]
     Pattern(regex::Error),
     #[error("cannot start the sink's thread: {0}")]
@@ -166,7 +169,7 @@ impl Builder {
     }
 
     /// A sink that only pairs a replay's events, to tell what is open.
-    pub(crate) fn build_to_watch(mut self) -> Result<Sink, BuildError> {
+    pub(crate) fn build_for_top(mut self) -> Result<Sink, BuildError> {
         self.limits.stall_after = std::time::Duration::MAX;
         let provider = SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOn).build();
         self.assemble(Pipeline::host(provider), Source::Replay)
@@ -196,24 +199,28 @@ impl Builder {
                 notices,
                 metrics,
                 Arc::clone(anomalies),
-            )?;
+            )
+            .map_err(SetupError::Thread)?;
             if let Some(meter) = &meter {
                 stats::observe(Arc::clone(anomalies), meter);
-                watch::export_gauges(&engine, meter);
+                stats::export_gauges(&engine, meter);
             }
             match (journal, &pipeline) {
                 (None, _) => {}
                 #[cfg(feature = "_journal")]
                 (Some(folder), Pipeline::Own(own)) => {
                     let (open, anomalies) = (Arc::downgrade(&engine), Arc::clone(anomalies));
-                    own.exporter.start_journal(folder, limits.journal_bytes, open, anomalies)?;
+                    let started =
+                        own.exporter.start_journal(folder, limits.journal_bytes, open, anomalies);
+                    // Its timer would otherwise keep it alive for good.
+                    let stop = |_: &_| engine.finish(None, Default::default())();
+                    started.inspect_err(stop).map_err(SetupError::Journal)?;
                 }
                 _ => Warning::default().give(format_args!("{NO_JOURNAL}")),
             }
-            Ok(engine)
+            Ok::<_, SetupError>(engine)
         };
-        let engine = (!matches!(pipeline, Pipeline::Off)).then(start).transpose();
-        let engine = engine.map_err(SetupError::Thread)?;
+        let engine = (!matches!(pipeline, Pipeline::Off)).then(start).transpose()?;
         let shared =
             Shared { intake, host_spans, engine, pipeline, miswirings: Default::default() };
         Ok(Sink { shared: Arc::new(shared) })

@@ -13,14 +13,14 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
+use super::notices::Notices;
 use super::stats::Counters;
 use super::timer;
-use super::watch::Notices;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Clock, Nanos, Now, countdown, unix_nanos};
 use crate::intake::Input;
 use crate::telemetry::{Metrics, OpenSpan, Output, Route, SdkRecorder};
-use crate::timeline::{Cursor, Open, Source, Timeline};
+use crate::timeline::{Cursor, OpenView, Source, Timeline};
 
 pub(super) type SdkTimeline = Timeline<SdkRecorder>;
 
@@ -36,8 +36,8 @@ const STUCK: Duration = Duration::from_secs(1);
 
 thread_local! {
     static REENTRY: Cell<u8> = const { Cell::new(0) };
-    /// This thread's share of an engine's `exporting`.
-    static EXPORTING: Cell<usize> = const { Cell::new(0) };
+    /// This thread's share of an engine's `ending_spans`.
+    static ENDING_SPANS: Cell<usize> = const { Cell::new(0) };
 }
 
 pub(super) struct Engine {
@@ -48,7 +48,7 @@ pub(super) struct Engine {
     locked: ReentrantMutex<Locked>,
     finished: AtomicBool,
     /// Threads that have taken closed spans from the timeline and not yet ended them.
-    exporting: AtomicUsize,
+    ending_spans: AtomicUsize,
     clock: Clock,
     source: Source,
     stop_timer: mpsc::Sender<()>,
@@ -82,7 +82,7 @@ impl Engine {
             metrics,
             locked: ReentrantMutex::new(locked),
             finished: AtomicBool::new(false),
-            exporting: AtomicUsize::new(0),
+            ending_spans: AtomicUsize::new(0),
             clock: Clock::new(),
             source,
             stop_timer,
@@ -140,7 +140,7 @@ impl Engine {
     pub(super) fn visit_open(
         &self,
         first: Cursor,
-        visit: &mut dyn FnMut(&mut OpenSpan, Open<'_>),
+        visit: &mut dyn FnMut(&mut OpenSpan, OpenView<'_>),
     ) -> Option<()> {
         let mut next = Some(first);
         while let Some(cursor) = next {
@@ -193,10 +193,10 @@ impl Engine {
         // It fails only if the thread is gone already.
         let _ = self.stop_timer.send(());
         // A processor's `on_end` must not wait for itself.
-        let (engine, own, left) = (Arc::clone(self), EXPORTING.get(), countdown(timeout));
+        let (engine, own, left) = (Arc::clone(self), ENDING_SPANS.get(), countdown(timeout));
         move || {
             let _ = engine.with_timeline(|timeline| timeline.finish(shutdown.map(unix_nanos)));
-            while engine.exporting.load(Ordering::Acquire) > own && !left().is_zero() {
+            while engine.ending_spans.load(Ordering::Acquire) > own && !left().is_zero() {
                 std::thread::sleep(Duration::from_micros(200));
             }
         }
@@ -218,13 +218,13 @@ impl Engine {
         }
 
         let (output, postponed) = (std::mem::take(output), locked.postponed.take());
-        self.exporting.fetch_add(1, Ordering::Relaxed);
+        self.ending_spans.fetch_add(1, Ordering::Relaxed);
         drop(timeline);
         drop(locked);
-        EXPORTING.set(EXPORTING.get() + 1);
+        ENDING_SPANS.set(ENDING_SPANS.get() + 1);
         self.publish(output);
-        EXPORTING.set(EXPORTING.get() - 1);
-        self.exporting.fetch_sub(1, Ordering::Release);
+        ENDING_SPANS.set(ENDING_SPANS.get() - 1);
+        self.ending_spans.fetch_sub(1, Ordering::Release);
         for input in postponed {
             self.contain(|| self.submit(&mut Some(input)));
         }

@@ -5,7 +5,7 @@ use opentelemetry::trace::SpanContext;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::intake::Intake;
-use crate::timeline::Host;
+use crate::timeline::HostRelation;
 use crate::traceparent::{parse_traceparent, span_in};
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl HostSpans {
     }
 
     /// How a run that starts here relates to it.
-    pub(super) fn of_run(&self) -> Option<Host<SpanContext>> {
-        self.current().map(if self.join { Host::Join } else { Host::Link })
+    pub(super) fn of_run(&self) -> Option<HostRelation<SpanContext>> {
+        self.current().map(if self.join { HostRelation::Join } else { HostRelation::Link })
     }
 }

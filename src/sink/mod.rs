@@ -6,14 +6,17 @@ mod engine;
 mod error_hook;
 mod guards;
 mod host_spans;
+mod notices;
 #[cfg(all(feature = "cli", unix))]
 pub(crate) mod observed;
+mod open_work;
 #[cfg(feature = "cli")]
 pub(crate) mod replay;
 mod shutdown;
+#[cfg(feature = "_journal")]
+mod snapshots;
 mod stats;
 mod timer;
-mod watch;
 
 use std::fmt;
 use std::sync::Arc;

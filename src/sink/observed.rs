@@ -8,9 +8,9 @@ use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 
 use super::Sink;
-use crate::Failure;
 use crate::clock::nanos;
-use crate::event::{Outcome, ToolStart};
+use crate::event::ToolStart;
+use crate::intake::End;
 use crate::intake::{Detail, Intake, input};
 use crate::scrub::{MAX_SECRETS, Secret};
 use crate::telemetry::sampled_context;
@@ -128,19 +128,13 @@ impl ObservedCall {
         self.transition(phase, metadata, at, |_, _| Step::Running);
     }
 
-    pub(crate) fn end_phase(
-        &self,
-        phase: ObservedPhase,
-        end: &Result<Outcome, Failure>,
-        metadata: Value,
-        at: Duration,
-    ) {
+    pub(crate) fn end_phase(&self, phase: ObservedPhase, end: &End, metadata: Value, at: Duration) {
         self.transition(&phase, metadata, at, |intake, detail| {
             Step::Ended(intake.phase_ending(detail, end.clone(), &self.name, &self.secrets))
         });
     }
 
-    pub(crate) fn end(mut self, end: Result<Outcome, Failure>, at: Duration) {
+    pub(crate) fn end(mut self, end: End, at: Duration) {
         self.sink.submit(|intake| {
             Some(intake.guarded_end(self.name, end, &mut self.detail, &self.secrets, nanos(at)))
         });

@@ -8,9 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::Meter;
 
+use super::Engine;
 use super::Shared;
 use crate::anomaly::{Anomalies, Anomaly, Counts, happened};
 use crate::names::{attr, metric};
+use crate::telemetry::observe_open;
+use crate::timeline::Cursor;
 
 /// What a [`Sink`](crate::Sink) has done so far.
 #[derive(Clone, PartialEq, Eq)]
@@ -99,4 +102,11 @@ pub(super) fn observe(anomalies: Arc<Anomalies>, meter: &Meter) {
             }
         })
         .build();
+}
+
+pub(super) fn export_gauges(engine: &Arc<Engine>, meter: &Meter) {
+    let engine = Arc::downgrade(engine);
+    observe_open(meter, move |visit| {
+        engine.upgrade().and_then(|engine| engine.visit_open(Cursor::default(), visit));
+    });
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::Engine;
-use super::watch::Notices;
+use super::notices::Notices;
 
 /// Deadlines that are close together are served together.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(1);

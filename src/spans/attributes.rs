@@ -3,8 +3,10 @@
 use compact_str::{CompactString, ToCompactString};
 use serde::{Deserialize, Serialize};
 
-use super::model::{Attribute, Role, Span};
+use super::model::{Role, Span};
+use super::read::Attribute;
 use crate::names::{attr, operation, short_key};
+use crate::text::prefix;
 
 /// Values are told apart by this much. Prompts and replies are attributes too, and must not be held.
 const VALUE_BYTES: usize = 256;
@@ -31,7 +33,7 @@ impl Attributes {
 }
 
 pub(super) fn bounded(value: &str) -> &str {
-    &value[..value.floor_char_boundary(VALUE_BYTES)]
+    prefix(value, VALUE_BYTES)
 }
 
 impl Span {

@@ -2,7 +2,8 @@
 
 use compact_str::CompactString;
 
-use super::model::{Attribute, Role, Span};
+use super::model::{Role, Span};
+use super::read::Attribute;
 use crate::names::{attr, operation};
 
 const OPENINFERENCE_KIND: &str = "openinference.span.kind";
@@ -23,7 +24,7 @@ const ROLES: [(&str, &str, Role); 10] = [
 ];
 
 /// A span of another tracer that has a role has one of these.
-pub(crate) const MARKS: [&str; 4] =
+pub(crate) const ROLE_KEYS: [&str; 4] =
     [attr::OPERATION, attr::MODEL, OPENINFERENCE_KIND, VERCEL_OPERATION];
 
 // The attributes that may hold each fact, the best first.

@@ -102,7 +102,7 @@ impl Filter {
     }
 
     /// Events name no service, so a span made from them is of whichever one is asked for.
-    pub(crate) fn adopt(&self, span: &mut Span) {
+    pub(crate) fn assume_service(&self, span: &mut Span) {
         if let Some(service) = self.services.first() {
             span.service = Some(service.into());
         }

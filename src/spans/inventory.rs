@@ -8,7 +8,7 @@ use crate::names::attr;
 
 #[derive(Debug, Default)]
 pub(crate) struct Inventory {
-    asked: Vec<Asked>,
+    asked: Vec<WantedValue>,
     /// Each key that no span has had so far, with those that spans have had.
     unseen_keys: Vec<(String, Suggestions)>,
     window: [Option<Nanos>; 2],
@@ -18,7 +18,7 @@ pub(crate) struct Inventory {
 
 /// One value that a filter asks for.
 #[derive(Debug)]
-struct Asked {
+struct WantedValue {
     key: String,
     value: String,
     is_seen: bool,
@@ -31,7 +31,7 @@ impl Inventory {
         let fields = [(attr::TOOL, &filter.tools), (attr::SERVICE, &filter.services)];
         let values = filter.values.iter().map(|(key, values)| (key.as_str(), values));
         let asked = fields.into_iter().chain(values).flat_map(|(key, values)| {
-            values.iter().map(move |value| Asked {
+            values.iter().map(move |value| WantedValue {
                 key: key.to_owned(),
                 value: value.clone(),
                 is_seen: false,
@@ -60,7 +60,7 @@ impl Inventory {
     }
 
     /// Asks a backend that has not sent a value which ones it has.
-    pub(crate) fn consult(&mut self, mut values_of: impl FnMut(&str) -> Vec<String>) {
+    pub(crate) fn add_backend_values(&mut self, mut values_of: impl FnMut(&str) -> Vec<String>) {
         for asked in self.asked.iter_mut().filter(|asked| !asked.is_seen) {
             values_of(&asked.key).iter().for_each(|value| asked.add(&value.into()));
         }
@@ -72,12 +72,12 @@ impl Inventory {
         if let Some(unknown) = self.unknown_keys().next().filter(|_| self.starts.is_some()) {
             return Some(unknown);
         }
-        let mut asked: Vec<_> = self.asked.iter().map(Asked::describe).collect();
+        let mut asked: Vec<_> = self.asked.iter().map(WantedValue::read_attributes).collect();
         let [since, until] = self.window.map(|edge| edge.map(timestamp));
         asked.extend(since.map(|time| format!("a start at or after {time}")));
         asked.extend(until.map(|time| format!("a start before {time}")));
 
-        let mut found: String = self.unseen().map(Asked::offer).collect();
+        let mut found: String = self.unseen().map(WantedValue::offer).collect();
         if let Some([first, last]) = since.or(until).and(self.starts).map(|it| it.map(timestamp)) {
             found += &format!("; spans start from {first} to {last}");
         }
@@ -86,11 +86,12 @@ impl Inventory {
 
     /// Names each key and value that was asked for and is nowhere.
     pub(crate) fn unmatched(&self) -> Vec<String> {
-        let values = self.unseen().map(|it| format!("nothing has {}{}", it.describe(), it.offer()));
+        let values =
+            self.unseen().map(|it| format!("nothing has {}{}", it.read_attributes(), it.offer()));
         self.unknown_keys().chain(values).collect()
     }
 
-    fn unseen(&self) -> impl Iterator<Item = &Asked> {
+    fn unseen(&self) -> impl Iterator<Item = &WantedValue> {
         self.asked.iter().filter(|asked| !asked.is_seen)
     }
 
@@ -100,7 +101,7 @@ impl Inventory {
     }
 }
 
-impl Asked {
+impl WantedValue {
     fn add(&mut self, value: &CompactString) {
         self.is_seen |= *value == self.value;
         self.others.add(value);
@@ -111,7 +112,7 @@ impl Asked {
         nouns.into_iter().find(|(key, _)| *key == self.key).map(|(_, noun)| noun)
     }
 
-    fn describe(&self) -> String {
+    fn read_attributes(&self) -> String {
         format!("{} `{}`", self.noun().unwrap_or(&self.key), self.value)
     }
 

@@ -1,20 +1,18 @@
 //! The one form that a span takes on the read side, wherever it came from.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
-use opentelemetry::trace::Status;
-use opentelemetry::{KeyValue, SpanId, TraceId};
-use opentelemetry_sdk::trace::SpanData;
+use opentelemetry::{SpanId, TraceId};
 use serde::{Deserialize, Serialize};
 
 use super::attributes::Attributes;
-use crate::clock::{Nanos, unix_nanos};
+use crate::clock::Nanos;
 use crate::event::Outcome;
-use crate::names::{OTHER_ERROR, attr, event, operation};
+use crate::names::{OTHER_ERROR, operation};
+use crate::text::prefix;
 
 /// The outcome of a span that is known only from its notices, while they keep coming.
 pub(super) const RUNNING: &str = "running";
@@ -110,12 +108,6 @@ pub(crate) struct SpanError {
     pub(crate) metadata: BTreeMap<String, String>,
 }
 
-/// An attribute, in the SDK's form or in OTLP/JSON's.
-pub(crate) trait Attribute {
-    fn key(&self) -> &str;
-    fn text(&self) -> Cow<'_, str>;
-}
-
 impl Span {
     /// Sets `service.name`, which a [`SpanData`] does not carry.
     #[must_use]
@@ -150,8 +142,8 @@ impl Span {
     }
 
     /// Names the span and its defect, if it has one.
-    pub(crate) fn damage(&self) -> Option<String> {
-        let name = &self.name[..self.name.floor_char_boundary(SHOWN_NAME_BYTES)];
+    pub(crate) fn defect_message(&self) -> Option<String> {
+        let name = prefix(&self.name, SHOWN_NAME_BYTES);
         self.defect.map(|defect| format!("span `{name}` is set aside: {defect}"))
     }
 
@@ -172,7 +164,7 @@ impl Span {
     }
 
     /// Whether it is ours, or a notice of one of ours.
-    pub(crate) fn is_from_us(&self) -> bool {
+    pub(crate) fn is_ours_or_notice(&self) -> bool {
         self.is_ours() || self.role == Role::Notice
     }
 
@@ -189,15 +181,15 @@ impl Span {
     }
 
     /// Whether the work ran to its own end, rather than being cut off.
-    pub(crate) fn ran_its_course(&self) -> bool {
+    pub(crate) fn completed_or_failed(&self) -> bool {
         // No span of ours runs backwards, but a damaged one must not pass for an instant one.
         let sound = self.start <= self.end;
         sound && self.unusual_outcome().is_none()
     }
 
     /// Whether it ran its course, and both its ends are known.
-    pub(crate) fn is_exact(&self) -> bool {
-        self.ran_its_course() && !self.inferred && !self.unverified
+    pub(crate) fn is_measured(&self) -> bool {
+        self.completed_or_failed() && !self.inferred && !self.unverified
     }
 
     /// Whether its end was never seen.
@@ -257,64 +249,6 @@ impl Span {
         // source keeps them in agreement, and no real work is that quick.
         self.end = if end.checked_sub(self.start) == Some(1) { self.start } else { end };
     }
-
-    /// Fills in the rest from the span's attributes, the message of an Error status, and the
-    /// attributes of its `exception` events.
-    pub(super) fn describe<'a, A: Attribute + 'a>(
-        &mut self,
-        attributes: &'a [A],
-        error_status: Option<&str>,
-        exceptions: impl Iterator<Item = &'a A>,
-    ) {
-        for attribute in attributes {
-            self.read(attribute);
-        }
-        self.read_conventions(attributes);
-        let failed = match &self.outcome {
-            Some(outcome) => outcome == Outcome::Failed.as_str(),
-            None => error_status.is_some(),
-        };
-        if failed {
-            let mut failure = SpanError {
-                message: error_status.unwrap_or_default().to_owned(),
-                ..SpanError::default()
-            };
-            for attribute in attributes.iter().chain(exceptions) {
-                failure.read(attribute);
-            }
-            self.failure = Some(Box::new(failure));
-        }
-    }
-
-    fn read(&mut self, attribute: &impl Attribute) {
-        let text = || Some(CompactString::from(attribute.text()));
-        match attribute.key() {
-            attr::RUN_ID => self.run_id = text(),
-            attr::PARENT_RUN_ID => self.parent_run_id = text(),
-            attr::AGENT => self.agent = text(),
-            attr::TOOL => self.tool = text(),
-            attr::CALL_ID => self.call_id = text(),
-            attr::PHASE => self.phase = text(),
-            attr::ATTEMPT => self.attempt = attribute.text().parse().ok(),
-            attr::INFERRED => self.inferred = attribute.text() == "true",
-            attr::LATE => self.late = attribute.text() == "true",
-            attr::TRUNCATED => self.truncated = attribute.text() == "true",
-            attr::JOINED => self.joined = attribute.text() == "true",
-            attr::UNVERIFIED => self.unverified = attribute.text() == "true",
-            attr::RECOVERED => self.recovered = attribute.text() == "true",
-            key @ (attr::OPEN_MS | attr::QUIET_MS) => {
-                let millis = attribute.text().parse().unwrap_or(0);
-                self.open_ms.get_or_insert_default()[usize::from(key == attr::QUIET_MS)] = millis;
-            }
-            attr::OUTCOME => self.outcome = text(),
-            attr::CORRELATION => {
-                self.ambiguous = attribute.text() == "ambiguous";
-                self.unmatched = attribute.text() == "unmatched";
-                self.attributes.add(attribute);
-            }
-            _ => self.attributes.add(attribute),
-        }
-    }
 }
 
 impl SpanError {
@@ -323,50 +257,5 @@ impl SpanError {
         let kind = self.error_type.as_deref().filter(|&kind| kind != OTHER_ERROR);
         let message = Some(&*self.message).filter(|&text| !text.is_empty() && Some(text) != kind);
         kind.into_iter().chain(message).collect::<Vec<_>>().join(": ")
-    }
-
-    pub(crate) fn read(&mut self, attribute: &impl Attribute) {
-        match attribute.key() {
-            attr::ERROR_TYPE => self.error_type = Some(attribute.text().into()),
-            attr::EXCEPTION_TYPE if self.error_type.is_none() => {
-                self.error_type = Some(attribute.text().into());
-            }
-            attr::EXCEPTION_MESSAGE if self.message.is_empty() => {
-                self.message = attribute.text().into_owned();
-            }
-            key => {
-                if let Some(suffix) = key.strip_prefix(attr::METADATA) {
-                    let key = suffix.strip_prefix('.').unwrap_or("metadata");
-                    let value = attribute.text().into_owned();
-                    self.metadata.insert(key.to_owned(), value);
-                }
-            }
-        }
-    }
-}
-
-impl From<&SpanData> for Span {
-    fn from(data: &SpanData) -> Self {
-        let key = (data.span_context.trace_id(), data.span_context.span_id());
-        let times = [data.start_time, data.end_time].map(unix_nanos);
-        let error_status = match &data.status {
-            Status::Error { description } => Some(&**description),
-            Status::Ok | Status::Unset => None,
-        };
-        let exceptions = data.events.iter().filter(|e| e.name == event::EXCEPTION);
-        let exceptions = exceptions.flat_map(|exception| &exception.attributes);
-        let mut span = Self::new(key, data.parent_span_id, &data.name, times);
-        span.describe(&data.attributes, error_status, exceptions);
-        span
-    }
-}
-
-impl Attribute for KeyValue {
-    fn key(&self) -> &str {
-        self.key.as_str()
-    }
-
-    fn text(&self) -> Cow<'_, str> {
-        self.value.as_str()
     }
 }

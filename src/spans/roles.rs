@@ -11,7 +11,7 @@ use crate::clock::Nanos;
 
 /// Sets the final role of each span of one trace.
 pub(crate) fn assign_roles(nodes: &mut [Node]) {
-    if nodes.iter().all(|node| node.span.is_from_us()) {
+    if nodes.iter().all(|node| node.span.is_ours_or_notice()) {
         return;
     }
     let above = nearest(nodes, |role| matches!(role, Role::Run | Role::Call | Role::ModelCall));

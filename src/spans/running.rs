@@ -8,13 +8,12 @@ use opentelemetry::{SpanId, TraceId};
 
 use super::model::RUNNING;
 use super::{Role, Span, SpanKey};
+use crate::clock::MILLISECOND;
 use crate::clock::{Nanos, unix_nanos};
 use crate::event::Outcome;
 use crate::ids;
 use crate::names::operation;
 use crate::telemetry::titled;
-
-const MILLISECOND: Nanos = 1_000_000;
 
 /// How long a notice may take to arrive. Tempo hides the last 30 seconds.
 const GRACE: Nanos = 45_000 * MILLISECOND;
@@ -30,7 +29,7 @@ pub(crate) fn add_running(spans: &mut Vec<Span>) {
     let latest: HashMap<_, _> =
         notices.into_iter().filter_map(|it| Some((it.parent_key()?, it))).collect();
     let missing = latest.into_iter().filter(|(key, _)| !present.contains(key));
-    let mut open: Vec<_> = missing.map(|(key, notice)| noticed(key, notice)).collect();
+    let mut open: Vec<_> = missing.map(|(key, notice)| span_from_notice(key, notice)).collect();
     open.sort_by_key(|span| (span.end, span.id.to_bytes()));
 
     let newest: HashMap<_, _> = open.iter().map(|span| (span.trace_id, span.clone())).collect();
@@ -40,7 +39,7 @@ pub(crate) fn add_running(spans: &mut Vec<Span>) {
 }
 
 /// The span that a notice is about, up to that notice.
-fn noticed(key: SpanKey, notice: &Span) -> Span {
+fn span_from_notice(key: SpanKey, notice: &Span) -> Span {
     let age = notice.open_ms.unwrap_or_default()[0].saturating_mul(MILLISECOND);
     let next_due = notice.start.saturating_add(age).saturating_add(GRACE);
     let is_overdue = next_due < unix_nanos(SystemTime::now());
@@ -90,7 +89,7 @@ fn add_parents(spans: &mut Vec<Span>, newest: &HashMap<TraceId, Span>, role: Rol
         };
         let child = spans[place].clone();
         let parent = *parents.entry(identity(&child)).or_insert_with(|| {
-            spans.push(stand_in(&child, role));
+            spans.push(placeholder_parent(&child, role));
             spans.len() - 1
         });
         spans[place].parent_id = spans[parent].id;
@@ -107,7 +106,7 @@ fn add_parents(spans: &mut Vec<Span>, newest: &HashMap<TraceId, Span>, role: Rol
 }
 
 /// Its start is that of its first child, so it is `inferred`.
-fn stand_in(child: &Span, role: Role) -> Span {
+fn placeholder_parent(child: &Span, role: Role) -> Span {
     let id = child.parent_key().map_or_else(|| ids::notice_id(child.id, 0), |(_, id)| id);
     let mut span =
         Span::new((child.trace_id, id), SpanId::INVALID, operation::RUN, [child.start; 2]);

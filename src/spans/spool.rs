@@ -73,7 +73,7 @@ impl Spool {
         self.spans.sort_by_cached_key(order);
         let mut serializer = rmp_serde::Serializer::new(&mut out);
         for span in &self.spans {
-            Stored::serialize(span, &mut serializer).map_err(io::Error::other)?;
+            SpooledSpan::serialize(span, &mut serializer).map_err(io::Error::other)?;
         }
         self.batches.push(start..out.stream_position()?);
         self.spans.clear();
@@ -90,7 +90,7 @@ fn read_batch(file: &File, range: Range<u64>) -> impl Iterator<Item = io::Result
     std::iter::from_fn(move || match batch.fill_buf() {
         Ok([]) => None,
         Ok(_) => {
-            let span = Stored::deserialize(&mut rmp_serde::Deserializer::new(&mut batch));
+            let span = SpooledSpan::deserialize(&mut rmp_serde::Deserializer::new(&mut batch));
             Some(span.map_err(io::Error::other))
         }
         Err(error) => Some(Err(error)),
@@ -115,7 +115,7 @@ impl Read for Section<'_> {
 /// Deriving these on [`Span`] itself would make this form a public one.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Span")]
-struct Stored {
+struct SpooledSpan {
     #[serde(with = "StoredTraceId")]
     trace_id: TraceId,
     #[serde(with = "StoredSpanId")]

@@ -72,7 +72,7 @@ impl Trace {
     }
 
     /// Whether a `late` span in it came when the rest of the trace had been let go.
-    pub(crate) fn has_stragglers(&self) -> bool {
+    pub(crate) fn has_orphaned_late_spans(&self) -> bool {
         self.spans.iter().zip(&self.owners).any(|(span, owner)| span.late && owner.is_none())
     }
 

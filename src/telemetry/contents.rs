@@ -10,7 +10,7 @@ use crate::intake::{Detail, Metadata};
 use crate::names::event;
 
 /// How much one span may gather, and all of them together.
-pub(crate) struct Budget {
+pub(crate) struct Allowance {
     keys: usize,
     progress_events: usize,
     /// What is left for metadata of a span's size, were all its names and texts at their limits.
@@ -19,7 +19,7 @@ pub(crate) struct Budget {
     free_bytes: usize,
 }
 
-impl Budget {
+impl Allowance {
     pub(crate) fn new(limits: &Limits) -> Self {
         let names = limits.name_bytes.saturating_add(64).saturating_mul(12);
         let texts = limits.value_bytes.saturating_mul(3);
@@ -50,9 +50,9 @@ pub(crate) struct Contents {
 
 impl Contents {
     #[inline]
-    pub(crate) fn describe(&mut self, detail: &mut Detail, budget: &mut Budget) {
-        self.detail.absorb(detail, budget.keys);
-        self.fit(budget);
+    pub(crate) fn add_detail(&mut self, detail: &mut Detail, allowance: &mut Allowance) {
+        self.detail.absorb(detail, allowance.keys);
+        self.fit(allowance);
     }
 
     /// Adds a `progress` event, and says whether that displaced another.
@@ -60,14 +60,14 @@ impl Contents {
         &mut self,
         at: Nanos,
         detail: &mut Detail,
-        budget: &mut Budget,
+        allowance: &mut Allowance,
     ) -> bool {
-        let full = self.progress.len() >= budget.progress_events;
+        let full = self.progress.len() >= allowance.progress_events;
         self.detail.truncated |= detail.truncated || full;
         if full && let Some(latest) = self.progress.pop() {
             self.progress_bytes -= Metadata::bytes_of(&latest.attributes);
         }
-        if budget.progress_events > 0 {
+        if allowance.progress_events > 0 {
             let attributes = std::mem::take(&mut detail.metadata.attributes);
             self.progress_bytes += detail.metadata.bytes;
             if self.progress.capacity() == 0 {
@@ -75,16 +75,16 @@ impl Contents {
             }
             self.progress.push(Event::new(event::PROGRESS, system_time(at), attributes, 0));
         }
-        self.fit(budget);
+        self.fit(allowance);
         full
     }
 
-    /// Drops metadata until the span is within the budget, first that of its oldest progress
+    /// Drops metadata until the span is within the allowance, first that of its oldest progress
     /// events, and charges for the rest.
     #[inline]
-    fn fit(&mut self, budget: &mut Budget) {
-        let available = budget.free_bytes + self.charged;
-        let allowed = budget.metadata_bytes.min(available);
+    fn fit(&mut self, allowance: &mut Allowance) {
+        let available = allowance.free_bytes + self.charged;
+        let allowed = allowance.metadata_bytes.min(available);
         if self.detail.metadata.bytes + self.progress_bytes > allowed {
             self.detail.truncated = true;
             for event in &mut self.progress {
@@ -97,11 +97,11 @@ impl Contents {
         }
         if let Some(texts) = &mut self.detail.texts {
             // It comes with the span's end, so it is never held.
-            let room = budget.metadata_bytes.saturating_sub(self.detail.metadata.bytes);
+            let room = allowance.metadata_bytes.saturating_sub(self.detail.metadata.bytes);
             self.detail.truncated |= texts.error_metadata.bytes > room;
             texts.error_metadata.shrink_to(room);
         }
         self.charged = self.detail.metadata.bytes + self.progress_bytes;
-        budget.free_bytes = available - self.charged;
+        allowance.free_bytes = available - self.charged;
     }
 }

@@ -16,7 +16,7 @@ use crate::names::{attr, event};
 use crate::timeline::{Correlation, Name};
 
 /// A span that the timeline has closed.
-pub(crate) struct Ended {
+pub(crate) struct ClosedSpan {
     pub(super) span: Box<OpenSpan>,
     pub(super) end: Nanos,
     pub(super) outcome: Outcome,
@@ -28,7 +28,7 @@ pub(crate) struct Ended {
     pub(super) series: Option<Series>,
 }
 
-impl Ended {
+impl ClosedSpan {
     /// This runs the host's processors, so no lock of ours may be held.
     #[inline]
     pub(crate) fn export(mut self, route: &Route, metrics: Option<&Metrics>) {

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::OpenSpan;
 use crate::clock::Nanos;
 use crate::names::metric;
-use crate::timeline::Open;
+use crate::timeline::OpenView;
 
 #[derive(Clone, Copy, Default)]
 struct Level {
@@ -24,7 +24,7 @@ type Levels = HashMap<Vec<KeyValue>, Level>;
 /// `visit_open` goes through all open spans.
 pub(crate) fn observe_open(
     meter: &Meter,
-    visit_open: impl Fn(&mut dyn FnMut(&mut OpenSpan, Open<'_>)) + Send + Sync + 'static,
+    visit_open: impl Fn(&mut dyn FnMut(&mut OpenSpan, OpenView<'_>)) + Send + Sync + 'static,
 ) {
     let visit_open = Arc::new(visit_open);
     let gauge = |name, description, unit, read: fn(Level) -> f64| {
@@ -42,7 +42,7 @@ pub(crate) fn observe_open(
     gauge(metric::OLDEST, "Age of the oldest open span", "s", |level| level.oldest as f64 / 1e9);
 }
 
-fn add(levels: &mut Levels, span: &OpenSpan, open: Open<'_>) {
+fn add(levels: &mut Levels, span: &OpenSpan, open: OpenView<'_>) {
     if let Some(series) = open.outcome.is_none().then(|| span.description.series()).flatten() {
         let labels = series.labels.into_iter().chain([series.kind.label()]);
         let level = levels.entry(labels.collect()).or_default();

@@ -12,7 +12,7 @@ mod recorder;
 mod route;
 mod span;
 
-pub(crate) use self::contents::{Budget, Contents};
+pub(crate) use self::contents::{Allowance, Contents};
 pub(crate) use self::gauges::observe_open;
 pub use self::id_generator::IdGenerator;
 pub(crate) use self::labels::{Labels, titled};

@@ -5,15 +5,14 @@ use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::SdkTracer;
 
 use super::{OpenSpan, id_generator};
+use crate::clock::MILLISECOND;
 use crate::clock::{Nanos, system_time};
 use crate::ids;
 use crate::names::{attr, operation};
-use crate::timeline::Open;
+use crate::timeline::OpenView;
 
 /// What a notice takes over from its span.
 const COPIED: [&str; 5] = [attr::RUN_ID, attr::TOOL, attr::CALL_ID, attr::PHASE, attr::MODEL];
-
-const MILLISECOND: Nanos = 1_000_000;
 
 pub(crate) struct Notice {
     parent: SpanContext,
@@ -26,7 +25,7 @@ pub(crate) struct Notice {
 impl Notice {
     /// The notice that is due for a span, if any: at the age of `stall_after`, and whenever that has
     /// doubled.
-    pub(crate) fn due(span: &mut OpenSpan, open: Open<'_>, stall_after: Nanos) -> Option<Self> {
+    pub(crate) fn due(span: &mut OpenSpan, open: OpenView<'_>, stall_after: Nanos) -> Option<Self> {
         let number = (open.age() / stall_after.max(1)).checked_ilog2()? + 1;
         if open.is_run || !open.is_current() || number <= span.notices {
             return None;

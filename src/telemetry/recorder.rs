@@ -8,11 +8,11 @@ use opentelemetry_sdk::trace::{SdkTracer, Span as SdkSpan};
 use smallvec::SmallVec;
 
 use super::describe::Description;
-use super::ended::Ended;
+use super::ended::ClosedSpan;
 use super::labels::Labels;
 use super::metrics::{Kind, Series};
 use super::span::{Ancestry, Body, OpenSpan};
-use super::{Budget, Contents, Route, id_generator, sampled_context};
+use super::{Allowance, Contents, Route, id_generator, sampled_context};
 use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
 use crate::intake::Detail;
@@ -23,7 +23,7 @@ use crate::{Anomaly, Limits, ids};
 /// What must be done once the timeline's lock is released.
 #[derive(Default)]
 pub(crate) struct Output {
-    pub(crate) ended: SmallVec<[Ended; 1]>,
+    pub(crate) ended: SmallVec<[ClosedSpan; 1]>,
     pub(crate) anomalies: Vec<Anomaly>,
 }
 
@@ -39,22 +39,22 @@ pub(crate) struct SdkRecorder {
     /// The latest parent as the SDK takes it, which is dear to make. Siblings often come in a row.
     parent: Context,
     name_bytes: usize,
-    budget: Budget,
+    allowance: Allowance,
     labels: Labels,
-    measured: bool,
+    has_metrics: bool,
 }
 
 impl SdkRecorder {
-    /// `measured` says whether anyone records metrics.
-    pub(crate) fn new(route: Route, limits: &Limits, measured: bool) -> Self {
+    /// `has_metrics` says whether anyone records metrics.
+    pub(crate) fn new(route: Route, limits: &Limits, has_metrics: bool) -> Self {
         Self {
             output: Output::default(),
             route,
             parent: Context::new(),
             name_bytes: limits.name_bytes,
-            budget: Budget::new(limits),
+            allowance: Allowance::new(limits),
             labels: Labels::new(limits.distinct_names, limits.name_bytes),
-            measured,
+            has_metrics,
         }
     }
 
@@ -181,11 +181,11 @@ impl Recorder for SdkRecorder {
         span.context.clone()
     }
 
-    fn adopt(span: &SpanContext) -> SpanContext {
+    fn handle_of_host_span(span: &SpanContext) -> SpanContext {
         span.clone()
     }
 
-    fn introduce(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>, to: &[SpanContext]) {
+    fn rename_run(&mut self, span: &mut Box<OpenSpan>, run: RunIdentity<'_>, to: &[SpanContext]) {
         span.description = self.description_of(Subject::Run(run), span.description.is_late);
         span.contents.detail.truncated |= span.description.is_truncated;
         match &mut span.body {
@@ -202,23 +202,23 @@ impl Recorder for SdkRecorder {
         }
     }
 
-    fn describe(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
+    fn add_detail(&mut self, span: &mut Box<OpenSpan>, detail: &mut Detail) {
         if span.is_recording() {
-            span.contents.describe(detail, &mut self.budget);
+            span.contents.add_detail(detail, &mut self.allowance);
         } else {
             span.contents.detail.absorb_figures(detail);
         }
     }
 
     fn progress(&mut self, span: &mut Box<OpenSpan>, at: Nanos, detail: &mut Detail) {
-        if span.is_recording() && span.contents.add_progress(at, detail, &mut self.budget) {
+        if span.is_recording() && span.contents.add_progress(at, detail, &mut self.allowance) {
             self.count(Anomaly::ProgressDropped);
         }
     }
 
     fn close(&mut self, mut span: Box<OpenSpan>, closing: Closing<'_>) {
         self.output.anomalies.extend(closing.anomaly());
-        self.budget.refund(&span.contents);
+        self.allowance.refund(&span.contents);
         let Closing { end, ending, inferred, unverified, correlation } = closing;
         span.contents.detail.unverified |= unverified;
         let outcome = ending.outcome;
@@ -228,8 +228,8 @@ impl Recorder for SdkRecorder {
             self.count(Anomaly::Truncated);
         }
         let series =
-            self.measured.then(|| self.series(&span, outcome, error_type.as_ref())).flatten();
-        self.output.ended.push(Ended {
+            self.has_metrics.then(|| self.series(&span, outcome, error_type.as_ref())).flatten();
+        self.output.ended.push(ClosedSpan {
             span,
             end,
             outcome,

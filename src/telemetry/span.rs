@@ -10,7 +10,7 @@ use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
 use crate::intake::{Detail, ModelFacts};
 use crate::names::attr;
-use crate::timeline::Open;
+use crate::timeline::OpenView;
 
 pub(crate) struct OpenSpan {
     pub(super) context: SpanContext,
@@ -84,7 +84,7 @@ impl OpenSpan {
     }
 
     /// The span as it would be exported if nothing more were heard of it. `None` if it is not sampled.
-    pub(crate) fn as_recovered(&self, open: Open<'_>) -> Option<SpanData> {
+    pub(crate) fn as_recovered(&self, open: OpenView<'_>) -> Option<SpanData> {
         let mut data = self.as_started().filter(|data| data.span_context.is_sampled())?;
         let Contents { detail, progress, .. } = &self.contents;
         let outcome = open.outcome.unwrap_or(Outcome::Unfinished);

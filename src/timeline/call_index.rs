@@ -65,7 +65,7 @@ impl Scope<'_> {
     fn all_of<R: Recorder>(call: &Call<R>, kind: Kind) -> impl Iterator<Item = u64> {
         let (run, tool) = (&*call.identity.run, &*call.identity.tool);
         let all = [
-            Scope::Id(call.key()),
+            Scope::Id(call.id_or_tool()),
             Scope::Run(run),
             Scope::Tool(tool),
             Scope::ToolInRun(tool, run),
@@ -122,7 +122,7 @@ impl<R: Recorder> Timeline<R> {
         let fits = |&key: &CallKey| {
             let call = &self.calls[key];
             let time = time.not_before(self.runs[call.run].latest());
-            call.anchor.saturating_sub(time) <= leeway
+            call.start.saturating_sub(time) <= leeway
                 && (!call.looks_finished() || time.saturating_sub(call.last_activity) <= leeway)
         };
 

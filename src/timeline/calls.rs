@@ -6,8 +6,8 @@ use super::call_index::Listing;
 use super::endings::Until;
 use super::state::{Call, CallKey, CallState, Place, Restart, RunKey};
 use super::{
-    CallIdentity, CallKind, CallName, Correlation, Ending, Host, Name, Nanos, Opening, Recorder,
-    Step, Subject, Time, Timeline, Transition,
+    CallIdentity, CallKind, CallName, HostRelation, Name, Nanos, Opening, Recorder, Step, Subject,
+    Time, Timeline, Transition,
 };
 use crate::Anomaly;
 use crate::event::Outcome;
@@ -16,11 +16,11 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn start_call(
         &mut self,
         name: &CallName,
-        host: Option<Host<R::Handle>>,
+        host: Option<HostRelation<R::Handle>>,
         time: Time,
         detail: &mut R::Detail,
     ) -> RunKey {
-        let run = self.run_for(&name.run, name.key());
+        let run = self.run_for(&name.run, name.id_or_tool());
         let at = self.runs[run].time_of(time);
         let known = self.runs[run].find_by_id(name).map(|key| self.restart_call(key));
         if let Some(key) = known.filter(|&key| may_repeat_start(&self.calls[key], name, time)) {
@@ -49,18 +49,18 @@ impl<R: Recorder> Timeline<R> {
             }
             (None, _) => self.open_call(run, name, at, time, host.as_ref()),
         };
-        self.announce(key, detail);
+        self.take_start(key, detail);
         run
     }
 
-    pub(super) fn announce(&mut self, key: CallKey, detail: &mut R::Detail) {
+    pub(super) fn take_start(&mut self, key: CallKey, detail: &mut R::Detail) {
         let call = &mut self.calls[key];
-        call.announced = true;
+        call.has_start = true;
         if let CallState::Open(span) = &mut call.state {
-            self.recorder.describe(span, detail);
+            self.recorder.add_detail(span, detail);
         }
-        let (run, anchor) = (call.run, call.anchor);
-        self.note_activity(Place { run, call: Some(key) }, anchor);
+        let (run, start) = (call.run, call.start);
+        self.note_activity(Place { run, call: Some(key) }, start);
     }
 
     pub(super) fn note_call_progress(
@@ -69,7 +69,7 @@ impl<R: Recorder> Timeline<R> {
         marker: Nanos,
         detail: &mut R::Detail,
     ) -> Option<RunKey> {
-        let run = self.find_run(&name.run, name.key())?;
+        let run = self.find_run(&name.run, name.id_or_tool())?;
         let key = self.runs[run].find_call(name)?;
         let at = self.calls[key].time_at(marker);
         if let CallState::Open(span) = &mut self.calls[key].state {
@@ -79,12 +79,12 @@ impl<R: Recorder> Timeline<R> {
         Some(run)
     }
 
-    /// The call that an event is about, given the `dispatch` that it implies, if any. A second
+    /// The call that an event is about, given the `start` that it implies, if any. A second
     /// `tool_start` was only a repeat if that is nearer to the first.
-    pub(super) fn settle_restart(&mut self, key: CallKey, dispatch: Option<Nanos>) -> CallKey {
+    pub(super) fn settle_restart(&mut self, key: CallKey, start: Option<Nanos>) -> CallKey {
         let call = &mut self.calls[key];
         let is_repeat = |restart: &mut Box<Restart<R>>| {
-            dispatch.is_some_and(|time| time.abs_diff(call.anchor) <= time.abs_diff(restart.at))
+            start.is_some_and(|time| time.abs_diff(call.start) <= time.abs_diff(restart.at))
         };
         if call.restart.take_if(is_repeat).is_some() {
             self.recorder.count(Anomaly::Duplicate);
@@ -99,63 +99,8 @@ impl<R: Recorder> Timeline<R> {
         let Some(mut restart) = self.calls[key].restart.take() else { return key };
         let (run, at) = (self.calls[key].run, restart.at);
         let key = self.open_call(run, &restart.name, at, Time::Stamped(at), restart.host.as_ref());
-        self.announce(key, &mut restart.detail);
+        self.take_start(key, &mut restart.detail);
         key
-    }
-
-    pub(super) fn report_call_end(
-        &mut self,
-        name: &CallName,
-        ending: &Ending,
-        message: Option<u64>,
-        length: Option<Nanos>,
-        time: Time,
-        detail: &mut R::Detail,
-    ) -> RunKey {
-        let run = self.run_for(&name.run, name.key());
-        let key = self.call_ending(run, name, length, time);
-        let key = self.settle_restart(key, dispatch(time, length));
-        self.take_call_end(key, ending, message, length, time, detail);
-        run
-    }
-
-    pub(super) fn take_call_end(
-        &mut self,
-        key: CallKey,
-        ending: &Ending,
-        message: Option<u64>,
-        length: Option<Nanos>,
-        time: Time,
-        detail: &mut R::Detail,
-    ) {
-        let call = &mut self.calls[key];
-        match &mut call.state {
-            CallState::Open(span) => {
-                self.recorder.describe(span, detail);
-                let correlation =
-                    message.map(|message| call.note_error(message)).map(|_| Correlation::Id);
-                self.end_call_as_reported(key, ending, correlation, length, time);
-            }
-            CallState::Ended { reported, .. } => {
-                let again = std::mem::replace(reported, true);
-                self.recorder.count(if again { Anomaly::Duplicate } else { Anomaly::LateEnd });
-            }
-        }
-    }
-
-    /// The call that an end or an error is about, inferred if nothing of it was reported.
-    pub(super) fn call_ending(
-        &mut self,
-        run: RunKey,
-        name: &CallName,
-        length: Option<Nanos>,
-        time: Time,
-    ) -> CallKey {
-        let at = self.runs[run].time_of(time);
-        match self.runs[run].find_call(name) {
-            Some(key) if self.calls[key].is_of(&name.tool) => key,
-            _ => self.open_call(run, name, at.saturating_sub(length.unwrap_or(0)), time, None),
-        }
     }
 
     /// The call that a transition is about, inferred if it is the first of a new call.
@@ -164,7 +109,7 @@ impl<R: Recorder> Timeline<R> {
         let (run, known) = match self.recent_call(name) {
             Some(key) => (self.calls[key].run, Some(key)),
             None => {
-                let run = self.run_for(&name.run, name.key());
+                let run = self.run_for(&name.run, name.id_or_tool());
                 (run, self.runs[run].find_call(name))
             }
         };
@@ -173,16 +118,16 @@ impl<R: Recorder> Timeline<R> {
             call => {
                 let implied = match (&transition.step, transition.marker) {
                     (Step::Started, marker) if marker <= call.last_marker => None,
-                    (_, None) => Some(call.anchor),
-                    (_, marker) => dispatch(time, marker),
+                    (_, None) => Some(call.start),
+                    (_, marker) => implied_start(time, marker),
                 };
                 self.settle_restart(key, implied)
             }
         });
-        let anchor = self.runs[run].time_of(time).saturating_sub(transition.marker.unwrap_or(0));
+        let start = self.runs[run].time_of(time).saturating_sub(transition.marker.unwrap_or(0));
         let key = match known {
-            Some(key) if !begins_anew(&self.calls[key], transition, anchor) => key,
-            _ => self.open_call(run, name, anchor, time, None),
+            Some(key) if !begins_anew(&self.calls[key], transition, start) => key,
+            _ => self.open_call(run, name, start, time, None),
         };
         self.recent = Some((key, name.guard));
         key
@@ -191,7 +136,9 @@ impl<R: Recorder> Timeline<R> {
     fn recent_call(&self, name: &CallName) -> Option<CallKey> {
         let (key, guard) = self.recent?;
         let call = self.calls.get(key)?;
-        (guard == name.guard && call.key() == name.key() && *call.identity.run == *name.run)
+        (guard == name.guard
+            && call.id_or_tool() == name.id_or_tool()
+            && *call.identity.run == *name.run)
             .then_some(key)
     }
 
@@ -199,20 +146,20 @@ impl<R: Recorder> Timeline<R> {
         &mut self,
         run_key: RunKey,
         name: &CallName,
-        anchor: Nanos,
+        start: Nanos,
         opened: Time,
-        host: Option<&Host<R::Handle>>,
+        host: Option<&HostRelation<R::Handle>>,
     ) -> CallKey {
-        self.open_call_in(Place { run: run_key, call: None }, name, anchor, opened, host)
+        self.open_call_in(Place { run: run_key, call: None }, name, start, opened, host)
     }
 
     pub(super) fn open_call_in(
         &mut self,
         Place { run: run_key, call: caller }: Place,
         name: &CallName,
-        anchor: Nanos,
+        start: Nanos,
         opened: Time,
-        host: Option<&Host<R::Handle>>,
+        host: Option<&HostRelation<R::Handle>>,
     ) -> CallKey {
         // Its id, or its key, may now mean this call.
         self.recent = None;
@@ -222,23 +169,17 @@ impl<R: Recorder> Timeline<R> {
         if let Some(earlier) = earlier.filter(|&key| self.calls[key].guard.is_none()) {
             self.displace(earlier);
         }
-        self.infer_run(run_key, anchor);
+        self.infer_run(run_key, start);
 
         let run = &mut self.runs[run_key];
-        let identity = CallIdentity {
-            run: run.id.clone(),
-            context: run.context.clone(),
-            id: (!name.id.is_empty()).then(|| Name::from(&*name.id)),
-            tool: name.tool.as_str().into(),
-            span_id: name.span_id,
-        };
+        let identity = CallIdentity::new(run.id.clone(), run.context.clone(), name);
         let (parent, late) = match caller.map(|caller| &self.calls[caller]) {
             Some(caller) => (Some(&caller.handle), !caller.is_open()),
             None => (run.handle.as_ref(), run.has_ended()),
         };
         let (parent, link) = match host {
-            Some(Host::Join(host)) => (Some(host), parent),
-            Some(Host::Link(host)) => (parent, Some(host)),
+            Some(HostRelation::Join(host)) => (Some(host), parent),
+            Some(HostRelation::Link(host)) => (parent, Some(host)),
             None => (parent, None),
         };
         let span = self.recorder.open(Opening {
@@ -248,8 +189,8 @@ impl<R: Recorder> Timeline<R> {
             },
             parent,
             links: link.map_or(&[], std::slice::from_ref),
-            start: anchor,
-            tie_break: ties.number(anchor),
+            start,
+            tie_break: ties.number(start),
             late,
         });
         let caller = caller.filter(|_| !late);
@@ -261,12 +202,12 @@ impl<R: Recorder> Timeline<R> {
             guard: name.guard,
             handle: R::handle(&span),
             state: CallState::Open(span),
-            announced: false,
+            has_start: false,
             restart: None,
             opened,
             untimed: false,
-            anchor,
-            last_activity: anchor,
+            start,
+            last_activity: start,
             last_marker: None,
             just_failed: false,
             phases: Default::default(),
@@ -299,13 +240,13 @@ impl<R: Recorder> Timeline<R> {
         if call.is_open() && !call.looks_finished() {
             self.recorder.count(Anomaly::ReusedId);
         }
-        self.cut_call(key, &Outcome::Unfinished.into(), Until::LastActivity);
+        self.force_end_call(key, &Outcome::Unfinished.into(), Until::LastActivity);
         self.forget_call(key);
     }
 }
 
-/// When an event's call was dispatched, if the event has a timestamp and the time since then.
-pub(super) fn dispatch(time: Time, elapsed: Option<Nanos>) -> Option<Nanos> {
+/// When an event's call was started, if the event has a timestamp and the time since then.
+pub(super) fn implied_start(time: Time, elapsed: Option<Nanos>) -> Option<Nanos> {
     let Time::Stamped(time) = time else { return None };
     Some(time.saturating_sub(elapsed?))
 }
@@ -318,8 +259,8 @@ fn may_repeat_start<R: Recorder>(call: &Call<R>, name: &CallName, time: Time) ->
     is_stamped && !is_guarded && call.is_open() && call.open_attempts > 0 && call.is_of(&name.tool)
 }
 
-/// Whether a transition with `call`'s id belongs to a new call, dispatched at `dispatch`.
-fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: Nanos) -> bool {
+/// Whether a transition with `call`'s id belongs to a new call, started at `start`.
+fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, start: Nanos) -> bool {
     if transition.call.guard.is_some() {
         return false;
     }
@@ -332,12 +273,12 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, dispatch: N
     // Attempts that have ids may overlap, and then report in any order.
     let may_overlap = transition.phase_id.is_some() && call.open_attempts > 0;
     let marker = transition.marker.unwrap_or(Nanos::MAX);
-    let went_down = !call.announced && !may_overlap && Some(marker) < call.last_marker;
+    let went_down = !call.has_start && !may_overlap && Some(marker) < call.last_marker;
     let phase_went_down = went_down
         && (call.phases.get(&transition.phase)).is_some_and(|phase| marker < phase.last_marker);
     let end = match call.state {
         CallState::Ended { at, .. } => Some(at),
         CallState::Open(_) => (went_down && call.looks_finished()).then_some(call.last_activity),
     };
-    phase_went_down || end.is_some_and(|end| dispatch >= end)
+    phase_went_down || end.is_some_and(|end| start >= end)
 }

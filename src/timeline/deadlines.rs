@@ -1,40 +1,40 @@
-//! Quiet and limits: when to stop waiting for a run or a call, and when to forget it.
+//! Quiet: when to stop waiting for a run or a call, and when to forget it.
 
 use super::endings::Until;
 use super::lanes::{Front, Lanes};
-use super::state::{CallKey, Place, RunKey};
+use super::state::{CallKey, RunKey};
 use super::{Nanos, Now, Recorder, Source, Time, Timeline, nanos};
+use crate::Limits;
 use crate::event::Outcome;
-use crate::{Anomaly, Limits};
 
 /// The lanes of runs. Where deadlines tie they are served in this order, and before the calls':
 /// a parent is then cut while it can still see that something under it is unfinished.
-mod run_lane {
-    /// Never announced, so it may look finished.
-    pub(super) const INFERRED: usize = 0;
+pub(super) mod run_lane {
+    /// It has had no start, so it may look finished.
+    pub(crate) const INFERRED: usize = 0;
     /// Inferred and quiet, but something under it is still open.
-    pub(super) const OVERDUE: usize = 1;
-    pub(super) const BUSY: usize = 2;
-    pub(super) const ENDED: usize = 3;
+    pub(crate) const OVERDUE: usize = 1;
+    pub(crate) const BUSY: usize = 2;
+    pub(crate) const ENDED: usize = 3;
 }
 
-mod call_lane {
-    pub(super) const LOOKS_FINISHED: usize = 0;
-    pub(super) const BUSY: usize = 1;
-    pub(super) const ENDED: usize = 2;
+pub(super) mod call_lane {
+    pub(crate) const LOOKS_FINISHED: usize = 0;
+    pub(crate) const BUSY: usize = 1;
+    pub(crate) const ENDED: usize = 2;
 }
 
 /// The lanes of runs on a replay's own clock.
-mod stream_lane {
-    pub(super) const ACTIVE: usize = 0;
-    pub(super) const ENDED: usize = 1;
+pub(super) mod stream_lane {
+    pub(crate) const ACTIVE: usize = 0;
+    pub(crate) const ENDED: usize = 1;
 }
 
 /// Lanes, with how long each waits and the clock that they go by.
-struct Schedule<const N: usize> {
-    lanes: Lanes<N>,
+pub(super) struct Schedule<const N: usize> {
+    pub(super) lanes: Lanes<N>,
     periods: [Nanos; N],
-    now: Nanos,
+    pub(super) now: Nanos,
 }
 
 impl<const N: usize> Schedule<N> {
@@ -43,12 +43,12 @@ impl<const N: usize> Schedule<N> {
     }
 
     #[inline]
-    fn restart(&mut self, key: usize, lane: usize) {
+    pub(super) fn restart(&mut self, key: usize, lane: usize) {
         self.lanes.place(key, lane, self.now);
     }
 
     /// Each lane's first deadline.
-    fn deadlines(&self) -> impl Iterator<Item = (Nanos, usize, Front)> {
+    pub(super) fn deadlines(&self) -> impl Iterator<Item = (Nanos, usize, Front)> {
         (0..N).filter_map(|lane| {
             let front = self.lanes.front(lane)?;
             Some((front.since.saturating_add(self.periods[lane]), lane, front))
@@ -62,10 +62,10 @@ impl<const N: usize> Schedule<N> {
 }
 
 pub(super) struct Deadlines {
-    runs: Schedule<4>,
-    calls: Schedule<3>,
+    pub(super) runs: Schedule<4>,
+    pub(super) calls: Schedule<3>,
     /// In a replay, runs also wait by its highest timestamp. `now` is 0 until there is one.
-    stream: Schedule<2>,
+    pub(super) stream: Schedule<2>,
     source: Source,
     last_timestamp: Option<Nanos>,
 }
@@ -146,12 +146,12 @@ impl<R: Recorder> Timeline<R> {
                     self.deadlines.runs.lanes.place(key, run_lane::OVERDUE, since);
                 }
                 run_lane::ENDED => self.forget_run(key),
-                _ => self.cut_run(key, Until::LastActivity),
+                _ => self.force_end_run(key, Until::LastActivity),
             }
         } else if let Some((lane, Front { key, .. })) = self.deadlines.calls.due() {
             match lane {
                 call_lane::ENDED => self.forget_call(key),
-                _ => self.abandon_call(key),
+                _ => self.end_quiet_call(key),
             }
         }
     }
@@ -179,13 +179,13 @@ impl<R: Recorder> Timeline<R> {
         while let Some((lane, Front { key, .. })) = self.deadlines.stream.due() {
             match lane {
                 stream_lane::ACTIVE if self.run_looks_finished(key) => {
-                    self.cut_run(key, Until::LastActivity)
+                    self.force_end_run(key, Until::LastActivity)
                 }
                 stream_lane::ACTIVE => {
                     self.deadlines.stream.lanes.remove(key);
                     for call in self.runs[key].live.clone() {
                         if self.calls[call].looks_finished() {
-                            self.abandon_call(call);
+                            self.end_quiet_call(call);
                         }
                     }
                 }
@@ -194,107 +194,14 @@ impl<R: Recorder> Timeline<R> {
         }
     }
 
-    /// Evicts and forgets down to the limits, after an event of the `active` run.
-    pub(super) fn enforce_limits(&mut self, active: Option<RunKey>) {
-        while self.open_spans > self.limits.open_spans {
-            let lanes = [run_lane::OVERDUE, run_lane::INFERRED, run_lane::BUSY];
-            let fronts = lanes.into_iter().filter_map(|lane| self.deadlines.runs.lanes.front(lane));
-            let Some(quietest) = fronts.min_by_key(|front| front.since) else {
-                break;
-            };
-            self.recorder.count(Anomaly::Evicted);
-            match self.deadlines.calls.lanes.front(call_lane::LOOKS_FINISHED) {
-                // One long run that fills the limit by itself need not be cut in two.
-                Some(call) if Some(quietest.key) == active => self.abandon_call(call.key),
-                _ => self.cut_run(quietest.key, Until::LastActivity),
-            }
-        }
-        while self.remembered_calls + self.deadlines.runs.lanes.len(run_lane::ENDED)
-            > self.limits.remembered
-        {
-            let call = self.deadlines.calls.lanes.front(call_lane::ENDED);
-            match (call, self.deadlines.runs.lanes.front(run_lane::ENDED)) {
-                (Some(call), run) if run.is_none_or(|run| call.since <= run.since) => {
-                    self.forget_call(call.key);
-                }
-                (_, Some(run)) => self.forget_run(run.key),
-                (_, None) => break,
-            }
-        }
-    }
-
     /// Ends a call that nothing more is expected of, leaving its run's quiet as it is.
-    fn abandon_call(&mut self, key: CallKey) {
+    pub(super) fn end_quiet_call(&mut self, key: CallKey) {
         let key = self.restart_call(key);
-        self.cut_call(key, &Outcome::Unfinished.into(), Until::LastActivity);
+        self.force_end_call(key, &Outcome::Unfinished.into(), Until::LastActivity);
         let run_key = self.calls[key].run;
         let run = &self.runs[run_key];
         if run.open.is_none() && run.live.is_empty() {
             self.reschedule_run(run_key);
-        }
-    }
-
-    /// Notes that something happened at time `at`, here and in everything above.
-    pub(super) fn note_activity(&mut self, place: Place, at: Nanos) {
-        // From the top down, so that a parent is ahead of its children in a lane.
-        if let Some(above) = self.runs[place.run].above {
-            self.note_activity(above, at);
-        }
-        if let Some(caller) = place.call.and_then(|key| self.calls[key].caller) {
-            self.note_call_activity(caller, at);
-        }
-        if let Some(key) = place.call {
-            self.note_call_activity(key, at);
-        }
-        self.runs[place.run].reach(at);
-        self.reschedule_run(place.run);
-    }
-
-    #[inline]
-    pub(super) fn note_call_activity(&mut self, key: CallKey, at: Nanos) {
-        let call = &mut self.calls[key];
-        call.last_activity = call.last_activity.max(at);
-        self.reschedule_call(key);
-    }
-
-    /// Restarts a call's wait, in the lane that its state calls for.
-    #[inline]
-    pub(super) fn reschedule_call(&mut self, key: CallKey) {
-        let call = &mut self.calls[key];
-        let (lane, weight) = if call.looks_finished() {
-            (call_lane::LOOKS_FINISHED, 0)
-        } else if call.is_open() || call.open_attempts > 0 {
-            (call_lane::BUSY, 0)
-        } else {
-            (call_lane::ENDED, 1 + call.phases.len())
-        };
-        self.deadlines.calls.restart(key, lane);
-        (call.listing.is_current, call.is_changed) = (false, true);
-        if weight != call.weight {
-            self.remembered_calls = self.remembered_calls + weight - call.weight;
-            call.weight = weight;
-            let live = &mut self.runs[call.run].live;
-            if weight == 0 {
-                live.insert(key);
-            } else {
-                live.remove(&key);
-            }
-        }
-    }
-
-    /// Restarts a run's wait, in the lanes that its state calls for.
-    #[inline]
-    pub(super) fn reschedule_run(&mut self, key: RunKey) {
-        let run = &mut self.runs[key];
-        run.is_changed = true;
-        let (lane, in_stream) = match &run.open {
-            Some(open) if !open.announced => (run_lane::INFERRED, stream_lane::ACTIVE),
-            None if run.live.is_empty() => (run_lane::ENDED, stream_lane::ENDED),
-            _ => (run_lane::BUSY, stream_lane::ACTIVE),
-        };
-        self.deadlines.runs.restart(key, lane);
-        if self.deadlines.stream.now > 0 {
-            self.deadlines.stream.restart(key, in_stream);
         }
     }
 }

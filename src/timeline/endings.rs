@@ -1,5 +1,7 @@
 //! Closes a call or a run with all that is open under it, and later forgets it.
 
+use super::CallName;
+use super::calls::implied_start;
 use super::state::{CallKey, CallState, Place, RunKey};
 use super::{Closing, Correlation, Ending, Nanos, Recorder, Time, Timeline};
 use crate::Anomaly;
@@ -32,13 +34,69 @@ impl Until {
 }
 
 impl<R: Recorder> Timeline<R> {
+    pub(super) fn report_call_end(
+        &mut self,
+        name: &CallName,
+        ending: &Ending,
+        message_digest: Option<u64>,
+        length: Option<Nanos>,
+        time: Time,
+        detail: &mut R::Detail,
+    ) -> RunKey {
+        let run = self.run_for(&name.run, name.id_or_tool());
+        let key = self.call_ending(run, name, length, time);
+        let key = self.settle_restart(key, implied_start(time, length));
+        self.take_call_end(key, ending, message_digest, length, time, detail);
+        run
+    }
+
+    pub(super) fn take_call_end(
+        &mut self,
+        key: CallKey,
+        ending: &Ending,
+        message_digest: Option<u64>,
+        length: Option<Nanos>,
+        time: Time,
+        detail: &mut R::Detail,
+    ) {
+        let call = &mut self.calls[key];
+        match &mut call.state {
+            CallState::Open(span) => {
+                self.recorder.add_detail(span, detail);
+                let correlation = message_digest
+                    .map(|message_digest| call.note_error(message_digest))
+                    .map(|_| Correlation::Id);
+                self.end_call_as_reported(key, ending, correlation, length, time);
+            }
+            CallState::Ended { reported, .. } => {
+                let again = std::mem::replace(reported, true);
+                self.recorder.count(if again { Anomaly::Duplicate } else { Anomaly::LateEnd });
+            }
+        }
+    }
+
+    /// The call that an end or an error is about, inferred if nothing of it was reported.
+    pub(super) fn call_ending(
+        &mut self,
+        run: RunKey,
+        name: &CallName,
+        length: Option<Nanos>,
+        time: Time,
+    ) -> CallKey {
+        let at = self.runs[run].time_of(time);
+        match self.runs[run].find_call(name) {
+            Some(key) if self.calls[key].is_of(&name.tool) => key,
+            _ => self.open_call(run, name, at.saturating_sub(length.unwrap_or(0)), time, None),
+        }
+    }
+
     /// Ends and forgets everything: at the time of a `shutdown`, or else as the end of input does.
     pub(crate) fn finish(&mut self, shutdown: Option<Nanos>) {
         let until = shutdown.map_or(Until::LastActivity, Until::Time);
         let (roots, nested): (Vec<_>, Vec<_>) =
             self.runs.iter().map(|(key, _)| key).partition(|&key| self.runs[key].above.is_none());
         for &run in &roots {
-            self.cut_run(run, until);
+            self.force_end_run(run, until);
         }
         for run in roots.into_iter().chain(nested) {
             self.forget_run(run);
@@ -47,13 +105,13 @@ impl<R: Recorder> Timeline<R> {
 
     pub(super) fn run_looks_finished(&self, key: RunKey) -> bool {
         let run = &self.runs[key];
-        run.open.as_ref().is_some_and(|open| !open.announced)
+        run.open.as_ref().is_some_and(|open| !open.has_start)
             && run.sub_runs.is_empty()
             && run.live.iter().all(|&call| self.calls[call].looks_finished())
     }
 
     /// Ends a run whose end was not reported.
-    pub(super) fn cut_run(&mut self, key: RunKey, until: Until) {
+    pub(super) fn force_end_run(&mut self, key: RunKey, until: Until) {
         if self.run_looks_finished(key) {
             self.end_run(key, &Outcome::Completed.into(), Until::LastActivity);
         } else {
@@ -66,7 +124,7 @@ impl<R: Recorder> Timeline<R> {
         let (inherited, until) = (ending.inherited(), until.below(end));
         while let Some(&call) = self.runs[key].live.first() {
             let call = self.restart_call(call);
-            self.cut_call(call, &inherited, until);
+            self.force_end_call(call, &inherited, until);
         }
         self.end_sub_runs(Place { run: key, call: None }, &inherited, until);
 
@@ -93,7 +151,7 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// Ends a call whose end was not reported. One that looks finished inherits nothing.
-    pub(super) fn cut_call(&mut self, key: CallKey, ending: &Ending, until: Until) {
+    pub(super) fn force_end_call(&mut self, key: CallKey, ending: &Ending, until: Until) {
         if self.calls[key].looks_finished() {
             self.end_call(key, &Outcome::Completed.into(), None, Until::LastActivity);
         } else {
@@ -112,13 +170,13 @@ impl<R: Recorder> Timeline<R> {
     ) {
         let call = &mut self.calls[key];
         call.untimed = length.is_none() && !time.measures_from(call.opened, self.source);
-        if call.untimed && call.announced {
+        if call.untimed && call.has_start {
             self.recorder.count(Anomaly::Untimed);
         }
         let time = self.runs[call.run].time_of(time);
         let end = length.map_or(time, |length| call.time_at(length));
         // An end before the start leaves the start in doubt.
-        if end < call.anchor && std::mem::take(&mut call.announced) {
+        if end < call.start && std::mem::take(&mut call.has_start) {
             self.recorder.count(Anomaly::InferredStart);
         }
         let end = end.max(call.last_activity);
@@ -140,7 +198,11 @@ impl<R: Recorder> Timeline<R> {
         let end = until.resolve(call.last_activity);
         let (inherited, until) = (ending.inherited(), until.below(end));
         // A tool error also fails the phases that are open.
-        self.cut_attempts(key, if correlation.is_some() { ending } else { &inherited }, until);
+        self.force_end_attempts(
+            key,
+            if correlation.is_some() { ending } else { &inherited },
+            until,
+        );
         self.end_sub_runs(place, &inherited, until);
         while let Some(&model_call) = self.calls[key].model_calls.first() {
             self.end_call(model_call, &inherited, None, until);
@@ -157,8 +219,8 @@ impl<R: Recorder> Timeline<R> {
         {
             self.open_spans -= 1;
             // Its markers, if it has any, are a lower bound on its length.
-            let unverified = call.untimed && call.announced && call.last_marker.is_none();
-            let inferred = !call.announced || (call.untimed && !unverified);
+            let unverified = call.untimed && call.has_start && call.last_marker.is_none();
+            let inferred = !call.has_start || (call.untimed && !unverified);
             let closing = Closing { end, ending, inferred, unverified, correlation };
             self.recorder.close(span, closing);
         }
@@ -176,8 +238,8 @@ impl<R: Recorder> Timeline<R> {
         self.last_writer.take_if(|writer| *writer == key);
         let run = &mut self.runs[call.run];
         let named = &mut run.named[call.kind as usize];
-        if named.get(call.key()) == Some(&key) {
-            named.remove(call.key());
+        if named.get(call.id_or_tool()) == Some(&key) {
+            named.remove(call.id_or_tool());
         }
         if let Some(guard) = call.guard {
             run.guarded.remove(&guard);

@@ -1,11 +1,11 @@
 //! Errors: finding the call that each belongs to, without guessing.
 
 use super::call_index::Scope;
-use super::calls::dispatch;
+use super::calls::implied_start;
 use super::state::{CallKey, CallState, Place, RunKey};
 use super::{
-    CallIdentity, CallName, Closing, Correlation, Ending, ErrorReport, Name, Nanos, Opening,
-    Recorder, Subject, Time, Timeline, nanos,
+    CallIdentity, CallName, Closing, Correlation, Ending, ErrorReport, Nanos, Opening, Recorder,
+    Subject, Time, Timeline, nanos,
 };
 use crate::Anomaly;
 
@@ -23,7 +23,7 @@ impl<R: Recorder> Timeline<R> {
         let call = match (correlation, &candidates[..]) {
             (_, &[only]) => Some(only),
             (Correlation::Id, []) => {
-                let run = self.run_for(&error.call.run, error.call.key());
+                let run = self.run_for(&error.call.run, error.call.id_or_tool());
                 Some(self.call_ending(run, &error.call, error.length, time))
             }
             (Correlation::Id, _) => None,
@@ -31,8 +31,8 @@ impl<R: Recorder> Timeline<R> {
         };
         match call {
             Some(call) => {
-                let call = self.settle_restart(call, dispatch(time, error.length));
-                let call = self.unless_dispatched_again(call, error, time);
+                let call = self.settle_restart(call, implied_start(time, error.length));
+                let call = self.unless_called_again(call, error, time);
                 Some(self.fail_call(call, error, correlation, time, detail))
             }
             None => self.record_unattached(error, &candidates, time, detail),
@@ -55,7 +55,7 @@ impl<R: Recorder> Timeline<R> {
             }
         }
         let by_id = if name.run.is_empty() {
-            self.calls_with_id(name.key(), &name.tool)
+            self.calls_with_id(name.id_or_tool(), &name.tool)
         } else {
             Vec::new()
         };
@@ -80,23 +80,18 @@ impl<R: Recorder> Timeline<R> {
     /// A tool that keeps failing before its first phase reports nothing but errors. So one that
     /// comes well after its call's end is of a new call, if that call was only an error too, or if
     /// its own timestamp and length say so.
-    fn unless_dispatched_again(
-        &mut self,
-        key: CallKey,
-        error: &ErrorReport,
-        time: Time,
-    ) -> CallKey {
+    fn unless_called_again(&mut self, key: CallKey, error: &ErrorReport, time: Time) -> CallKey {
         let call = &self.calls[key];
         let (CallState::Ended { at: end, .. }, None) = (&call.state, error.call.guard) else {
             return key;
         };
         let was_only_an_error =
-            !call.announced && call.last_marker.is_none() && !call.errors.is_empty();
-        let tells_its_dispatch = matches!(time, Time::Stamped(_)) && error.length.is_some();
-        let dispatch = self.runs[call.run].time_of(time).saturating_sub(error.length.unwrap_or(0));
-        let is_later = dispatch.saturating_sub(*end) > nanos(self.limits.error_window);
-        if is_later && (was_only_an_error || tells_its_dispatch) {
-            return self.open_call(call.run, &error.call, dispatch, time, None);
+            !call.has_start && call.last_marker.is_none() && !call.errors.is_empty();
+        let tells_its_start = matches!(time, Time::Stamped(_)) && error.length.is_some();
+        let start = self.runs[call.run].time_of(time).saturating_sub(error.length.unwrap_or(0));
+        let is_later = start.saturating_sub(*end) > nanos(self.limits.error_window);
+        if is_later && (was_only_an_error || tells_its_start) {
+            return self.open_call(call.run, &error.call, start, time, None);
         }
         key
     }
@@ -112,14 +107,14 @@ impl<R: Recorder> Timeline<R> {
         let call = &mut self.calls[key];
         let run = call.run;
         let at = self.runs[run].time_of(time);
-        if !call.note_error(error.message) {
+        if !call.note_error(error.message_digest) {
             self.recorder.count(Anomaly::Duplicate);
             return run;
         }
 
         let ending = Ending::failed(error.error_type.clone());
         if let CallState::Open(span) = &mut call.state {
-            self.recorder.describe(span, detail);
+            self.recorder.add_detail(span, detail);
             self.end_call_as_reported(key, &ending, Some(correlation), error.length, time);
         } else {
             let opening = Opening {
@@ -163,13 +158,9 @@ impl<R: Recorder> Timeline<R> {
         // Counted down, so that it differs from a real call with the same name and start.
         let tie_break = !ties.number(time);
         let parent = run.map(|run| &self.runs[run]);
-        let identity = CallIdentity {
-            run: parent.map_or_else(Name::default, |run| run.id.clone()),
-            context: parent.map(|run| run.context.clone()).unwrap_or_default(),
-            id: (!error.call.id.is_empty()).then(|| Name::from(&*error.call.id)),
-            tool: error.call.tool.as_str().into(),
-            span_id: None,
-        };
+        let (id, context) =
+            parent.map(|run| (run.id.clone(), run.context.clone())).unwrap_or_default();
+        let identity = CallIdentity::new(id, context, &error.call);
         let links: Vec<_> =
             candidates.iter().take(MAX_LINKS).map(|&key| self.calls[key].handle.clone()).collect();
         let opening = Opening {
@@ -202,7 +193,7 @@ fn record_instant<R: Recorder>(
 ) {
     let end: Nanos = opening.start;
     let mut span = recorder.open(opening);
-    recorder.describe(&mut span, detail);
+    recorder.add_detail(&mut span, detail);
     recorder
         .close(span, Closing { correlation: Some(correlation), ..Closing::new(end, ending, true) });
 }

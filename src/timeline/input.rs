@@ -27,7 +27,7 @@ pub(crate) enum Change<H> {
     },
     CallStart {
         call: CallName,
-        host: Option<Host<H>>,
+        host: Option<HostRelation<H>>,
     },
     /// Progress of an open call, in no phase.
     #[cfg_attr(not(all(feature = "cli", unix)), allow(dead_code, reason = "only MCP has these"))]
@@ -35,11 +35,11 @@ pub(crate) enum Change<H> {
         call: CallName,
         marker: Nanos,
     },
-    /// `message` is a digest of its error, if it came with one.
+    /// `message_digest` is a digest of its error, if it came with one.
     CallEnd {
         call: CallName,
         ending: Ending,
-        message: Option<u64>,
+        message_digest: Option<u64>,
         length: Option<Nanos>,
     },
     ModelStart(ModelName),
@@ -93,7 +93,7 @@ pub(crate) struct ModelName {
 
 impl CallName {
     /// What the call is paired by within its run.
-    pub(super) fn key(&self) -> &str {
+    pub(super) fn id_or_tool(&self) -> &str {
         if self.id.is_empty() { &self.tool } else { &self.id }
     }
 }
@@ -101,7 +101,7 @@ impl CallName {
 impl ModelName {
     /// Outside any run, what it is grouped by.
     pub(super) fn group(&self) -> &str {
-        self.caller.as_deref().unwrap_or(&self.call).key()
+        self.caller.as_deref().unwrap_or(&self.call).id_or_tool()
     }
 }
 
@@ -111,7 +111,7 @@ pub(crate) struct RunOpening<H> {
     pub(crate) parent_run: Option<String>,
     /// The call of the parent run that started this one, where the host can tell.
     pub(crate) parent_call: Option<GuardId>,
-    pub(crate) host: Option<Host<H>>,
+    pub(crate) host: Option<HostRelation<H>>,
 }
 
 /// How much is known of a run's end.
@@ -125,16 +125,16 @@ pub(crate) enum Certainty {
 }
 
 /// How a run or a call relates to the host's span.
-pub(crate) enum Host<H> {
+pub(crate) enum HostRelation<H> {
     Link(H),
     Join(H),
 }
 
-impl<H> Host<H> {
-    pub(super) fn map<T>(&self, convert: impl FnOnce(&H) -> T) -> Host<T> {
+impl<H> HostRelation<H> {
+    pub(super) fn map<T>(&self, convert: impl FnOnce(&H) -> T) -> HostRelation<T> {
         match self {
-            Self::Link(span) => Host::Link(convert(span)),
-            Self::Join(span) => Host::Join(convert(span)),
+            Self::Link(span) => HostRelation::Link(convert(span)),
+            Self::Join(span) => HostRelation::Join(convert(span)),
         }
     }
 }
@@ -165,7 +165,7 @@ pub(crate) struct ErrorReport {
     pub(crate) id_known: bool,
     pub(crate) error_type: Name,
     /// A digest of the message, to know it when it comes again.
-    pub(crate) message: u64,
+    pub(crate) message_digest: u64,
     pub(crate) length: Option<Nanos>,
 }
 

@@ -8,7 +8,7 @@ use super::{CallName, GuardId, ModelName, Recorder, Timeline};
 pub(crate) struct RunFacts {
     pub(crate) is_open: bool,
     /// Whether it is open without a `run_start`.
-    pub(crate) is_unannounced: bool,
+    pub(crate) lacks_start: bool,
     pub(crate) has_had_calls: bool,
     pub(crate) has_open_calls: bool,
     pub(crate) lacks_conversation: bool,
@@ -47,7 +47,7 @@ impl<R: Recorder> Timeline<R> {
         let run = &self.runs[*self.runs_by_id.get(run)?];
         Some(RunFacts {
             is_open: run.open.is_some(),
-            is_unannounced: run.open.as_ref().is_some_and(|open| !open.announced),
+            lacks_start: run.open.as_ref().is_some_and(|open| !open.has_start),
             has_had_calls: run.has_had_calls,
             has_open_calls: !run.live.is_empty(),
             lacks_conversation: run.open.is_some() && run.context.conversation.is_none(),
@@ -60,7 +60,7 @@ impl<R: Recorder> Timeline<R> {
     }
 
     pub(super) fn known_call(&self, call: &CallName) -> Option<&Call<R>> {
-        let run = self.find_run(&call.run, call.key())?;
+        let run = self.find_run(&call.run, call.id_or_tool())?;
         Some(&self.calls[self.runs[run].find_call(call)?])
     }
 }

@@ -7,15 +7,18 @@
 //! the events say. *Quiet* decides when to stop waiting, and is read from a clock that only goes
 //! forward.
 
+mod activity;
 mod call_index;
 mod calls;
 mod deadlines;
 mod endings;
 mod errors;
+mod eviction;
 mod input;
 mod inspect;
 mod lanes;
 mod models;
+mod open_spans;
 mod phase_table;
 mod phases;
 mod recorder;
@@ -23,7 +26,6 @@ mod runs;
 mod state;
 #[cfg(test)]
 mod tests;
-mod watch;
 
 use std::sync::Arc;
 
@@ -33,15 +35,15 @@ use slab::Slab;
 use self::call_index::CallIndex;
 use self::deadlines::Deadlines;
 pub(crate) use self::input::{
-    CallKind, CallName, Certainty, Change, Ending, ErrorReport, GuardId, Host, Input, ModelName,
-    RunOpening, Step, Transition,
+    CallKind, CallName, Certainty, Change, Ending, ErrorReport, GuardId, HostRelation, Input,
+    ModelName, RunOpening, Step, Transition,
 };
 pub(crate) use self::inspect::RunFacts;
+pub(crate) use self::open_spans::{Cursor, OpenView};
 pub(crate) use self::recorder::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunContext, RunIdentity, Subject,
 };
 use self::state::{Call, CallKey, Run, RunKey, TieBreaker};
-pub(crate) use self::watch::{Cursor, Open};
 use crate::Limits;
 use crate::clock::{Nanos, Now, nanos};
 
@@ -141,12 +143,15 @@ impl<R: Recorder> Timeline<R> {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
             }
             Change::Conversation { run, id } => self.set_conversation(run, id, detail),
-            Change::CallStart { call, host } => {
-                Some(self.start_call(call, host.as_ref().map(|it| it.map(R::adopt)), time, detail))
-            }
+            Change::CallStart { call, host } => Some(self.start_call(
+                call,
+                host.as_ref().map(|it| it.map(R::handle_of_host_span)),
+                time,
+                detail,
+            )),
             Change::CallProgress { call, marker } => self.note_call_progress(call, *marker, detail),
-            Change::CallEnd { call, ending, message, length } => {
-                Some(self.report_call_end(call, ending, *message, *length, time, detail))
+            Change::CallEnd { call, ending, message_digest, length } => {
+                Some(self.report_call_end(call, ending, *message_digest, *length, time, detail))
             }
             Change::ModelStart(model) => Some(self.start_model_call(model, time, detail)),
             Change::ModelEnd { model, ending, length } => {

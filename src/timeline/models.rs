@@ -19,7 +19,7 @@ impl<R: Recorder> Timeline<R> {
         }
         let caller = name.caller.as_ref().and_then(|caller| self.runs[run].find_call(caller));
         let key = self.open_call_in(Place { run, call: caller }, &name.call, at, time, None);
-        self.announce(key, detail);
+        self.take_start(key, detail);
         run
     }
 
@@ -45,7 +45,7 @@ impl<R: Recorder> Timeline<R> {
             Some(key) if !is_another(key) => key,
             _ => {
                 let key = self.open_call(run, &name.call, start, time, None);
-                self.calls[key].announced = stands_alone;
+                self.calls[key].has_start = stands_alone;
                 key
             }
         };

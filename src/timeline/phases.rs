@@ -31,7 +31,7 @@ impl<R: Recorder> Timeline<R> {
             self.recorder.count(Anomaly::PhasesForgotten);
         }
 
-        let mut at = call.anchor;
+        let mut at = call.start;
         match pair(call, &mut self.recorder, transition, time, detail) {
             Ok(marker) => {
                 at = call.time_at(marker);
@@ -47,7 +47,7 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// Ends the attempts that a call has left open, and lets go of those that were held.
-    pub(super) fn cut_attempts(&mut self, key: CallKey, ending: &Ending, until: Until) {
+    pub(super) fn force_end_attempts(&mut self, key: CallKey, ending: &Ending, until: Until) {
         let call = &mut self.calls[key];
         let spans =
             std::mem::take(&mut call.open_attempts) + std::mem::take(&mut call.held_attempts);
@@ -60,9 +60,9 @@ impl<R: Recorder> Timeline<R> {
         for (_, phase) in call.phases.iter_mut() {
             release(phase, &mut self.recorder, false);
             for attempt in std::mem::take(&mut phase.open) {
-                let end = until.resolve(call.anchor.saturating_add(attempt.last_marker));
+                let end = until.resolve(call.start.saturating_add(attempt.last_marker));
                 phase.last_end =
-                    Some(PhaseEnd { id: attempt.id, marker: end - call.anchor, reported: None });
+                    Some(PhaseEnd { id: attempt.id, marker: end - call.start, reported: None });
                 self.recorder
                     .close(attempt.span, Closing::new(end, ending, attempt.inferred || is_untimed));
             }
@@ -89,7 +89,7 @@ fn pair<R: Recorder>(
     detail: &mut R::Detail,
 ) -> Result<Nanos, Anomaly> {
     let late = !call.is_open();
-    let marker = transition.marker.or_else(|| time.not_before(0).checked_sub(call.anchor));
+    let marker = transition.marker.or_else(|| time.not_before(0).checked_sub(call.start));
     let phase = call.phases.get_or_insert_with(&transition.phase, Phase::new);
     let mut pairing = Pairing {
         recorder,
@@ -102,7 +102,7 @@ fn pair<R: Recorder>(
         parent: &call.handle,
         open_attempts: &mut call.open_attempts,
         held_attempts: &mut call.held_attempts,
-        anchor: call.anchor,
+        call_start: call.start,
         tie_break: call.times_forgotten,
         late,
     };
@@ -127,7 +127,7 @@ struct Pairing<'a, R: Recorder> {
     parent: &'a R::Handle,
     open_attempts: &'a mut usize,
     held_attempts: &'a mut usize,
-    anchor: Nanos,
+    call_start: Nanos,
     tie_break: u32,
     late: bool,
 }
@@ -200,7 +200,7 @@ impl<R: Recorder> Pairing<'_, R> {
                 let mut start = marker;
                 if let (Some(last), 1..) = (last, self.phase.superseded) {
                     // The superseded attempt ran on, so the phase was busy until now, and it is not
-                    // known which terminal was whose.
+                    // known which end event was whose.
                     start = last.marker.min(marker);
                     self.phase.superseded -= 1;
                     *self.held_attempts -= self.phase.held.len();
@@ -215,7 +215,7 @@ impl<R: Recorder> Pairing<'_, R> {
 
     fn start(&mut self) {
         let index = self.open(self.marker, self.is_before_call);
-        self.recorder.describe(&mut self.phase.open[index].span, self.detail);
+        self.recorder.add_detail(&mut self.phase.open[index].span, self.detail);
     }
 
     /// Opens the next attempt at `marker`, and returns its index.
@@ -227,7 +227,7 @@ impl<R: Recorder> Pairing<'_, R> {
             subject: Subject::Phase { call: self.call, phase, attempt },
             parent: Some(self.parent),
             links: &[],
-            start: self.anchor.saturating_add(marker),
+            start: self.call_start.saturating_add(marker),
             tie_break: self.tie_break.wrapping_add(round),
             late: self.late,
         });
@@ -254,11 +254,15 @@ impl<R: Recorder> Pairing<'_, R> {
         let attempt = &mut self.phase.open[index];
         let marker = self.marker.max(attempt.start_marker);
         attempt.last_marker = attempt.last_marker.max(marker);
-        self.recorder.progress(&mut attempt.span, self.anchor.saturating_add(marker), self.detail);
+        self.recorder.progress(
+            &mut attempt.span,
+            self.call_start.saturating_add(marker),
+            self.detail,
+        );
     }
 
     fn end_as_reported(&mut self, index: usize, ending: &Ending) {
-        self.recorder.describe(&mut self.phase.open[index].span, self.detail);
+        self.recorder.add_detail(&mut self.phase.open[index].span, self.detail);
         self.end(index, ending);
     }
 
@@ -275,7 +279,7 @@ impl<R: Recorder> Pairing<'_, R> {
         }
         self.phase.last_end = Some(self.as_end(ending));
         let (end, inferred) =
-            (self.anchor.saturating_add(self.marker.max(start_marker)), inferred || backwards);
+            (self.call_start.saturating_add(self.marker.max(start_marker)), inferred || backwards);
         let is_certain = self.phase.superseded == 0 || guard.is_some();
         if is_certain || inferred || self.late || ending.outcome == Outcome::Superseded {
             self.recorder.close(span, Closing::new(end, ending, inferred));

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use compact_str::CompactString;
 
-use super::{Ending, Name, Nanos};
+use super::{CallName, Ending, Name, Nanos};
 use crate::Anomaly;
 use crate::event::Outcome;
 
@@ -21,11 +21,11 @@ pub(crate) trait Recorder {
 
     fn open(&mut self, opening: Opening<'_, Self::Handle>) -> Self::Span;
     fn handle(span: &Self::Span) -> Self::Handle;
-    fn adopt(span: &Self::HostSpan) -> Self::Handle;
+    fn handle_of_host_span(span: &Self::HostSpan) -> Self::Handle;
     /// Names a run whose start was reported after its first call.
-    fn introduce(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, links: &[Self::Handle]);
+    fn rename_run(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, links: &[Self::Handle]);
     /// Takes the detail of an event that starts or ends the span.
-    fn describe(&mut self, span: &mut Self::Span, detail: &mut Self::Detail);
+    fn add_detail(&mut self, span: &mut Self::Span, detail: &mut Self::Detail);
     /// Takes the detail of a `running` event.
     fn progress(&mut self, span: &mut Self::Span, at: Nanos, detail: &mut Self::Detail);
     fn close(&mut self, span: Self::Span, closing: Closing<'_>);
@@ -94,8 +94,15 @@ pub(crate) struct CallIdentity {
     pub(crate) id: Option<Name>,
     /// Empty if unknown.
     pub(crate) tool: CompactString,
-    /// As in [`CallName`](super::CallName).
+    /// As in [`CallName`].
     pub(crate) span_id: Option<NonZeroU64>,
+}
+
+impl CallIdentity {
+    pub(super) fn new(run: Name, context: RunContext, name: &CallName) -> Self {
+        let id = (!name.id.is_empty()).then(|| Name::from(&*name.id));
+        Self { run, context, id, tool: name.tool.as_str().into(), span_id: name.span_id }
+    }
 }
 
 pub(crate) struct Closing<'a> {

@@ -4,8 +4,8 @@ use super::call_index::Scope;
 use super::endings::Until;
 use super::state::{OpenRun, Place, Run, RunKey};
 use super::{
-    Certainty, Ending, Host, Name, Nanos, Opening, Recorder, RunContext, RunIdentity, RunOpening,
-    Subject, Time, Timeline,
+    Certainty, Ending, HostRelation, Name, Nanos, Opening, Recorder, RunContext, RunIdentity,
+    RunOpening, Subject, Time, Timeline,
 };
 use crate::Anomaly;
 
@@ -27,22 +27,22 @@ impl<H> Placement<H> {
 }
 
 impl<R: Recorder> Timeline<R> {
-    pub(super) fn find_run(&self, run: &str, call_key: &str) -> Option<RunKey> {
+    pub(super) fn find_run(&self, run: &str, id_or_tool: &str) -> Option<RunKey> {
         match run {
-            "" => self.runless_by_call.get(call_key),
+            "" => self.runless_by_call.get(id_or_tool),
             _ => self.runs_by_id.get(run),
         }
         .copied()
     }
 
     /// The run of an event. If it is new, it has no span until [`Self::infer_run`].
-    pub(super) fn run_for(&mut self, run: &str, call_key: &str) -> RunKey {
-        if let Some(key) = self.find_run(run, call_key) {
+    pub(super) fn run_for(&mut self, run: &str, id_or_tool: &str) -> RunKey {
+        if let Some(key) = self.find_run(run, id_or_tool) {
             return key;
         }
         let id = Name::from(run);
         let (index, index_key) = match run {
-            "" => (&mut self.runless_by_call, Name::from(call_key)),
+            "" => (&mut self.runless_by_call, Name::from(id_or_tool)),
             _ => (&mut self.runs_by_id, id.clone()),
         };
         let key = self.runs.insert(Run::new(id, index_key.clone()));
@@ -61,7 +61,7 @@ impl<R: Recorder> Timeline<R> {
                 Placement { parent: run.first_handle.clone(), late: true, ..Placement::root() };
             self.open_run(key, None, placement, run.last_activity, Time::Borrowed(start));
             // Its host will report the true end, so it never merely looks finished.
-            self.runs[key].open.iter_mut().for_each(|open| open.announced = true);
+            self.runs[key].open.iter_mut().for_each(|open| open.has_start = true);
         }
     }
 
@@ -77,16 +77,19 @@ impl<R: Recorder> Timeline<R> {
         let own_time = run.time_of(time);
         let mut at = 0;
         match &mut run.open {
-            Some(open) if open.announced => self.recorder.count(Anomaly::Duplicate),
+            Some(open) if open.has_start => self.recorder.count(Anomaly::Duplicate),
             Some(open) => {
-                open.announced = true;
+                open.has_start = true;
                 run.context = opening.context.clone();
                 // A span cannot move once it has started, so it can only point to where it belongs.
-                let host =
-                    opening.host.iter().map(|(Host::Link(host) | Host::Join(host))| R::adopt(host));
+                let host = opening.host.iter().map(
+                    |(HostRelation::Link(host) | HostRelation::Join(host))| {
+                        R::handle_of_host_span(host)
+                    },
+                );
                 let links: Vec<_> = parent.into_iter().chain(host).collect();
                 let identity = identity(&run.id, &run.context, Some(opening));
-                self.recorder.introduce(&mut open.span, identity, &links);
+                self.recorder.rename_run(&mut open.span, identity, &links);
                 self.recorder.count(Anomaly::LateStart);
             }
             None => {
@@ -98,7 +101,7 @@ impl<R: Recorder> Timeline<R> {
             }
         }
         if let Some(open) = &mut self.runs[key].open {
-            self.recorder.describe(&mut open.span, detail);
+            self.recorder.add_detail(&mut open.span, detail);
         }
         self.note_activity(Place { run: key, call: None }, at);
         key
@@ -115,7 +118,7 @@ impl<R: Recorder> Timeline<R> {
             && context.conversation.is_none()
         {
             context.conversation = Some(id.clone());
-            self.recorder.describe(&mut open.span, detail);
+            self.recorder.add_detail(&mut open.span, detail);
         }
         Some(key)
     }
@@ -145,7 +148,7 @@ impl<R: Recorder> Timeline<R> {
                 if open.untimed {
                     self.recorder.count(Anomaly::Untimed);
                 }
-                self.recorder.describe(&mut open.span, detail);
+                self.recorder.add_detail(&mut open.span, detail);
             }
             None if run.end.is_some() => self.recorder.count(Anomaly::Duplicate),
             None => self.recorder.count(Anomaly::LateEnd),
@@ -178,10 +181,12 @@ impl<R: Recorder> Timeline<R> {
             placement.links.extend(run.handle.clone());
         }
         match &opening.host {
-            Some(Host::Join(host)) if placement.parent.is_none() => {
-                placement.parent = Some(R::adopt(host));
+            Some(HostRelation::Join(host)) if placement.parent.is_none() => {
+                placement.parent = Some(R::handle_of_host_span(host));
             }
-            Some(Host::Join(host) | Host::Link(host)) => placement.links.push(R::adopt(host)),
+            Some(HostRelation::Join(host) | HostRelation::Link(host)) => {
+                placement.links.push(R::handle_of_host_span(host))
+            }
             None => {}
         }
         placement
@@ -235,9 +240,9 @@ impl<R: Recorder> Timeline<R> {
         self.open_spans += 1;
         run.handle = Some(R::handle(&span));
         run.first_handle.get_or_insert_with(|| R::handle(&span));
-        let announced = opening.is_some();
+        let has_start = opening.is_some();
         run.open =
-            Some(OpenRun { span, start, opened, untimed: false, inferred: !announced, announced });
+            Some(OpenRun { span, start, opened, untimed: false, inferred: !has_start, has_start });
         run.end = None;
         run.above = placement.above;
         run.depth = depth;

@@ -69,7 +69,7 @@ pub(super) struct OpenRun<R: Recorder> {
     /// Whether the span began without a `run_start`.
     pub(super) inferred: bool,
     /// Whether a `run_start` has come, in time or not.
-    pub(super) announced: bool,
+    pub(super) has_start: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -132,7 +132,7 @@ impl<R: Recorder> Run<R> {
     }
 
     pub(super) fn find_by_id(&self, name: &CallName) -> Option<CallKey> {
-        self.named[name.kind as usize].get(name.key()).copied()
+        self.named[name.kind as usize].get(name.id_or_tool()).copied()
     }
 
     /// Whether a span that opens under it now is late.
@@ -149,7 +149,7 @@ pub(super) struct Call<R: Recorder> {
     pub(super) state: CallState<R>,
     pub(super) handle: R::Handle,
     /// Whether it had a `tool_start`.
-    pub(super) announced: bool,
+    pub(super) has_start: bool,
     /// A second `tool_start`, until the next event shows whether it was a new call.
     pub(super) restart: Option<Box<Restart<R>>>,
     /// The time of the event that opened it.
@@ -157,7 +157,7 @@ pub(super) struct Call<R: Recorder> {
     /// Whether its reported end tells nothing of its length.
     pub(super) untimed: bool,
     /// The time of marker 0.
-    pub(super) anchor: Nanos,
+    pub(super) start: Nanos,
     pub(super) last_activity: Nanos,
     /// The highest marker so far, once it has reported progress.
     pub(super) last_marker: Option<Nanos>,
@@ -187,7 +187,7 @@ pub(super) struct Call<R: Recorder> {
 pub(super) struct Restart<R: Recorder> {
     pub(super) name: CallName,
     pub(super) at: Nanos,
-    pub(super) host: Option<super::Host<R::Handle>>,
+    pub(super) host: Option<super::HostRelation<R::Handle>>,
     pub(super) detail: R::Detail,
 }
 
@@ -197,7 +197,7 @@ pub(super) enum CallState<R: Recorder> {
 }
 
 impl<R: Recorder> Call<R> {
-    pub(super) fn key(&self) -> &str {
+    pub(super) fn id_or_tool(&self) -> &str {
         self.identity.id.as_deref().unwrap_or(&self.identity.tool)
     }
 
@@ -212,7 +212,7 @@ impl<R: Recorder> Call<R> {
 
     /// Whether it is open only because progress alone never says that a call is over.
     pub(super) fn looks_finished(&self) -> bool {
-        self.is_open() && !self.announced && self.is_idle()
+        self.is_open() && !self.has_start && self.is_idle()
     }
 
     /// Whether nothing is open under it.
@@ -226,17 +226,17 @@ impl<R: Recorder> Call<R> {
     }
 
     /// Remembers the digest of an error's message, and says whether it is a new one.
-    pub(super) fn note_error(&mut self, message: u64) -> bool {
-        let is_new = !self.errors.contains(&message);
+    pub(super) fn note_error(&mut self, message_digest: u64) -> bool {
+        let is_new = !self.errors.contains(&message_digest);
         if is_new {
             self.errors.truncate(MAX_MESSAGES - 1);
-            self.errors.insert(0, message);
+            self.errors.insert(0, message_digest);
         }
         is_new
     }
 
     pub(super) fn time_at(&self, marker: Nanos) -> Nanos {
-        self.anchor.saturating_add(marker)
+        self.start.saturating_add(marker)
     }
 }
 
@@ -247,9 +247,9 @@ pub(super) struct Phase<R: Recorder> {
     /// More than one only where each has its own guard or id.
     pub(super) open: ThinVec<Attempt<R>>,
     pub(super) last_end: Option<PhaseEnd>,
-    /// Attempts that were superseded, and whose own terminal may yet come.
+    /// Attempts that were superseded, and whose own end event may yet come.
     pub(super) superseded: u32,
-    /// Attempts that ended meanwhile. Such a terminal would show that they were paired wrongly.
+    /// Attempts that ended meanwhile. Such an end event would show that they were paired wrongly.
     pub(super) held: ThinVec<HeldAttempt<R>>,
 }
 
@@ -285,7 +285,7 @@ pub(super) struct Attempt<R: Recorder> {
 pub(super) struct PhaseEnd {
     pub(super) id: Option<NonZeroU64>,
     pub(super) marker: Nanos,
-    /// `None` if we ended it, and its own terminal may still come.
+    /// `None` if we ended it, and its own end event may still come.
     pub(super) reported: Option<Outcome>,
 }
 

@@ -110,6 +110,14 @@ fn a_call_under_a_traceparent_counts_for_its_tool_and_its_run_says_that_it_lacks
             answered(&[command], input)["partial"][0].as_str().unwrap().contains("traceparent")
         );
     }
+    let versions = ["a", "b"].map(|version| {
+        whole
+            .replace(r#""run_start""#, &format!(r#""run_start","metadata":{{"v":"{version}"}}"#))
+            .replace(r#""run_id":"r""#, &format!(r#""run_id":"{version}""#))
+    });
+    let by_version =
+        answered(&["compare", "--by", "v", "--base", "a", "--new", "b"], &versions.concat());
+    assert!(by_version["partial"].to_string().contains("traceparent"), "{by_version}");
     // An inferred run has no time to split.
     let report = answered(&["report"], &json_lines(&call));
     assert_eq!((&report["tools"][0]["total_ms"], &report["partial"]), (&json!(5), &json!([])));

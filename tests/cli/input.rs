@@ -5,6 +5,7 @@ use std::io::Write;
 use flate2::write::GzEncoder;
 use insta::assert_snapshot;
 use serde_json::Value;
+use serde_json::json;
 
 use crate::support::command::{Feed, SAMPLE, phasetrace};
 use crate::support::script::json_lines;
@@ -172,4 +173,23 @@ fn the_variable_traceparent_stands_for_the_host_s_current_span() {
     let run = &crate::support::Trace::from_otlp_json(&linked).spans[0];
     assert_eq!((&run.parent_id, &run.links[..]), (&None, &["b7ad6b7169203331".to_owned()][..]));
     assert!(export("nonsense").err.contains("invalid_traceparent"));
+}
+
+#[test]
+fn a_large_document_whose_resource_comes_last_is_partial() {
+    let span = |id: usize| {
+        json!({
+            "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "x".repeat(100_000),
+            "startTimeUnixNano": "1", "endTimeUnixNano": "5",
+        })
+    };
+    let scopes = json!([{"spans": Vec::from_iter((1..50).map(span))}]);
+    for (members, is_partial) in [
+        (format!(r#""resource":{{}},"scopeSpans":{scopes}"#), false),
+        (format!(r#""scopeSpans":{scopes},"resource":{{}}"#), true),
+    ] {
+        let document = format!(r#"{{"resourceSpans":[{{{members}}}]}}"#);
+        let partial = crate::support::command::reported(&document)["partial"].to_string();
+        assert_eq!(partial.contains("`resource` must come before"), is_partial, "{partial}");
+    }
 }

@@ -17,6 +17,7 @@ mod receiver;
 mod released;
 mod secrets;
 mod selection;
+mod shortcuts;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;

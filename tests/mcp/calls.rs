@@ -225,3 +225,10 @@ fn an_error_quotes_no_secret_of_odd_arguments_or_of_an_answer() {
         assert_eq!(error.unwrap(), "[redacted] and [redacted] were refused", "{odd}");
     }
 }
+
+#[test]
+fn a_long_request_id_is_cut() {
+    let mut wire = Wire::new(&[]);
+    wire.call("x".repeat(300), json!({}));
+    assert_eq!(wire.close().one("execute_tool t").get("jsonrpc.request.id"), "x".repeat(256));
+}

@@ -165,3 +165,17 @@ fn integers_of_any_length_keep_their_digits() {
         ToolError::new("t", "x").with_metadata(metadata).into()
     );
 }
+
+#[test]
+fn a_detail_of_the_wrong_type_costs_only_itself() {
+    let read = |event: Value| event.to_string().parse::<Event>().unwrap();
+    let start = read(json!({"type": "run_start", "run_id": "r", "traceparent": false}));
+    assert_eq!(start, RunStart::new("r").into());
+    let Event::RunEnd(end) = read(json!({
+        "type": "run_end", "run_id": "r", "error": false, "error_type": false,
+        "input_tokens": 100, "reasoning_tokens": -1,
+    })) else {
+        panic!("not the end of a run")
+    };
+    assert_eq!((end.error_type, end.usage.input_tokens), (None, Some(100)));
+}

@@ -208,3 +208,22 @@ async fn an_async_scope_can_be_spawned_with_any_kind_of_error() {
     let errors: Vec<_> = traced.ended().spans.into_iter().map(|span| span.error.unwrap()).collect();
     assert_eq!(errors, ["no"; 4]);
 }
+
+#[test]
+fn an_error_kind_that_a_guard_was_given_earlier_is_its_error_s_type() {
+    let traced = Traced::new();
+    let run = traced.sink.run("r");
+    let call = run.call("t");
+    let phase = call.phase("a");
+    phase.set_metadata(json!({"error_kind": "of_phase"}));
+    call.set_metadata(json!({"error_kind": "of_call"}));
+    run.set_metadata(json!({"error_kind": "of_run"}));
+    phase.fail("no");
+    call.fail("no");
+    run.fail("no");
+    assert_snapshot!(traced.ended().tree(), @r"
+    invoke_agent failed (of_run)
+      execute_tool t failed (of_call) by id
+        t/a failed (of_phase)
+    ");
+}

@@ -166,3 +166,21 @@ fn the_reason_for_a_failure_is_kept_on_a_phase_and_on_a_call() {
         assert_eq!(span.events[0].1["exception.message"], message);
     }
 }
+
+#[test]
+fn an_id_in_metadata_is_the_same_with_a_zero_fraction() {
+    let traced = Traced::new();
+    let steps = [(json!(1), 0), (json!(2), 10), (json!(1.0), 20), (json!(2.0), 90)];
+    for (id, marker) in steps {
+        let event = json!({
+            "run_id": "r", "tool_name": "t", "phase": "a", "dispatch_elapsed_ms": marker,
+            "status": if marker < 20 { "started" } else { "completed" }, "metadata": {"phase_id": id},
+        });
+        traced.sink.record_json(&event.to_string());
+    }
+    let trace = traced.finish();
+    assert_eq!(
+        Vec::from_iter(trace.all("t/a").iter().map(|it| it.duration().as_millis())),
+        [20, 80]
+    );
+}

@@ -425,3 +425,10 @@ fn a_secret_after_a_huge_argument_is_still_known() {
     traced.sink.record(error);
     assert_eq!(traced.finish().one("execute_tool t").error.as_deref(), Some("no: [redacted]"));
 }
+
+#[test]
+fn a_short_element_is_searched_too() {
+    let traced = Traced::new();
+    traced.sink.run("r").set_metadata(json!({"body": "<pwd>abc</pwd>"}));
+    assert_eq!(traced.ended().spans[0].metadata(), json!({"body": "<pwd>[redacted]</pwd>"}));
+}

@@ -21,7 +21,7 @@ pub(in crate::cli) struct DestinationArgs {
     /// Send this header, as `Name: value`. For secrets, prefer OTEL_EXPORTER_OTLP_HEADERS
     #[arg(long, value_name = "HEADER")]
     pub(in crate::cli) header: Vec<String>,
-    /// Write OTLP/JSON to this file instead of sending. `-` is standard output
+    /// Write OTLP/JSON to this file instead of sending. `-` is standard output, except for `mcp`
     #[arg(long, value_name = "FILE", conflicts_with_all = ["endpoint", "protocol", "header"])]
     pub(in crate::cli) out: Option<PathBuf>,
 }
@@ -38,7 +38,7 @@ pub(in crate::cli) struct SinkArgs {
     /// Keep open and undelivered spans in this folder, so that they outlast a crash [default: $PHASETRACE_JOURNAL]
     #[arg(long, value_name = "DIR")]
     pub(in crate::cli) journal: Option<PathBuf>,
-    /// Send a `still_open` span for work that has been open for this long. Files get none
+    /// Send a `still_open` span for work that has been open for this long. Events from files get none
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = values::duration)]
     pub(in crate::cli) stall_after: Duration,
 }

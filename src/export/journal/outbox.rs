@@ -65,10 +65,12 @@ impl Outbox {
         Self { store, claim, cursor: 0, recovered, unanswered, answered, is_all_sent: false }
     }
 
+    /// A damaged row is an error, but those behind it are still sent.
     pub(super) fn send(&mut self, queue: &Queue) -> Result<()> {
         let mut damage = Ok(());
         while queue.wants_more() {
-            let Some(row) = self.store.after(self.cursor)? else {
+            let next = self.store.after(self.cursor);
+            let Some(row) = next.inspect_err(|error| self.give_up(queue, error))? else {
                 self.is_all_sent = true;
                 break;
             };
@@ -88,7 +90,7 @@ impl Outbox {
     }
 
     /// Counts the recovered spans that cannot be read as lost, so that nobody waits for them.
-    pub(super) fn give_up(&mut self, queue: &Queue, why: &JournalError) {
+    fn give_up(&mut self, queue: &Queue, why: &JournalError) {
         if let Some(left) = self.recovered.as_mut().filter(|left| !left.is_empty()) {
             queue.send(left.clone(), Err(EncodeError::new(why)));
             (left.start, self.cursor) = (left.end, i64::MAX);

@@ -14,6 +14,10 @@ use crate::clock::unix_nanos;
 /// A process that has open spans writes many times in this, unless it is dead or frozen.
 const SILENCE: Duration = Duration::from_secs(2);
 
+pub(crate) fn has_journal(folder: &Path) -> bool {
+    files::list(folder).is_ok_and(|paths| !paths.is_empty())
+}
+
 /// The `limit` oldest, and the journals that could not be read, each with the cause.
 pub(crate) fn read_open(
     folder: &Path,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use opentelemetry::SpanId;
 use opentelemetry_sdk::trace::SpanData;
 
-use crate::export::encoder::Encoded;
+use crate::export::encoder::{Encoded, encoded_len};
 
 /// How long a chunk waits for more spans: half of the second within which a span has to leave.
 const LINGER: Duration = Duration::from_millis(500);
@@ -145,7 +145,7 @@ impl Inbox {
     /// Does nothing if the inbox has been cleared meanwhile.
     pub(super) fn put_back(&mut self, first: u64, request: Encoded, ids: Vec<SpanId>) {
         if let Some(slot) = self.sealed.iter_mut().rfind(|slot| slot.serials.start == first) {
-            let bytes = request.as_ref().map_or(0, |request| request.len());
+            let bytes = encoded_len(&request);
             self.bytes = self.bytes - std::mem::replace(&mut slot.bytes, bytes) + bytes;
             slot.content = Some(Content::Encoded(request, ids));
         }

@@ -9,7 +9,7 @@ use opentelemetry_sdk::trace::SpanData;
 
 use super::inbox::{Chunk, Content, ids};
 use super::{Queue, Stage, State};
-use crate::export::encoder::Encoded;
+use crate::export::encoder::{Encoded, encoded_len};
 
 /// What waits in memory for the network. The rest of an outage is only on disk.
 const READY_BYTES: usize = 16 << 20;
@@ -29,7 +29,7 @@ pub(super) struct Journaled {
 
 impl Journaled {
     pub(super) fn pop(&mut self) -> Option<(Range<u64>, Encoded)> {
-        self.ready.pop_front().inspect(|(_, request)| self.ready_bytes -= size(request))
+        self.ready.pop_front().inspect(|(_, request)| self.ready_bytes -= encoded_len(request))
     }
 
     fn note_stored(&mut self, serials: Range<u64>) {
@@ -40,12 +40,8 @@ impl Journaled {
     }
 }
 
-fn size(request: &Encoded) -> usize {
-    request.as_ref().map_or(0, |request| request.len())
-}
-
 /// Spans that have ended, as one request.
-pub(in crate::export) struct Ended {
+pub(in crate::export) struct EncodedChunk {
     pub(in crate::export) serials: Range<u64>,
     pub(in crate::export) request: Encoded,
     pub(in crate::export) ids: Vec<SpanId>,
@@ -69,7 +65,7 @@ impl Queue {
     }
 
     /// Takes up to `chunks` from the inbox, with the one that is not full.
-    pub(in crate::export) fn take_ended(&self, chunks: usize) -> Vec<Ended> {
+    pub(in crate::export) fn take_ended(&self, chunks: usize) -> Vec<EncodedChunk> {
         let mut state = self.state.lock();
         state.inbox.seal();
         let taken: Vec<_> = std::iter::from_fn(|| state.inbox.pop()).take(chunks).collect();
@@ -77,9 +73,9 @@ impl Queue {
         drop(state);
         let encode = |(Chunk { serials, content }, _)| match content {
             Content::Spans { spans, .. } => {
-                Ended { serials, ids: ids(&spans), request: self.encoder.encode(spans) }
+                EncodedChunk { serials, ids: ids(&spans), request: self.encoder.encode(spans) }
             }
-            Content::Encoded(request, ids) => Ended { serials, request, ids },
+            Content::Encoded(request, ids) => EncodedChunk { serials, request, ids },
         };
         taken.into_iter().map(encode).collect()
     }
@@ -110,7 +106,7 @@ impl Queue {
 
     pub(in crate::export) fn send(&self, serials: Range<u64>, request: Encoded) {
         self.with_journal(|journal| {
-            journal.ready_bytes += size(&request);
+            journal.ready_bytes += encoded_len(&request);
             journal.ready.push_back((serials, request));
         });
         self.wake_worker.notify_one();

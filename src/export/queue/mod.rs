@@ -8,10 +8,11 @@ mod footprint;
 mod inbox;
 mod journal_side;
 mod ledger;
+mod patience;
 mod spent;
-mod stall;
 mod worker_side;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use opentelemetry_sdk::Resource;
@@ -22,12 +23,12 @@ use tokio::sync::Notify;
 use super::encoder::SpanEncoder;
 use super::{Delivery, Undelivered};
 use inbox::Inbox;
-pub(super) use journal_side::Ended;
+pub(super) use journal_side::EncodedChunk;
 use journal_side::Journaled;
 pub(super) use ledger::BatchResult;
 use ledger::{Dropped, Ledger};
+use patience::PatienceTimer;
 use spent::Spent;
-use stall::StallTimer;
 pub(super) use worker_side::{Load, Next};
 
 /// How long a drain waits for the worker to let go of its file and connections.
@@ -55,7 +56,7 @@ struct State {
     journal: Option<Journaled>,
     ledger: Ledger,
     load: Load,
-    stall: StallTimer,
+    patience: PatienceTimer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,7 +91,7 @@ impl Queue {
             journal: None,
             ledger: Ledger::new(),
             load: Load::default(),
-            stall: StallTimer::default(),
+            patience: PatienceTimer::default(),
         };
         Self {
             destination,
@@ -250,7 +251,7 @@ impl Queue {
         done(state)
     }
 
-    /// Returns whether `done` came true before delivery had stalled for `patience`.
+    /// Returns whether `done` came true before delivery had been stuck for `patience`.
     fn wait_while_progressing(
         &self,
         state: &mut MutexGuard<'_, State>,
@@ -259,9 +260,9 @@ impl Queue {
     ) -> bool {
         while !done(state) {
             self.send_now(state);
-            let stalled_since = state.stall.since();
-            let deadline = after(stalled_since.unwrap_or_else(Instant::now), patience);
-            let timer_moved = |state: &State| state.stall.since() != stalled_since;
+            let stuck_since = state.patience.since();
+            let deadline = after(stuck_since.unwrap_or_else(Instant::now), patience);
+            let timer_moved = |state: &State| state.patience.since() != stuck_since;
             if !self.wait_until(state, deadline, |state| done(state) || timer_moved(state)) {
                 return false;
             }
@@ -282,6 +283,15 @@ impl State {
 
     fn wake_journal(&self) {
         self.journal.iter().for_each(|journal| journal.thread.unpark());
+    }
+}
+
+/// Tells the queue that a thread has ended, even by a panic.
+pub(super) struct OnExit(pub(super) Arc<Queue>, pub(super) fn(&Queue));
+
+impl Drop for OnExit {
+    fn drop(&mut self) {
+        self.1(&self.0);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Spans that have been encoded, on their way back to the host's threads to be freed there.
 //!
 //! A thread that frees another's memory takes the allocator's lock against it. In a flood that
-//! stalls both, and costs a fifth of the rate. Freed one for each new span, the memory is reused at once.
+//! holds up both, and costs a fifth of the rate. Freed one for each new span, the memory is reused at once.
 
 use opentelemetry_sdk::trace::SpanData;
 

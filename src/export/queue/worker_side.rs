@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::inbox::{Chunk, Content};
 use super::{BatchResult, Queue, Stage, State};
-use crate::export::encoder::Encoded;
+use crate::export::encoder::{Encoded, encoded_len};
 
 /// What the worker holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,7 +50,7 @@ impl Queue {
             let Some((serials, request)) = journal.pop() else {
                 return Next::Nothing { due: None };
             };
-            state.load.bytes += request.as_ref().map_or(0, |request| request.len());
+            state.load.bytes += encoded_len(&request);
             return Next::Request(serials, request);
         }
         if can_send && state.inbox.due().is_some_and(|due| due <= now) {
@@ -84,7 +84,7 @@ impl Queue {
     pub(in crate::export) fn report_retry(&self, load: Load, detail: &str, pause: Duration) {
         self.update(load, |state| {
             state.ledger.note_retry(detail);
-            state.stall.pause_requested(Instant::now(), pause);
+            state.patience.pause_requested(Instant::now(), pause);
         });
     }
 
@@ -100,7 +100,7 @@ impl Queue {
                 journal.refused.push(serials.clone());
             }
             state.ledger.settle(serials, result, detail);
-            state.stall.progress(Instant::now());
+            state.patience.progress(Instant::now());
         });
     }
 
@@ -112,7 +112,7 @@ impl Queue {
         change(&mut state);
         state.load = load;
         if load.sending {
-            state.stall.start(Instant::now());
+            state.patience.start(Instant::now());
         }
         self.changed.notify_all();
         true

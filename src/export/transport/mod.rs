@@ -23,7 +23,7 @@ use crate::http::{Redactor, root_cause, shown};
 pub(super) use reply::{Reply, ReplyKind};
 
 /// Enough to hide the latency of a receiver in another region.
-const NETWORK_LANES: usize = 8;
+const MAX_IN_FLIGHT: usize = 8;
 
 /// What proxies commonly allow a request, and readers of files a line.
 const USUAL_LIMIT: usize = 1_000_000;
@@ -96,10 +96,10 @@ impl Transport {
     }
 
     /// How many requests may be under way at once.
-    pub(super) fn lanes(&self) -> usize {
+    pub(super) fn max_in_flight(&self) -> usize {
         match self.wire {
             Wire::Lines(_) => 1,
-            _ => NETWORK_LANES,
+            _ => MAX_IN_FLIGHT,
         }
     }
 

@@ -7,20 +7,20 @@ use super::batch::Batch;
 /// A receiver that refuses everything for a while must not leave us sending spans one by one.
 const SMALLEST_TARGET: usize = 8 * 1024;
 
-/// Two lines, so that a request that keeps failing cannot hold up those behind it.
+/// Two queues, so that a request that keeps failing cannot hold up those behind it.
 #[derive(Debug)]
 pub(super) struct Backlog {
     /// Not yet seen by the receiver, oldest first. They are joined or halved as they leave.
-    unsent: Line,
+    unsent: Batches,
     /// Sent before, or halves of a batch that was. They leave as they are.
-    retries: Line,
+    retries: Batches,
     /// The size of request to aim for, in bytes.
     target: usize,
 }
 
 impl Backlog {
     pub(super) fn new(target: usize) -> Self {
-        Self { unsent: Line::default(), retries: Line::default(), target }
+        Self { unsent: Batches::default(), retries: Batches::default(), target }
     }
 
     /// Adds a newly encoded request. Every span enters the backlog here.
@@ -54,7 +54,7 @@ impl Backlog {
     }
 
     /// The next batch to send. Retries go first, unless the batch is to `probe` a failing receiver:
-    /// either line may then be the one that fails. A fixed order could fall in step with a
+    /// either queue may then be the one that fails. A fixed order could fall in step with a
     /// receiver's rate limit, and have the same batch refused each time.
     pub(super) fn pop(&mut self, probe: bool) -> Option<Batch> {
         if probe && fastrand::bool() {
@@ -107,13 +107,13 @@ impl Backlog {
 
 /// Batches, with their totals.
 #[derive(Debug, Default)]
-struct Line {
+struct Batches {
     batches: VecDeque<Batch>,
     bytes: usize,
     in_doubt: u64,
 }
 
-impl Line {
+impl Batches {
     fn push_front(&mut self, batch: Batch) {
         self.count_in(&batch);
         self.batches.push_front(batch);

@@ -18,7 +18,7 @@ use super::transport::{Reply, ReplyKind, Transport};
 use crate::warning::Warning;
 use backlog::Backlog;
 use batch::Batch;
-use retry::{FailedAttempt, Retries};
+use retry::{FailedSend, Retries};
 pub(super) use thread::{Thread, is_exporting};
 
 struct Worker<'a> {
@@ -27,7 +27,7 @@ struct Worker<'a> {
     backlog: Backlog,
     /// Batches stay here while a task sends them, so they outlive one that panics.
     in_flight: HashMap<task::Id, Batch>,
-    attempts: JoinSet<Reply>,
+    sends: JoinSet<Reply>,
     backoff: Backoff,
     retries: Retries,
     retrying: Warning,
@@ -43,7 +43,7 @@ impl<'a> Worker<'a> {
             transport: Arc::new(transport),
             backlog: Backlog::new(batch_bytes),
             in_flight: HashMap::new(),
-            attempts: JoinSet::new(),
+            sends: JoinSet::new(),
             backoff: Backoff::new(Instant::now()),
             retries: Retries::new(),
             retrying: Warning::default(),
@@ -78,7 +78,7 @@ impl<'a> Worker<'a> {
             let wake_at = if has_more { Some(now) } else { self.next_wake(due) };
             tokio::select! {
                 biased;
-                Some(attempt) = self.attempts.join_next_with_id() => self.conclude(attempt),
+                Some(attempt) = self.sends.join_next_with_id() => self.conclude(attempt),
                 () = pause_until(wake_at, now) => {}
                 // With work in hand, only the pause lets the requests have their turn.
                 () = self.queue.woken(), if wake_at.is_none_or(|at| at > now) => {}
@@ -87,28 +87,29 @@ impl<'a> Worker<'a> {
     }
 
     /// When another request can start. `None` if that takes an answer.
-    fn free_lane(&self) -> Option<Instant> {
-        let lanes = if self.backoff.is_failing() { 1 } else { self.transport.lanes() };
-        (self.in_flight.len() < lanes).then(|| self.backoff.resume_at())
+    fn next_send_at(&self) -> Option<Instant> {
+        let max_in_flight =
+            if self.backoff.is_failing() { 1 } else { self.transport.max_in_flight() };
+        (self.in_flight.len() < max_in_flight).then(|| self.backoff.resume_at())
     }
 
     /// When a request of new spans could start without waiting behind another.
     fn room_for_new_request(&self) -> Option<Instant> {
-        self.free_lane().filter(|_| !self.backlog.has_unsent())
+        self.next_send_at().filter(|_| !self.backlog.has_unsent())
     }
 
     /// When there is something to send: from the backlog, or else a chunk that is `due`.
     fn next_wake(&self, due: Option<Instant>) -> Option<Instant> {
-        let lane = self.free_lane()?;
-        if self.backlog.is_empty() { due.map(|due| due.max(lane)) } else { Some(lane) }
+        let send_at = self.next_send_at()?;
+        if self.backlog.is_empty() { due.map(|due| due.max(send_at)) } else { Some(send_at) }
     }
 
     fn dispatch(&mut self, now: Instant) {
-        while self.free_lane().is_some_and(|at| at <= now)
+        while self.next_send_at().is_some_and(|at| at <= now)
             && let Some(batch) = self.backlog.pop(self.backoff.is_failing())
         {
             let (transport, request) = (Arc::clone(&self.transport), batch.request.clone());
-            let attempt = self.attempts.spawn(async move { transport.send(request).await });
+            let attempt = self.sends.spawn(async move { transport.send(request).await });
             self.in_flight.insert(attempt.id(), batch);
         }
     }
@@ -143,7 +144,7 @@ impl<'a> Worker<'a> {
                 self.back_off(None, &detail);
             }
             ReplyKind::Retry { after, in_doubt } => {
-                let attempt = FailedAttempt {
+                let attempt = FailedSend {
                     detail: &detail,
                     unanswered: in_doubt,
                     in_outage: self.backoff.is_at_longest(),

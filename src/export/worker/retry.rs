@@ -29,7 +29,7 @@ pub(super) struct Retries {
     extra_halvings: u32,
 }
 
-pub(super) struct FailedAttempt<'a> {
+pub(super) struct FailedSend<'a> {
     pub(super) detail: &'a str,
     pub(super) unanswered: bool,
     /// Every request has failed for seconds. Each may hold a span that the receiver cannot take.
@@ -45,7 +45,7 @@ impl Retries {
     pub(super) fn failed(
         &mut self,
         mut batch: Batch,
-        attempt: &FailedAttempt<'_>,
+        attempt: &FailedSend<'_>,
         backlog: &mut Backlog,
     ) -> bool {
         // Its size may be why it goes unanswered.

@@ -10,7 +10,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::Worker;
 use crate::export::ConfigError;
-use crate::export::queue::{Next, Queue};
+use crate::export::queue::{Next, OnExit, Queue};
 use crate::export::transport::Transport;
 
 const NAME: &str = "phasetrace-export";
@@ -51,7 +51,7 @@ impl Thread {
     ) -> Result<(), ConfigError> {
         let run = move || {
             let _suppressed = suppress_telemetry();
-            let _notice = ExitNotice(&queue);
+            let _on_exit = OnExit(Arc::clone(&queue), Queue::worker_gone);
             self.block_on(async {
                 match traces {
                     Some(transport) => Worker::new(&queue, transport).run().await,
@@ -75,15 +75,6 @@ impl Drop for Thread {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
-    }
-}
-
-/// Tells the queue that the thread has ended, even by a panic.
-struct ExitNotice<'a>(&'a Queue);
-
-impl Drop for ExitNotice<'_> {
-    fn drop(&mut self) {
-        self.0.worker_gone();
     }
 }
 

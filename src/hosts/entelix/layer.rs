@@ -95,7 +95,7 @@ where
     let names = [run_id.clone(), invocation.tool_use_id.clone(), tool.clone()];
     let call = Adapter(&sink).guard_call(names, &invocation.input);
     Adapter(&sink).set_conversation(&run_id, invocation.ctx.thread_id());
-    if Adapter(&sink).run_facts(&run_id).is_some_and(|run| run.is_unannounced) {
+    if Adapter(&sink).run_facts(&run_id).is_some_and(|run| run.lacks_start) {
         Adapter(&sink).advise(Miswiring::NoRunStart, MISSING_SINK);
     }
 

@@ -15,7 +15,7 @@ use crate::mcp::request::{Additions, METHOD, Request, TOKEN, TRACEPARENT};
 use crate::names::attr;
 
 /// Beyond this the oldest ends as `unfinished`.
-const OPEN_CALLS: usize = 4_096;
+const MAX_OPEN_CALLS: usize = 4_096;
 
 impl Session {
     /// What to add to a request, whose call need not have started. `None` if the sink is turned off.
@@ -23,8 +23,8 @@ impl Session {
         let span = match request.round_key().and_then(|key| self.calls.find(&Key::Round(key))) {
             Some((_, call)) => call.span.span_context()?,
             None => match (self.run_of(request), request.meta.get(TRACEPARENT).text()) {
-                (run, None) if self.spare.as_ref().is_some_and(|spare| spare.0 == run) => {
-                    return self.spare.take().map(|spare| spare.1);
+                (run, None) if self.next_additions.as_ref().is_some_and(|spare| spare.0 == run) => {
+                    return self.next_additions.take().map(|spare| spare.1);
                 }
                 (run, parent) => self.sink.reserve_call(&run, parent)?,
             },
@@ -33,8 +33,8 @@ impl Session {
     }
 
     /// The next call is most likely in the same run, and should not have to wait for its ids.
-    fn prepare_spare(&mut self, run: String) {
-        self.spare = self
+    fn prepare_next_additions(&mut self, run: String) {
+        self.next_additions = self
             .sink
             .reserve_call(&run, None)
             .map(|span| (run, Additions::new(span.trace_flags().to_u8(), span, &self.prefix)));
@@ -50,7 +50,7 @@ impl Session {
         let task = || params.object().get("taskId").id().map(Key::Task);
         match message.get("method").text().as_deref() {
             Some(METHOD) => self.call(id?, &Request::read(message)?, added, now),
-            Some("initialize") => self.initialize = id,
+            Some("initialize") => self.initialize_id = id,
             Some("notifications/cancelled") => {
                 let params = params.object();
                 let (number, call) =
@@ -80,7 +80,7 @@ impl Session {
             }
             Some(_) => {}
             None => {
-                let (_, call) = self.calls.claim(Key::Question(id.clone()?))?;
+                let (_, call) = self.calls.claim(Key::ServerRequest(id.clone()?))?;
                 let (error, action) =
                     (message.get("error").object(), message.get("result").object().get("action"));
                 let end = if error.is_empty() {
@@ -102,7 +102,7 @@ impl Session {
         for key in [Key::Request(id)].into_iter().chain(token.map(Key::Token)) {
             self.calls.add_key(number, key);
         }
-        self.prepare_spare(self.run_of(request));
+        self.prepare_next_additions(self.run_of(request));
     }
 
     fn resume(&mut self, request: &Request<'_>, now: Instant) -> Option<Number> {
@@ -119,7 +119,7 @@ impl Session {
         span: Option<&SpanContext>,
         now: Instant,
     ) -> Number {
-        if self.calls.iter().len() >= OPEN_CALLS {
+        if self.calls.iter().len() >= MAX_OPEN_CALLS {
             let oldest = self.calls.iter().next().map(|it| it.0);
             oldest.and_then(|oldest| self.abandon(oldest, Ok(Outcome::Unfinished), now));
         }

@@ -1,7 +1,9 @@
 //! What a server's messages mean.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
+use regex::Regex;
 use serde_json::json;
 
 use super::Session;
@@ -36,19 +38,19 @@ impl Session {
                     None => {
                         let status =
                             Some(message.get("params").0).filter(|it| it.len() < STATUS_BYTES)?;
-                        self.early.push_front(status.to_owned());
-                        self.early.truncate(EARLY_STATUSES);
+                        self.early_statuses.push_front(status.to_owned());
+                        self.early_statuses.truncate(EARLY_STATUSES);
                     }
                 }
             }
             Some("notifications/cancelled") => {
                 let id = params.get("requestId").id()?;
-                let (_, call) = self.calls.claim(Key::Question(id.clone()))?;
+                let (_, call) = self.calls.claim(Key::ServerRequest(id.clone()))?;
                 call.stop_waiting(Some(&id), &Ok(Outcome::Cancelled), None, call.marker(now));
             }
             Some(method) => {
-                let number = self.asker(wait_name(method)?, &params)?;
-                self.calls.add_key(number, Key::Question(id.clone()?));
+                let number = self.call_of_server_request(wait_name(method)?, &params)?;
+                self.calls.add_key(number, Key::ServerRequest(id.clone()?));
                 let call = self.calls.get(number)?;
                 call.wait(method, id, call.marker(now));
             }
@@ -57,7 +59,7 @@ impl Session {
     }
 
     /// The call that a request of the server's is for. If it could be several, each of them says so.
-    fn asker(&mut self, wait: &str, params: &Object<'_>) -> Option<Number> {
+    fn call_of_server_request(&mut self, wait: &str, params: &Object<'_>) -> Option<Number> {
         let task = params.get("_meta").object().get("io.modelcontextprotocol/related-task");
         if let Some(task) = task.object().get("taskId").id() {
             return self.calls.find(&Key::Task(task)).map(|it| it.0);
@@ -74,7 +76,7 @@ impl Session {
     fn answer(&mut self, id: Id, response: &Object<'_>, now: Instant) -> Option<()> {
         let result = response.get("result").object();
         let mut server = result.get("_meta").object().get("io.modelcontextprotocol/serverInfo");
-        if self.initialize.take_if(|it| *it == id).is_some() {
+        if self.initialize_id.take_if(|it| *it == id).is_some() {
             (self.version, server) =
                 (result.get("protocolVersion").text(), result.get("serverInfo"));
         }
@@ -100,8 +102,8 @@ impl Session {
         }
         let task = if kind.is("task") { &result } else { &legacy_task };
         let Some(task_id) = task.get("taskId").id() else {
-            let end = call.end_by(&result, &response.get("error").object());
-            return match call.task.settled.take() {
+            let end = call.end_from_response(&result, &response.get("error").object());
+            return match call.task.ended.take() {
                 Some((failure @ Err(_), at)) if end.is_ok() => self.end_at(number, failure, at),
                 Some((_, at)) => self.end_at(number, end, at),
                 None => self.end(number, end, now),
@@ -109,7 +111,7 @@ impl Session {
         };
         call.task.has_begun = true;
         self.calls.add_key(number, Key::Task(task_id.clone()));
-        let early = self.early.clone();
+        let early = self.early_statuses.clone();
         let early = early.iter().rev().map(|status| Json(status).object());
         for status in early.filter(|status| status.get("taskId").id().as_ref() == Some(&task_id)) {
             self.status(number, &status, now);
@@ -121,5 +123,29 @@ impl Session {
         let call = self.calls.get(number)?;
         let (end, at) = call.take_status(status, self.namer.as_mut(), call.marker(now))?;
         self.end_at(number, end, at)
+    }
+}
+
+static LAST_ID: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""id"\s*:\s*("[^"]*"|\d+)\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$"#)
+        .expect("it is valid")
+});
+
+impl Session {
+    /// Takes the two ends of a message that was too long to read. If it answers a call, that is over.
+    pub(crate) fn server_sent_long_line(
+        &mut self,
+        head: &str,
+        tail: &str,
+        now: Instant,
+    ) -> Option<()> {
+        self.do_deferred();
+        let head = Some(Json(head).object()).filter(|head| head.get("method").is_missing())?;
+        let id =
+            head.get("id").id().or_else(|| Json(LAST_ID.captures(tail)?.get(1)?.as_str()).id())?;
+        let poll = self.calls.claim(Key::Poll(id.clone())).map(|it| it.0);
+        let number = poll.or_else(|| Some(self.calls.claim(Key::Request(id))?.0))?;
+        self.calls.get(number)?.span.set_unverified();
+        self.end(number, Ok(Outcome::Completed), now)
     }
 }

@@ -7,7 +7,7 @@ use super::name;
 use crate::analysis::{Comparison, Kind, Latency, Report};
 use crate::clock::{Nanos, nanos};
 use crate::render::rows::agent_name;
-use crate::render::text::{brief, moment, percent, plural};
+use crate::render::text::{percent, plural, short_duration, utc_seconds};
 
 const MAX_SPLITS: usize = 12;
 const MAX_DISTRIBUTIONS: usize = 60;
@@ -37,8 +37,9 @@ impl Part {
 
 impl Split {
     pub(super) fn all(report: &Report) -> Vec<Self> {
-        let facts =
-            |count, noun, total| format!("{} · {} in all", plural(count, noun), brief(total));
+        let facts = |count, noun, total| {
+            format!("{} · {} in all", plural(count, noun), short_duration(total))
+        };
         let agents = report.agents.iter().filter(|agent| !agent.total.is_zero()).map(|agent| {
             let parts = [
                 ("model", "c2", agent.model_time),
@@ -110,7 +111,7 @@ impl Decades {
     fn ticks(self) -> Vec<(f64, String)> {
         let step = ((self.1 - self.0 + 1) as usize).div_ceil(MAX_TICKS);
         let times = (self.0..=self.1).step_by(step).filter_map(|power| 10_u64.checked_pow(power));
-        times.map(|time| (self.place(time), brief(Duration::from_nanos(time)))).collect()
+        times.map(|time| (self.place(time), short_duration(Duration::from_nanos(time)))).collect()
     }
 
     /// Heights go by the square root, and a single span still shows: the tail is what people look for.
@@ -143,7 +144,11 @@ impl Distributions {
             rows.filter_map(|(id, it)| Some((id, it.total, it.latency?))).collect();
         rows.sort_by_key(|(_, total, _)| std::cmp::Reverse(*total));
         let rows = rows.iter().map(|(id, _, latency)| {
-            let facts = format!("p50 {} · p95 {}", brief(latency.p50), brief(latency.p95));
+            let facts = format!(
+                "p50 {} · p95 {}",
+                short_duration(latency.p50),
+                short_duration(latency.p95)
+            );
             (id.name(), facts, false, vec![latency])
         });
         Self::of(rows.take(MAX_DISTRIBUTIONS).collect(), false)
@@ -200,9 +205,9 @@ impl Trend {
         Some(Self {
             name: name(title),
             kind: kind.as_str(),
-            top: brief(*max),
-            from: moment(first),
-            to: moment(last),
+            top: short_duration(*max),
+            from: utc_seconds(first),
+            to: utc_seconds(last),
             means: trend.bins().map(|(start, bin)| point(start, bin.mean()) + " ").collect(),
             maxima: trend
                 .bins()

@@ -7,7 +7,7 @@ use crate::analysis::{Gate, Report, RunList};
 use crate::render::report::NOTHING;
 use crate::render::rows::agent_name;
 use crate::render::span_text::{axis, label};
-use crate::render::text::{brief, percent, plural, rounded};
+use crate::render::text::{percent, plural, short_count, short_duration};
 use crate::spans::{Node, Role};
 
 /// One large figure.
@@ -31,7 +31,7 @@ pub(super) fn of_report(report: &Report) -> String {
         report.phases.first().map(|it| ("phase", format!("{}/{}", it.tool, it.phase), &it.latency));
     let tool = || report.tools.first().map(|it| ("tool", it.tool.clone(), &it.latency));
     let costliest = phase.or_else(tool).and_then(|(kind, title, latency)| {
-        let p95 = brief(latency.as_ref()?.p95);
+        let p95 = short_duration(latency.as_ref()?.p95);
         Some(format!("The {kind} that takes most is {}, with a p95 of {p95}.", name(&title)))
     });
     let sentences: Vec<_> = [broken, agent, costliest].into_iter().flatten().collect();
@@ -57,7 +57,7 @@ pub(super) fn tiles(Report { agents, tools, .. }: &Report) -> Vec<Tile> {
         ),
     ];
     let known = counts.into_iter().filter(|&(label, count)| label != "tokens" || count > 0);
-    known.map(|(label, count)| Tile { label, value: rounded(count) }).collect()
+    known.map(|(label, count)| Tile { label, value: short_count(count) }).collect()
 }
 
 pub(super) fn of_runs(list: &RunList) -> String {
@@ -74,11 +74,11 @@ pub(super) fn of_traces(traces: &[Vec<Node>], drawn: usize) -> String {
         return format!("{}{cut}.", plural(traces.len() as u64, "trace"));
     };
     let axis = axis(nodes);
-    let length = brief(Duration::from_nanos(axis.end.saturating_sub(axis.start)));
+    let length = short_duration(Duration::from_nanos(axis.end.saturating_sub(axis.start)));
     let mut lead = format!("This trace spans {length}.");
     let steps = nodes.iter().filter(|it| matches!(it.span.role, Role::Attempt | Role::ModelCall));
     if let Some(longest) = steps.max_by_key(|node| node.span.nanos()) {
-        let time = brief(longest.span.duration());
+        let time = short_duration(longest.span.duration());
         lead += &format!(" Its longest step is {}, at {time}.", name(&label(longest)));
     }
     match nodes.iter().filter(|node| node.span.failure.is_some()).count() {

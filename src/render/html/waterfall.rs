@@ -7,7 +7,7 @@ use super::{MAX_TEXT, class, name, shorten};
 use crate::analysis::Example;
 use crate::clock::Nanos;
 use crate::render::span_text::{self, MAX_INDENT};
-use crate::render::text::{brief, moment};
+use crate::render::text::{short_duration, utc_seconds};
 use crate::spans::{Node, Role, arrange};
 
 /// For one run in a report, and for all that `show` draws.
@@ -74,7 +74,7 @@ impl Drawing {
             Bar {
                 label: name(&span_text::label(node)),
                 depth: node.depth.min(MAX_INDENT),
-                took: brief(span.duration()),
+                took: short_duration(span.duration()),
                 left: part(span.start - axis.start),
                 width: part(span.nanos()),
                 class: match (class(&span_text::style_of(span)), span.role) {
@@ -89,11 +89,11 @@ impl Drawing {
                     .collect(),
             }
         };
-        let bars: Vec<_> = telling(nodes, room).map(bar).collect();
+        let bars: Vec<_> = most_important(nodes, room).map(bar).collect();
         Self {
             title: shorten(&span_text::title(nodes), MAX_TEXT),
-            began: moment(axis.start),
-            took: brief(Duration::from_nanos(length)),
+            began: utc_seconds(axis.start),
+            took: short_duration(Duration::from_nanos(length)),
             left_out: nodes.len() - bars.len(),
             bars,
         }
@@ -101,7 +101,7 @@ impl Drawing {
 }
 
 /// The failed spans and then the longest, with all that is above them, in their order.
-fn telling(nodes: &[Node], room: usize) -> impl Iterator<Item = &Node> {
+fn most_important(nodes: &[Node], room: usize) -> impl Iterator<Item = &Node> {
     let mut worth: Vec<_> =
         nodes.iter().map(|it| (it.span.failure.is_some(), it.span.nanos())).collect();
     for (place, node) in nodes.iter().enumerate().rev() {

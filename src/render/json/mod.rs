@@ -1,18 +1,21 @@
 //! Answers as JSON, for programs.
 
 mod comparison;
+mod open;
 mod report;
 mod runs;
+mod waterfall;
 
 use std::io::{self, Write};
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+pub(crate) use self::open::write_open_json;
 use crate::analysis::Latency;
 use crate::printable::is_unprintable;
 
-pub(crate) fn write(value: &impl Serialize, mut out: impl Write) -> io::Result<()> {
+fn write(value: &impl Serialize, mut out: impl Write) -> io::Result<()> {
     let json = serde_json::to_string_pretty(value)?;
     // JSON allows C1 and bidi controls in a string as they are, but a terminal obeys them.
     let mut safe = String::with_capacity(json.len());

@@ -9,13 +9,13 @@ use opentelemetry::trace::SpanContext;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{GuardEnd, ModelGuard, PhaseGuard, RunGuard, guard_methods};
+use super::{End, ModelGuard, PhaseGuard, RunGuard, guard_methods};
 use crate::Sink;
 use crate::clock::nanos;
 use crate::event::{ModelStart, RunStart};
 use crate::intake::Detail;
 use crate::scrub::Secret;
-use crate::timeline::{CallName, GuardId, Host};
+use crate::timeline::{CallName, GuardId, HostRelation};
 
 /// An open call. Dropped without an ending, it is `cancelled`, or `failed` in a panic.
 ///
@@ -50,7 +50,7 @@ impl CallGuard {
         [run_id, id, tool]: [String; 3],
         arguments: &Value,
         metadata: Value,
-        host: Option<Host<SpanContext>>,
+        host: Option<HostRelation<SpanContext>>,
         timestamp: Option<SystemTime>,
     ) -> Self {
         let guard = Some(GuardId::unique());
@@ -99,7 +99,7 @@ impl CallGuard {
         self.phases.context()
     }
 
-    fn report(&self, end: GuardEnd) {
+    fn report(&self, end: End) {
         let call = &self.phases.0;
         let (name, length) = (call.name.clone(), nanos(call.started.elapsed()));
         call.sink.submit(|it| {

@@ -11,15 +11,13 @@ pub use self::phase::PhaseGuard;
 pub use self::run::RunGuard;
 use crate::Failure;
 use crate::event::Outcome;
+use crate::intake::End;
 
-/// How a guard ends.
-type GuardEnd = Result<Outcome, Failure>;
-
-fn end_of<T>(result: Result<T, impl Into<Failure>>) -> GuardEnd {
+fn end_of<T>(result: Result<T, impl Into<Failure>>) -> End {
     result.map(|_| Outcome::Completed).map_err(Into::into)
 }
 
-fn end_on_drop() -> GuardEnd {
+fn end_on_drop() -> End {
     if std::thread::panicking() { Err(Failure::panic()) } else { Ok(Outcome::Cancelled) }
 }
 
@@ -82,7 +80,7 @@ macro_rules! guard_methods {
                 result
             }
 
-            fn end_once(&mut self, end: super::GuardEnd) {
+            fn end_once(&mut self, end: super::End) {
                 if !std::mem::replace(&mut self.ended, true) {
                     self.report(end);
                 }

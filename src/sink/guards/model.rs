@@ -5,7 +5,7 @@ use std::time::Instant;
 use opentelemetry::Context;
 use parking_lot::Mutex;
 
-use super::{GuardEnd, guard_methods};
+use super::{End, guard_methods};
 use crate::Sink;
 use crate::event::{ModelEnd, ModelStart, Usage};
 use crate::timeline::{CallName, GuardId, ModelName};
@@ -57,7 +57,7 @@ impl ModelGuard {
         self.sink.context(|timeline| timeline.model_handle(&self.name))
     }
 
-    fn report(&mut self, how: GuardEnd) {
+    fn report(&mut self, how: End) {
         let end = self.end.get_mut().clone().with_duration(self.started.elapsed());
         let end = match how {
             Ok(outcome) => end.with_outcome(outcome),

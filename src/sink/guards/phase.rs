@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::call::GuardedCall;
-use super::{GuardEnd, guard_methods};
+use super::{End, guard_methods};
 use crate::clock::nanos;
 use crate::intake::{Detail, input};
 use crate::timeline::{Change, GuardId, Step, Transition};
@@ -60,7 +60,7 @@ impl PhaseGuard {
             .context(|timeline| timeline.phase_handle(&self.call.name, &self.name, self.guard))
     }
 
-    fn report(&self, end: GuardEnd) {
+    fn report(&self, end: End) {
         self.transition(|detail| {
             *detail = std::mem::take(&mut self.metadata.lock());
             let GuardedCall { sink, name, secrets, .. } = &*self.call;

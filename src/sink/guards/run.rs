@@ -7,7 +7,7 @@ use opentelemetry::Context;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{CallGuard, GuardEnd, ModelGuard, guard_methods};
+use super::{CallGuard, End, ModelGuard, guard_methods};
 use crate::Sink;
 use crate::clock::nanos;
 use crate::event::{ModelStart, RunEnd, RunStart, ToolStart};
@@ -75,14 +75,14 @@ impl RunGuard {
         self.sink.context(|timeline| timeline.run_handle(&id))
     }
 
-    fn report(&mut self, end: GuardEnd) {
+    fn report(&mut self, end: End) {
         let length = nanos(self.started.elapsed());
         let run = RunEnd::new(std::mem::take(&mut self.id));
+        let mut detail = std::mem::take(self.metadata.get_mut());
         let end = match end {
             Ok(outcome) => run.with_outcome(outcome),
-            Err(failure) => failure.end_run(run),
+            Err(failure) => failure.or_kind_in(&detail).end_run(run),
         };
-        let mut detail = std::mem::take(self.metadata.get_mut());
         self.sink.submit(|intake| {
             let mut input = intake.run_end(end, Certainty::Timed(length))?;
             detail.absorb(&mut input.detail, intake.policy.limits.metadata_keys);

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::loose::{Attributes, Object, Objects, Text};
-use super::{OtlpJsonError, Source, Time, Written};
+use super::{OtlpJsonError, SharedResource, Time, Written};
 use crate::names::event;
 use crate::spans::Span;
 
@@ -69,11 +69,11 @@ pub(super) fn read(document: &str) -> Result<Vec<Span>, OtlpJsonError> {
     let mut spans = Vec::new();
     for trace in top.data.take().into_iter().flatten().chain([top]) {
         let resource = |(id, Object(Process { service_name, tags })): (_, Object<Process>)| {
-            (id, Source { service: Some(service_name.text), ..Source::from(&tags) })
+            (id, SharedResource { service: Some(service_name.text), ..SharedResource::from(&tags) })
         };
         let resources: HashMap<_, _> =
             trace.processes.into_iter().flatten().map(resource).collect();
-        let unknown = Source::default();
+        let unknown = SharedResource::default();
         spans.extend(trace.spans.iter().flatten().map(|Object(span)| {
             span.to_span(resources.get(&*span.process_id.text).unwrap_or(&unknown))
         }));
@@ -82,7 +82,7 @@ pub(super) fn read(document: &str) -> Result<Vec<Span>, OtlpJsonError> {
 }
 
 impl UiSpan {
-    fn to_span(&self, resource: &Source) -> Span {
+    fn to_span(&self, resource: &SharedResource) -> Span {
         let parent = self.references.0.iter().find(|it| it.kind.text == "CHILD_OF");
         let [start, length] =
             [&self.start_time, &self.duration].map(|micros| Time::of(micros)?.checked_mul(1_000));

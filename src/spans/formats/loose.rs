@@ -10,7 +10,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::spans::model::Attribute;
+use crate::spans::read::Attribute;
 
 /// What to make of each shape. The default passes over it.
 trait Shapes<'de>: Default {

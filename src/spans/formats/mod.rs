@@ -17,7 +17,8 @@ use self::loose::{Attributes, Text};
 pub use self::otlp::OtlpJsonError;
 pub(crate) use self::otlp::{Document, read as read_otlp};
 pub(crate) use self::scalars::{Id, Time};
-use super::model::{Attribute, Defect, Span};
+use super::model::{Defect, Span};
+use super::read::Attribute;
 use crate::clock::Nanos;
 use crate::names::{attr, event};
 
@@ -51,12 +52,12 @@ struct Resource {
 
 /// A resource as its spans share it.
 #[derive(Default)]
-struct Source {
+struct SharedResource {
     service: Option<CompactString>,
     rest: Option<Arc<super::Attributes>>,
 }
 
-impl From<&Attributes> for Source {
+impl From<&Attributes> for SharedResource {
     fn from(resource: &Attributes) -> Self {
         let mut rest = None::<super::Attributes>;
         for attribute in resource.0.iter().filter(|it| it.key() != attr::SERVICE) {
@@ -87,7 +88,7 @@ struct Written<'a> {
     times: [Option<Nanos>; 2],
     name: &'a Text,
     attributes: &'a Attributes,
-    resource: &'a Source,
+    resource: &'a SharedResource,
     /// The message of an Error status.
     error: Option<&'a str>,
 }
@@ -114,7 +115,7 @@ impl<'a> Written<'a> {
         let mut span = Span::new(key, parent_id, &self.name.text, times);
         span.defect = defect;
         (span.service, span.resource) = (self.resource.service.clone(), self.resource.rest.clone());
-        span.describe(&self.attributes.0, self.error, exceptions.flat_map(|event| &event.0));
+        span.read_attributes(&self.attributes.0, self.error, exceptions.flat_map(|event| &event.0));
         span
     }
 }

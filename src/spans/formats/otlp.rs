@@ -8,7 +8,7 @@ use serde::de::{Error, IgnoredAny};
 use serde_json::Value;
 
 use super::loose::{Attributes, Object, Objects, Text};
-use super::{Event, Resource, Source, Time, Written};
+use super::{Event, Resource, SharedResource, Time, Written};
 use crate::spans::model::{Defect, Span};
 
 /// A document could not be read as OTLP/JSON.
@@ -94,7 +94,7 @@ impl Document {
         let mut spans = self.result.map_or_else(Vec::new, |inner| inner.into_spans());
         for group in items(&self.resource_spans) {
             let written = items(&group.scope_spans).iter().flat_map(|scope| items(&scope.spans));
-            let source = Source::from(&group.resource.0.attributes);
+            let source = SharedResource::from(&group.resource.0.attributes);
             spans.extend(written.map(|span| span.0.to_span(&source)));
         }
         spans
@@ -142,7 +142,7 @@ struct Status {
 }
 
 impl WireSpan {
-    fn to_span(&self, resource: &Source) -> Span {
+    fn to_span(&self, resource: &SharedResource) -> Span {
         let Status { code, message } = &self.status.0;
         let written = Written {
             ids: [&self.trace_id, &self.span_id, &self.parent_span_id],

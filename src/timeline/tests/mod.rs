@@ -11,7 +11,7 @@ use crate::event::Outcome;
 const MS: Nanos = 1_000_000;
 const SECOND: Nanos = 1_000 * MS;
 const MINUTE: Nanos = 60 * SECOND;
-/// Far enough from 1970 that no anchor is cut short.
+/// Far enough from 1970 that no start is cut short.
 const EPOCH: Nanos = 1_000_000 * MINUTE;
 
 /// Keeps what closed as text, and checks each span against its parent.
@@ -72,12 +72,12 @@ impl Recorder for Log {
         span.id
     }
 
-    fn adopt(span: &usize) -> usize {
+    fn handle_of_host_span(span: &usize) -> usize {
         *span
     }
 
-    fn introduce(&mut self, _: &mut Self::Span, _: RunIdentity<'_>, _: &[usize]) {}
-    fn describe(&mut self, _: &mut Self::Span, (): &mut ()) {}
+    fn rename_run(&mut self, _: &mut Self::Span, _: RunIdentity<'_>, _: &[usize]) {}
+    fn add_detail(&mut self, _: &mut Self::Span, (): &mut ()) {}
     fn progress(&mut self, _: &mut Self::Span, _: Nanos, (): &mut ()) {}
     fn count(&mut self, _: Anomaly) {}
 }

@@ -45,20 +45,20 @@ fn any_change(choices: [u8; 8], guards: &mut Vec<(CallName, GuardId)>) -> Change
             return Change::CallEnd {
                 call,
                 ending: ending.into(),
-                message: (other % 3 == 0).then_some(1),
+                message_digest: (other % 3 == 0).then_some(1),
                 length,
             };
         }
         4 => {
             let (run_known, id_known) =
                 (phase % 2 == 0 || !call.run.is_empty(), !call.id.is_empty());
-            let (error_type, message) = (Name::default(), outcome as u64 % 3);
+            let (error_type, message_digest) = (Name::default(), outcome as u64 % 3);
             return Change::Error(ErrorReport {
                 call,
                 run_known,
                 id_known,
                 error_type,
-                message,
+                message_digest,
                 length,
             });
         }

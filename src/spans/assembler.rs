@@ -16,8 +16,8 @@ const MAX_WAITING: usize = 8_000;
 const MAX_OPEN: usize = 80_000;
 
 #[derive(Debug, Default)]
-pub(crate) struct Gather {
-    traces: HashMap<TraceId, Gathered>,
+pub(crate) struct TraceAssembler {
+    traces: HashMap<TraceId, PendingTrace>,
     spans: usize,
     /// The traces that look whole, each with the number of spans that it had then.
     waiting: VecDeque<(TraceId, usize)>,
@@ -25,14 +25,14 @@ pub(crate) struct Gather {
 }
 
 #[derive(Debug, Default)]
-struct Gathered {
+struct PendingTrace {
     spans: Vec<Span>,
     /// The runs that its spans name, and whose own spans have yet to come.
     open_runs: SmallVec<[CompactString; 1]>,
     is_waiting: bool,
 }
 
-impl Gather {
+impl TraceAssembler {
     pub(crate) fn push(&mut self, span: Span) {
         let (id, is_root) = (span.trace_id, span.parent_key().is_none());
         let trace = self.traces.entry(id).or_default();

@@ -12,7 +12,7 @@ use crate::clock::Nanos;
 use crate::spans::Span;
 
 #[derive(Debug, Default)]
-pub(super) struct Series {
+pub(super) struct RowStats {
     /// Of the measured spans.
     durations: Multiset,
     trend: Trend,
@@ -22,7 +22,7 @@ pub(super) struct Series {
     pub(super) failed: u64,
 }
 
-impl Series {
+impl RowStats {
     /// Returns `is_measured`.
     pub(super) fn add(&mut self, span: &Span, is_measured: bool, has_trend: bool) -> bool {
         self.failed += u64::from(span.failure.is_some());

@@ -15,7 +15,7 @@ const JOINED_CALLS: &str =
     "calls that went under a `traceparent` are not in the calls and the tool time of their runs";
 
 #[derive(Debug, Default)]
-pub(super) struct Counter {
+pub(super) struct Aggregator {
     pub(super) filter: Filter,
     /// Those of the filter and of the groups.
     pub(super) keys: Vec<String>,
@@ -31,7 +31,7 @@ pub(super) struct Counter {
     examples: Option<[Top<Example>; 2]>,
 }
 
-impl Counter {
+impl Aggregator {
     pub(super) fn new(filter: Filter, runs: Option<RunQuery>) -> Self {
         let keys = filter.keys();
         let inventory = Inventory::new(&filter, &keys);
@@ -101,7 +101,8 @@ impl Counter {
         let mut report = self.groups.into_report(partial);
         let splits_runs = report.agents.iter().any(|agent| !agent.total.is_zero());
         if self.has_joined_calls && (splits_runs || lists_runs) {
-            report.partial.push(JOINED_CALLS.to_owned());
+            let groups = report.groups.iter_mut().map(|group| &mut group.report.partial);
+            groups.chain([&mut report.partial]).for_each(|it| it.push(JOINED_CALLS.to_owned()));
         }
         if self.has_selected {
             report.unmatched = self.inventory.unmatched();

@@ -5,13 +5,13 @@
 
 use std::collections::VecDeque;
 
+use super::{Lookup, LookupError, Span};
 use crate::clock::Nanos;
-use crate::spans::{Lookup, LookupError, Span};
 
 /// How many spans wait to see whether their trace is the run's.
 const MAX_UNDECIDED: usize = 20_000;
 
-pub(super) struct RunSpans {
+pub(crate) struct RunSpans {
     lookup: Lookup,
     kept: Vec<Span>,
     undecided: VecDeque<Span>,
@@ -22,7 +22,7 @@ pub(super) struct RunSpans {
 }
 
 impl RunSpans {
-    pub(super) fn new(lookup: Lookup) -> Self {
+    pub(crate) fn new(lookup: Lookup) -> Self {
         Self {
             lookup,
             kept: Vec::new(),
@@ -32,7 +32,7 @@ impl RunSpans {
         }
     }
 
-    pub(super) fn add(&mut self, span: Span) {
+    pub(crate) fn add(&mut self, span: Span) {
         if self.lookup.add(&span) {
             self.unknown_until = self.dropped_until;
         }
@@ -42,18 +42,18 @@ impl RunSpans {
 
     /// Whether a span below the run may have been let go before its trace was known. A second
     /// reading, after [`restart`](Self::restart), misses none.
-    pub(super) fn may_be_partial(&mut self) -> bool {
+    pub(crate) fn may_be_partial(&mut self) -> bool {
         self.decide(0);
         let mut own = self.kept.iter().filter(|span| self.lookup.means(span));
         self.lookup.check().is_ok() && own.any(|span| Some(span.start) <= self.unknown_until)
     }
 
     /// Keeps only the knowledge of which traces are the run's.
-    pub(super) fn restart(&self) -> Self {
+    pub(crate) fn restart(&self) -> Self {
         Self::new(self.lookup.clone())
     }
 
-    pub(super) fn finish(mut self) -> Result<Vec<Span>, LookupError> {
+    pub(crate) fn finish(mut self) -> Result<Vec<Span>, LookupError> {
         self.decide(0);
         self.kept.retain(|span| self.lookup.traces().contains(&span.trace_id));
         self.lookup.check().map(|()| self.kept)

@@ -34,7 +34,7 @@ pub(crate) struct Names<'a> {
 
 /// What is known of an open span.
 #[derive(Clone, Copy)]
-pub(crate) struct Open<'a> {
+pub(crate) struct OpenView<'a> {
     pub(crate) names: Names<'a>,
     pub(crate) is_run: bool,
     pub(crate) start: Nanos,
@@ -48,7 +48,7 @@ pub(crate) struct Open<'a> {
     pub(crate) outcome: Option<Outcome>,
 }
 
-impl Open<'_> {
+impl OpenView<'_> {
     pub(crate) fn age(&self) -> Nanos {
         self.quiet.saturating_add(self.last_activity.saturating_sub(self.start))
     }
@@ -66,7 +66,7 @@ impl<R: Recorder> Timeline<R> {
         &mut self,
         cursor: Cursor,
         now: Nanos,
-        visit: &mut impl FnMut(&mut R::Span, Open<'_>),
+        visit: &mut impl FnMut(&mut R::Span, OpenView<'_>),
     ) -> Option<Cursor> {
         let Cursor { key: first, is_at_runs, is_for_changes } = cursor;
         for key in first..first + KEYS_PER_TURN {
@@ -94,14 +94,14 @@ impl<R: Recorder> Timeline<R> {
         &mut self,
         key: RunKey,
         now: Nanos,
-        visit: &mut impl FnMut(&mut R::Span, Open<'_>),
+        visit: &mut impl FnMut(&mut R::Span, OpenView<'_>),
     ) {
         let run = &self.runs[key];
         let is_idle = || run.live.iter().all(|&call| self.calls[call].looks_finished());
         let is_innermost = run.open.is_some() && run.sub_runs.is_empty() && is_idle();
         let run = &mut self.runs[key];
         let Some(open) = &mut run.open else { return };
-        let seen = Open {
+        let seen = OpenView {
             names: Names { run: Some(&run.id), ..Names::default() },
             is_run: true,
             start: open.start,
@@ -109,7 +109,7 @@ impl<R: Recorder> Timeline<R> {
             quiet: now.saturating_sub(self.deadlines.run_quiet_since(key)),
             is_inferred: open.inferred,
             is_innermost,
-            outcome: (is_innermost && !open.announced).then_some(Outcome::Completed),
+            outcome: (is_innermost && !open.has_start).then_some(Outcome::Completed),
         };
         visit(&mut open.span, seen);
     }
@@ -118,7 +118,7 @@ impl<R: Recorder> Timeline<R> {
         &mut self,
         key: CallKey,
         now: Nanos,
-        visit: &mut impl FnMut(&mut R::Span, Open<'_>),
+        visit: &mut impl FnMut(&mut R::Span, OpenView<'_>),
     ) {
         let call = &mut self.calls[key];
         let (outcome, is_innermost) =
@@ -127,16 +127,16 @@ impl<R: Recorder> Timeline<R> {
         let run = Some(&*call.identity.run).filter(|id| !id.is_empty());
         let of_run =
             Names { run, agent: call.identity.context.agent.as_deref(), ..Names::default() };
-        let of_call = Open {
+        let of_call = OpenView {
             names: match call.kind {
                 CallKind::Tool => Names { tool: name, ..of_run },
                 CallKind::Model => Names { model: name, ..of_run },
             },
             is_run: false,
-            start: call.anchor,
+            start: call.start,
             last_activity: call.last_activity,
             quiet: now.saturating_sub(self.deadlines.call_quiet_since(key)),
-            is_inferred: !call.announced,
+            is_inferred: !call.has_start,
             is_innermost,
             outcome,
         };
@@ -147,7 +147,7 @@ impl<R: Recorder> Timeline<R> {
             return;
         }
         for (name, phase) in call.phases.iter_mut() {
-            let seen = |start, last_activity: Nanos, is_inferred, outcome| Open {
+            let seen = |start, last_activity: Nanos, is_inferred, outcome| OpenView {
                 names: Names { phase: Some(name), ..of_call.names },
                 start,
                 last_activity,
@@ -161,7 +161,7 @@ impl<R: Recorder> Timeline<R> {
             };
             for attempt in &mut phase.open {
                 let [start, last] = [attempt.start_marker, attempt.last_marker]
-                    .map(|it| call.anchor.saturating_add(it));
+                    .map(|it| call.start.saturating_add(it));
                 visit(&mut attempt.span, seen(start, last, attempt.inferred, None));
             }
             for held in &mut phase.held {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 #[derive(Debug, Default)]
-pub(super) struct StallTimer {
+pub(super) struct PatienceTimer {
     /// `None` while there is nothing to send. A pause that does not count moves it forward.
     since: Option<Instant>,
     /// The end of the pause that does not count: the first one requested since the last progress.
@@ -11,7 +11,7 @@ pub(super) struct StallTimer {
     excused_until: Option<Instant>,
 }
 
-impl StallTimer {
+impl PatienceTimer {
     pub(super) fn since(&self) -> Option<Instant> {
         self.since
     }
@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn only_the_first_pause_since_progress_is_left_out() {
-        let (mut timer, mut now) = (StallTimer::default(), Instant::now());
+        let (mut timer, mut now) = (PatienceTimer::default(), Instant::now());
         for _ in 0..2 {
             timer.start(now);
             timer.pause_requested(now, PAUSE);
@@ -56,7 +56,7 @@ mod tests {
 
     #[test]
     fn progress_during_a_pause_does_not_make_the_rest_of_it_count() {
-        let (mut timer, now) = (StallTimer::default(), Instant::now());
+        let (mut timer, now) = (PatienceTimer::default(), Instant::now());
         timer.start(now);
         timer.pause_requested(now, PAUSE);
         timer.progress(now + PAUSE / 9);
