@@ -107,7 +107,7 @@ pub(crate) fn run() {
 pub(crate) fn measure(args: &[&str], input: &Path) -> (f64, f64) {
     let mut command = crate::clean("sh");
     command.args(["-c", &format!(r#"ulimit -d {} && exec "$@""#, CAP_MIB << 10), "sh"]);
-    command.arg(env!("CARGO_BIN_EXE_phasetrace")).args(args).arg(input);
+    command.arg(crate::release_binary()).args(args).arg(input);
     let before = seconds_of_children();
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let mut peak = 0.0;

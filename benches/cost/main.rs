@@ -17,6 +17,7 @@ mod rounds;
 mod workload;
 
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 const PARTS: [(&str, fn()); 13] = [
@@ -67,6 +68,18 @@ fn clean(program: impl AsRef<std::ffi::OsStr>) -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// The path of the `phasetrace` command, built as `cargo install` builds it.
+fn release_binary() -> &'static str {
+    const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/command");
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let mut build = Command::new(env!("CARGO"));
+        build.args(["build", "--release", "--locked", "--quiet", "--target-dir", FOLDER]);
+        assert!(build.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
+        format!("{FOLDER}/release/phasetrace")
+    });
+    &PATH
 }
 
 /// Installs a `list` of packages with a script of ours, and returns their folder.

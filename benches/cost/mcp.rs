@@ -55,7 +55,7 @@ impl Connection {
 
 /// The words that come before a server's command.
 fn proxies(receiver: &Receiver, logs: &TempDir) -> [(&'static str, Vec<String>); 4] {
-    let (ours, logs) = (env!("CARGO_BIN_EXE_phasetrace"), logs.path().to_str().unwrap());
+    let (ours, logs) = (crate::release_binary(), logs.path().to_str().unwrap());
     [
         ("nothing", vec!["env"]),
         ("`cat`", vec!["sh", "-c", r#"cat | "$@" | cat"#, "sh"]),

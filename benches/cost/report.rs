@@ -83,7 +83,7 @@ pub(crate) fn views() {
 }
 
 pub(crate) fn phasetrace(args: &[&str]) -> Command {
-    let mut command = crate::clean(env!("CARGO_BIN_EXE_phasetrace"));
+    let mut command = crate::clean(crate::release_binary());
     command.args(args);
     command
 }

@@ -2,15 +2,16 @@
 
 use jiter::{Jiter, JiterError};
 
-/// Values that are nested deeper are left to the full parser.
+/// Deeper values and longer numbers are left to the full parser.
 const MAX_DEPTH: u8 = 8;
+const MAX_DIGITS: usize = 40;
 
 /// It fails unless all of `json` is one sound object. Members may then have been given already, and
 /// a member may be given twice.
 #[inline]
 pub(super) fn for_each_member<'a>(
     json: &'a str,
-    mut take: impl FnMut(&str, &'a str),
+    mut take: impl FnMut(&[u8], &'a str),
 ) -> Result<(), JiterError> {
     if scan_simple(json, &mut take).is_some() {
         return Ok(());
@@ -19,13 +20,13 @@ pub(super) fn for_each_member<'a>(
 }
 
 #[inline(never)]
-fn parse<'a>(json: &'a str, mut take: impl FnMut(&str, &'a str)) -> Result<(), JiterError> {
+fn parse<'a>(json: &'a str, mut take: impl FnMut(&[u8], &'a str)) -> Result<(), JiterError> {
     let mut parser = Jiter::new(json.as_bytes());
     let mut next = parser.next_object()?.map(compact_str::CompactString::from);
     while let Some(key) = next {
         let (value, start) = (parser.peek()?, parser.current_index());
         parser.known_skip(value)?;
-        take(&key, &json[start..parser.current_index()]);
+        take(key.as_bytes(), &json[start..parser.current_index()]);
         next = parser.next_key()?.map(Into::into);
     }
     parser.finish()
@@ -34,129 +35,120 @@ fn parse<'a>(json: &'a str, mut take: impl FnMut(&str, &'a str)) -> Result<(), J
 /// Nearly all events are on one line and have no escape. A string then ends at the next quote,
 /// which makes this several times faster than a parser. It gives up on anything else.
 #[inline]
-fn scan_simple<'a>(json: &'a str, take: &mut impl FnMut(&str, &'a str)) -> Option<()> {
+fn scan_simple<'a>(json: &'a str, take: &mut impl FnMut(&[u8], &'a str)) -> Option<()> {
     // Without an early exit, this compiles to vector instructions.
     if json.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'\\')) {
         return None;
     }
-    let mut scanner = Scanner { json, at: 0 };
-    scanner.object(MAX_DEPTH, take)?;
-    (scanner.at == json.len()).then_some(())
-}
-
-struct Scanner<'a> {
-    json: &'a str,
-    at: usize,
-}
-
-impl<'a> Scanner<'a> {
-    #[inline(always)]
-    fn object(&mut self, depth: u8, take: &mut impl FnMut(&str, &'a str)) -> Option<()> {
-        self.list(*b"{}", |scanner| {
-            let key = scanner.string()?;
-            scanner.separator(b':')?;
-            let start = scanner.at;
-            scanner.value(depth)?;
-            take(key, scanner.json.get(start..scanner.at)?);
-            Some(())
-        })
-    }
-
-    #[inline(always)]
-    fn list(
-        &mut self,
-        [open, close]: [u8; 2],
-        mut item: impl FnMut(&mut Self) -> Option<()>,
-    ) -> Option<()> {
-        self.skip(open)?;
-        if self.skip(close).is_some() {
-            return Some(());
-        }
-        loop {
-            item(self)?;
-            if self.separator(b',').is_none() {
-                return self.skip(close);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn value(&mut self, depth: u8) -> Option<()> {
-        match self.rest().first()? {
-            b'"' => self.string().map(drop),
-            b'-' | b'0'..=b'9' => self.number(),
-            _ => self.other_value(depth.checked_sub(1)?),
-        }
-    }
-
-    fn other_value(&mut self, depth: u8) -> Option<()> {
-        match self.rest() {
-            [b'{', ..] => self.object(depth, &mut |_, _| {}),
-            [b'[', ..] => self.list(*b"[]", |scanner| scanner.value(depth)),
-            rest => {
-                let mut words = ["true", "false", "null"].into_iter();
-                self.at += words.find(|word| rest.starts_with(word.as_bytes()))?.len();
-                Some(())
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn string(&mut self) -> Option<&'a str> {
-        self.skip(b'"')?;
-        let start = self.at;
-        self.at += position(self.rest(), b'"')? + 1;
-        self.json.get(start..self.at - 1)
-    }
-
-    /// One with an exponent is refused by whatever is expected next.
-    #[inline(always)]
-    fn number(&mut self) -> Option<()> {
-        self.skip(b'-');
-        self.skip(b'0').or_else(|| self.digits())?;
-        self.skip(b'.').map_or(Some(()), |()| self.digits())
-    }
-
-    #[inline(always)]
-    fn digits(&mut self) -> Option<()> {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        (1..=40).contains(&count).then_some(())
-    }
-
-    /// Python writes a space after it.
-    #[inline(always)]
-    fn separator(&mut self, byte: u8) -> Option<()> {
-        self.skip(byte)?;
-        self.skip(b' ');
+    let mut member = |key, value: &[u8], rest: &[u8]| {
+        take(key, json.get(json.len() - value.len()..json.len() - rest.len())?);
         Some(())
-    }
+    };
+    object(json.as_bytes(), MAX_DEPTH, &mut member)?.is_empty().then_some(())
+}
 
-    #[inline(always)]
-    fn skip(&mut self, byte: u8) -> Option<()> {
-        (*self.json.as_bytes().get(self.at)? == byte).then(|| self.at += 1)
-    }
+// Each of the following takes a text that begins with what it is named for, and returns the rest.
 
-    #[inline(always)]
-    fn rest(&self) -> &'a [u8] {
-        self.json.as_bytes().get(self.at..).unwrap_or_default()
+/// `member` is given each key, and the text from its value on and after its value.
+#[inline(always)]
+fn object<'a>(
+    text: &'a [u8],
+    depth: u8,
+    member: &mut impl FnMut(&'a [u8], &'a [u8], &'a [u8]) -> Option<()>,
+) -> Option<&'a [u8]> {
+    list(text, *b"{}", |text| {
+        let (key, rest) = string(text)?;
+        let start = separator(rest, b':')?;
+        let rest = value(start, depth)?;
+        member(key, start, rest).map(|()| rest)
+    })
+}
+
+#[inline(always)]
+fn list<'a>(
+    text: &'a [u8],
+    [open, close]: [u8; 2],
+    mut item: impl FnMut(&'a [u8]) -> Option<&'a [u8]>,
+) -> Option<&'a [u8]> {
+    let mut text = byte(text, open)?;
+    if let Some(rest) = byte(text, close) {
+        return Some(rest);
     }
+    loop {
+        let rest = item(text)?;
+        let Some(next) = separator(rest, b',') else { return byte(rest, close) };
+        text = next;
+    }
+}
+
+#[inline(always)]
+fn value(text: &[u8], depth: u8) -> Option<&[u8]> {
+    match text.first()? {
+        b'"' => Some(string(text)?.1),
+        b'-' | b'0'..=b'9' => number(text),
+        _ => other_value(text, depth.checked_sub(1)?),
+    }
+}
+
+fn other_value(text: &[u8], depth: u8) -> Option<&[u8]> {
+    match text.first()? {
+        b'{' => object(text, depth, &mut |_, _, _| Some(())),
+        b'[' => list(text, *b"[]", |item| value(item, depth)),
+        b't' => text.strip_prefix(b"true"),
+        b'f' => text.strip_prefix(b"false"),
+        _ => text.strip_prefix(b"null"),
+    }
+}
+
+/// Also returns what is between its quotes.
+#[inline(always)]
+fn string(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let text = byte(text, b'"')?;
+    let (inside, rest) = text.split_at_checked(position(text, b'"')?)?;
+    Some((inside, rest.get(1..)?))
+}
+
+/// One with an exponent is refused by whatever is expected next.
+#[inline(always)]
+fn number(text: &[u8]) -> Option<&[u8]> {
+    let text = byte(text, b'-').unwrap_or(text);
+    let rest = byte(text, b'0').or_else(|| digits(text))?;
+    byte(rest, b'.').map_or(Some(rest), digits)
+}
+
+#[inline(always)]
+fn digits(text: &[u8]) -> Option<&[u8]> {
+    let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (1..=MAX_DIGITS).contains(&count).then(|| &text[count..])
+}
+
+/// Python writes a space after it.
+#[inline(always)]
+fn separator(text: &[u8], wanted: u8) -> Option<&[u8]> {
+    let rest = byte(text, wanted)?;
+    Some(byte(rest, b' ').unwrap_or(rest))
+}
+
+#[inline(always)]
+fn byte(text: &[u8], wanted: u8) -> Option<&[u8]> {
+    text.split_first().filter(|(first, _)| **first == wanted).map(|(_, rest)| rest)
 }
 
 /// `memchr` for texts so short that calling it would take longer than the search.
 #[inline(always)]
 pub(super) fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let (words, rest) = bytes.as_chunks();
-    for (index, &word) in words.iter().enumerate() {
+    let mut rest = bytes;
+    while let Some((&word, after)) = rest.split_first_chunk() {
         // The lowest bit that is set is in the first byte that the `^` has made zero.
         let word = u64::from_le_bytes(word) ^ (ONES * u64::from(wanted));
         let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
         if zeros != 0 {
-            return Some(8 * index + zeros.trailing_zeros() as usize / 8);
+            return Some(bytes.len() - rest.len() + zeros.trailing_zeros() as usize / 8);
         }
+        rest = after;
     }
-    Some(8 * words.len() + rest.iter().position(|&byte| byte == wanted)?)
+    Some(bytes.len() - rest.len() + rest.iter().position(|&byte| byte == wanted)?)
 }
 
 #[cfg(test)]

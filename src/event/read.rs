@@ -156,12 +156,15 @@ macro_rules! fields {
 
         impl<'a> Fields<'a> {
             #[inline(always)]
-            fn by_key(&mut self, key: &str) -> Option<&mut Field<'a>> {
+            fn by_key(&mut self, key: &[u8]) -> Option<&mut Field<'a>> {
                 match key {
                     // Rust's `tracing` may keep the `r#` of a field's name.
-                    "type" | "r#type" => Some(&mut self.kind),
-                    $(stringify!($name) => Some(&mut self.$name),)*
-                    _ => self.log_times.get_mut(TIME_KEYS.iter().position(|&name| name == key)?),
+                    b"type" | b"r#type" => Some(&mut self.kind),
+                    $(_ if key == stringify!($name).as_bytes() => Some(&mut self.$name),)*
+                    _ => {
+                        let is_key = |name: &&str| name.as_bytes() == key;
+                        self.log_times.get_mut(TIME_KEYS.iter().position(is_key)?)
+                    }
                 }
             }
         }

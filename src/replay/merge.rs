@@ -35,6 +35,12 @@ pub(crate) fn merge(inputs: Vec<Unopened<'_>>, mut take: impl FnMut(Entry)) {
 }
 
 fn interleave(mut inputs: Vec<Unopened<'_>>, take: &mut impl FnMut(Entry)) {
+    if let [_] = inputs[..]
+        && let Some(only) = inputs.pop()
+    {
+        let mut window = (only.open)();
+        return std::iter::from_fn(|| window.pop(MAX_BYTES)).for_each(take);
+    }
     // Ties go by this order, which does not depend on the order of the names.
     inputs.sort_by_key(|input| input.start);
     let mut unopened = inputs.into_iter().peekable();

@@ -81,7 +81,8 @@ pub(crate) fn replay(
             bytes += entry.bytes;
             group.push(entry);
             if bytes >= GROUP_BYTES {
-                send(std::mem::take(&mut group));
+                let next = Vec::with_capacity(group.len());
+                send(std::mem::replace(&mut group, next));
                 bytes = 0;
             }
         });
