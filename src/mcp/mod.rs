@@ -1,14 +1,20 @@
 //! Follows a Model Context Protocol connection, and records its tool calls.
 //!
-//! A [`Session`] is a state machine with no I/O and no clock: a transport gives it each message and
-//! the time, and is told what to pass on. It goes by a message's shape, never by the revision.
+//! A transport asks [`RequestEditor`] and [`ProgressFilter`] what to pass on of each message, and
+//! later gives the message and its time to a [`Session`]. None of them does I/O. They go by a
+//! message's shape, never by the revision.
 
 mod call;
 mod calls;
+mod connection;
+mod forward;
 mod json;
 mod naming;
 mod request;
 mod session;
 mod task;
 
-pub(crate) use self::session::{ClosedBy, Forward, Options, ServerFilter, Session};
+pub(crate) use self::connection::Connection;
+pub(crate) use self::forward::{Forward, ProgressFilter, RequestEditor};
+pub(crate) use self::request::Additions;
+pub(crate) use self::session::{ClosedBy, Session};

@@ -19,7 +19,7 @@ const CALL_KEYS: [&str; 2] = ["claudecode/toolUseId", "callId"];
 const ADDED_BYTES: usize = 160;
 
 /// What a request is given, so that the server names its call and reports on it.
-pub(super) struct Additions {
+pub(crate) struct Additions {
     pub(super) span: SpanContext,
     traceparent: String,
     pub(super) token: String,

@@ -1,5 +1,6 @@
 //! `phasetrace mcp`: stands between a client and its server, where neither must notice it.
 
+mod backlog;
 mod out_file;
 mod proxy;
 mod relay;
@@ -22,7 +23,9 @@ const LAST_ANSWERS: Duration = Duration::from_millis(50);
 
 /// How long the last output of a server that has exited waits for the client to read it.
 const SLOW_CLIENT: Duration = Duration::from_secs(5);
-const TICK: Duration = Duration::from_secs(1);
+
+/// How often messages are recorded. With the journal's own period, a crash still loses under 200 ms.
+const TICK: Duration = Duration::from_millis(50);
 
 /// What the main thread waits for.
 enum ServerEvent {
@@ -38,9 +41,9 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     let (tell, events) = mpsc::channel();
     let no_thread = |error| Exit::io("cannot start a thread", &error);
 
-    let [requests, responses, signals] = [(); 3].map(|()| Arc::clone(&proxy));
-    let answers = Relay::spawn(output, io::stdout(), FromServer(responses)).map_err(no_thread)?;
-    Relay::spawn(io::stdin(), input, FromClient(requests)).map_err(no_thread)?;
+    let signals = Arc::clone(&proxy);
+    let answers = Relay::spawn(output, io::stdout(), FromServer::new(&proxy)).map_err(no_thread)?;
+    Relay::spawn(io::stdin(), input, FromClient::new(&proxy)).map_err(no_thread)?;
     let terminated = tell.clone();
     let on_stop = move |is_final: bool| {
         signals.has_client_left_first.get_or_init(|| true);

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::backlog::{Backlog, Message};
 use super::out_file::{Appended, is_standard_output};
 use super::relay::{Line, Observer};
 use super::server;
 use crate::cli::args::McpArgs;
 use crate::cli::{Console, Exit};
 use crate::export::Exporter;
-use crate::mcp::{ClosedBy, Forward, Options, ServerFilter, Session};
+use crate::mcp::{ClosedBy, Connection, Forward, ProgressFilter, RequestEditor, Session};
 use crate::{Limits, Sink};
 
 const DEFAULT_SERVICE: &str = "mcp";
@@ -30,9 +31,9 @@ const DELIVERY: Duration = Duration::from_millis(250);
 
 pub(super) struct Proxy {
     session: Mutex<Session>,
-    filter: ServerFilter,
-    /// A line of the server's that did not wait for the session. Whoever has that next records it.
-    unread: Mutex<Option<(Vec<u8>, Instant)>>,
+    backlog: Mutex<Backlog>,
+    connection: Connection,
+    wants_progress: bool,
     sink: Sink,
     console: Console,
     /// Set by the side that begins to close.
@@ -61,17 +62,14 @@ impl Proxy {
         let limits = Limits { remembered: REMEMBERED, unfinished_quiet: limits.marker, ..limits };
         let sink = args.sink.builder(&exporter, DEFAULT_SERVICE).limits(limits);
         let sink = sink.scrubbing(args.secrets.scrubbing()).build().map_err(Exit::usage)?;
-        let options = Options {
-            run_id: args.run_id.clone(),
-            session_id: std::env::var(SESSION_ID).ok().filter(|id| !id.is_empty()),
-            phases: (!args.no_phases).then(|| args.phase_pattern.clone()),
-            transport: "pipe",
-        };
-        let session = Session::new(sink.clone(), options);
+        let session_id = std::env::var(SESSION_ID).ok().filter(|id| !id.is_empty());
+        let connection = Connection::new("pipe", args.run_id.clone(), session_id);
+        let patterns = (!args.no_phases).then(|| args.phase_pattern.clone());
         Ok(Self {
-            filter: session.server_filter(),
-            session: Mutex::new(session),
-            unread: Mutex::default(),
+            session: Mutex::new(Session::new(sink.clone(), connection.clone(), patterns)),
+            backlog: Mutex::default(),
+            connection,
+            wants_progress: !args.no_phases,
             sink,
             console: console.clone(),
             has_client_left_first: OnceLock::new(),
@@ -79,16 +77,21 @@ impl Proxy {
         })
     }
 
-    /// A fault of ours costs only what it would have recorded.
+    /// Records the backlog, and then lends the session.
     pub(super) fn observe<T>(&self, work: impl FnOnce(&mut Session, Instant) -> T) -> Option<T> {
-        let now = Instant::now();
         let mut session = self.session.lock();
-        let unread = self.unread.lock().take();
-        if let Some((line, at)) = unread {
-            let text = String::from_utf8_lossy(&line);
-            let _ = catch_unwind(AssertUnwindSafe(|| session.server_sent(&text, at)));
+        let Backlog { messages, .. } = std::mem::take(&mut *self.backlog.lock());
+        for (message, at) in messages {
+            contain(|| message.record(&mut session, at));
         }
-        catch_unwind(AssertUnwindSafe(|| work(&mut session, now))).ok()
+        contain(|| work(&mut session, Instant::now()))
+    }
+
+    fn record_if_full(&self) {
+        let is_full = self.backlog.lock().is_full();
+        if is_full {
+            self.observe(|_, _| ());
+        }
     }
 
     /// Ends the open calls and delivers, once.
@@ -104,24 +107,39 @@ impl Proxy {
     }
 }
 
-pub(super) struct FromClient(pub(super) Arc<Proxy>);
+/// A fault of ours costs only what it would have recorded or changed.
+fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+pub(super) struct FromClient(Arc<Proxy>, RequestEditor);
+
+impl FromClient {
+    pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
+        let (sink, connection) = (proxy.sink.clone(), proxy.connection.clone());
+        Self(Arc::clone(proxy), RequestEditor::new(sink, connection, proxy.wants_progress))
+    }
+}
 
 impl Observer for FromClient {
-    fn read(&self, line: Line<'_>) -> Forward {
-        let forward = match line {
-            Line::Whole(bytes) => str::from_utf8(bytes)
-                .ok()
-                .and_then(|text| self.0.observe(|session, now| session.client_sent(text, now))),
-            Line::TooLong { .. } => {
-                self.0.console.warning("a message of the client's was too long to be traced");
-                None
-            }
+    fn read(&mut self, line: Line<'_>) -> Forward {
+        let (Self(proxy, editor), now) = (self, Instant::now());
+        let Line::Whole(line) = line else {
+            proxy.console.warning("a message of the client's was too long to be traced");
+            return Forward::Unchanged;
         };
-        forward.unwrap_or(Forward::Unchanged)
+        let span_of_round = |key| proxy.observe(|session, _| session.span_of_round(key))?;
+        let edited =
+            str::from_utf8(line).ok().and_then(|it| contain(|| editor.edit(it, span_of_round)));
+        let Some((forward, added)) = edited else { return Forward::Unchanged };
+        // Before it is passed on, so that it is ahead of its answer.
+        proxy.backlog.lock().push(Message::Client(line.to_vec(), added), now);
+        forward
     }
 
-    fn passed(&self) {
-        self.0.observe(|session, _| session.do_deferred());
+    fn passed(&mut self) {
+        contain(|| self.1.prepare());
+        self.0.record_if_full();
     }
 
     fn ended(&self) {
@@ -129,29 +147,27 @@ impl Observer for FromClient {
     }
 }
 
-pub(super) struct FromServer(pub(super) Arc<Proxy>);
+pub(super) struct FromServer(Arc<Proxy>, ProgressFilter);
+
+impl FromServer {
+    pub(super) fn new(proxy: &Arc<Proxy>) -> Self {
+        Self(Arc::clone(proxy), ProgressFilter::new(&proxy.connection))
+    }
+}
 
 impl Observer for FromServer {
-    fn read(&self, line: Line<'_>) -> Forward {
-        if let Line::Whole(bytes) = line
-            && self.0.filter.lets_pass(bytes)
-        {
-            *self.0.unread.lock() = Some((bytes.to_vec(), Instant::now()));
-            return Forward::Unchanged;
-        }
-        let text = String::from_utf8_lossy;
-        let forward = self.0.observe(|session, now| match line {
-            Line::Whole(bytes) => session.server_sent(&text(bytes), now),
-            Line::TooLong { head, tail } => {
-                session.server_sent_long_line(&text(head), &text(tail), now);
-                Forward::Unchanged
-            }
-        });
+    fn read(&mut self, line: Line<'_>) -> Forward {
+        let now = Instant::now();
+        let (message, forward) = match line {
+            Line::Whole(line) => (Message::Server(line.to_vec()), contain(|| self.1.filter(line))),
+            Line::TooLong { head, tail } => (Message::TooLong([head, tail].map(Vec::from)), None),
+        };
+        self.0.backlog.lock().push(message, now);
         forward.unwrap_or(Forward::Unchanged)
     }
 
-    fn passed(&self) {
-        self.0.observe(|session, _| session.do_deferred());
+    fn passed(&mut self) {
+        self.0.record_if_full();
     }
 
     fn ended(&self) {

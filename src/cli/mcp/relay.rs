@@ -26,9 +26,9 @@ pub(super) enum Line<'a> {
 }
 
 pub(super) trait Observer: Send + 'static {
-    fn read(&self, line: Line<'_>) -> Forward;
+    fn read(&mut self, line: Line<'_>) -> Forward;
     /// The line is on its way, so time spent now delays it no longer.
-    fn passed(&self);
+    fn passed(&mut self);
     /// The source has ended. The destination is closed next.
     fn ended(&self);
 }
@@ -42,14 +42,14 @@ impl Relay {
     pub(super) fn spawn(
         source: impl Read + Send + 'static,
         mut destination: impl Write + Send + 'static,
-        observer: impl Observer,
+        mut observer: impl Observer,
     ) -> io::Result<Self> {
         let waiting_since = Arc::default();
         let source =
             BufReader::with_capacity(BUFFER_BYTES, Timed(source, Arc::clone(&waiting_since)));
         // If the destination has closed, so does the source, as it would without us.
         let run =
-            move || drop(copy(source, &mut destination, &observer).map(|()| observer.ended()));
+            move || drop(copy(source, &mut destination, &mut observer).map(|()| observer.ended()));
         Ok(Self { thread: std::thread::Builder::new().spawn(run)?, waiting_since })
     }
 
@@ -72,7 +72,7 @@ impl Relay {
 fn copy(
     mut source: impl BufRead,
     destination: &mut impl Write,
-    observer: &impl Observer,
+    observer: &mut impl Observer,
 ) -> io::Result<()> {
     let mut send = |bytes: &[u8]| destination.write_all(bytes).and_then(|()| destination.flush());
     // Says whether the line is over.

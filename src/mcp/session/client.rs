@@ -18,28 +18,6 @@ use crate::names::attr;
 const MAX_OPEN_CALLS: usize = 4_096;
 
 impl Session {
-    /// What to add to a request, whose call need not have started. `None` if the sink is turned off.
-    pub(super) fn additions_to(&mut self, request: &Request<'_>) -> Option<Additions> {
-        let span = match request.round_key().and_then(|key| self.calls.find(&Key::Round(key))) {
-            Some((_, call)) => call.span.span_context()?,
-            None => match (self.run_of(request), request.meta.get(TRACEPARENT).text()) {
-                (run, None) if self.next_additions.as_ref().is_some_and(|spare| spare.0 == run) => {
-                    return self.next_additions.take().map(|spare| spare.1);
-                }
-                (run, parent) => self.sink.reserve_call(&run, parent)?,
-            },
-        };
-        Some(Additions::new(request.flags_for(&span), span, &self.prefix))
-    }
-
-    /// The next call is most likely in the same run, and should not have to wait for its ids.
-    fn prepare_next_additions(&mut self, run: String) {
-        self.next_additions = self
-            .sink
-            .reserve_call(&run, None)
-            .map(|span| (run, Additions::new(span.trace_flags().to_u8(), span, &self.prefix)));
-    }
-
     pub(super) fn read_client(
         &mut self,
         message: &Object<'_>,
@@ -102,7 +80,6 @@ impl Session {
         for key in [Key::Request(id)].into_iter().chain(token.map(Key::Token)) {
             self.calls.add_key(number, key);
         }
-        self.prepare_next_additions(self.run_of(request));
     }
 
     fn resume(&mut self, request: &Request<'_>, now: Instant) -> Option<Number> {
@@ -124,24 +101,21 @@ impl Session {
             oldest.and_then(|oldest| self.abandon(oldest, Ok(Outcome::Unfinished), now));
         }
         let id = id.as_str();
-        let call_id = request.call_id().unwrap_or_else(|| format!("{}{id}", self.prefix));
-        let mut start = ToolStart::new(self.run_of(request), call_id, &request.tool)
+        let call_id =
+            request.call_id().unwrap_or_else(|| format!("{}{id}", self.connection.prefix));
+        let mut start = ToolStart::new(self.connection.run_of(request), call_id, &request.tool)
             .with_tool_args(request.arguments());
         start.traceparent = request.meta.get(TRACEPARENT).text();
         let version = request.meta.get("io.modelcontextprotocol/protocolVersion").text();
         let mut attributes = vec![
             KeyValue::new(attr::MCP_METHOD, METHOD),
             KeyValue::new(attr::RPC_ID, id.to_owned()),
-            KeyValue::new(attr::TRANSPORT, self.transport),
+            KeyValue::new(attr::TRANSPORT, self.connection.transport),
         ];
         attributes.extend(
             version.or_else(|| self.version.clone()).map(|it| KeyValue::new(attr::MCP_VERSION, it)),
         );
         self.calls.add(Call::start(&self.sink, start, span, attributes, now))
-    }
-
-    fn run_of(&self, request: &Request<'_>) -> String {
-        self.run_id.clone().or_else(|| request.run_id()).unwrap_or_else(|| self.session_id.clone())
     }
 }
 

@@ -24,7 +24,6 @@ pub(crate) enum ClosedBy {
 impl Session {
     /// Ends the tasks whose result nobody has fetched.
     pub(crate) fn advance(&mut self, now: Instant) {
-        self.do_deferred();
         let is_due = |call: &Call| {
             call.task.ended.is_some() && call.task.end_seen_at + RESULT_WAIT < call.marker(now)
         };
@@ -35,7 +34,6 @@ impl Session {
     }
 
     pub(crate) fn close(&mut self, closed_by: &ClosedBy, now: Instant) {
-        self.do_deferred();
         for number in self.calls.iter().map(|it| it.0).collect::<Vec<_>>() {
             let end = match closed_by {
                 ClosedBy::Client => Ok(Outcome::Interrupted),

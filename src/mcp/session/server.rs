@@ -139,7 +139,6 @@ impl Session {
         tail: &str,
         now: Instant,
     ) -> Option<()> {
-        self.do_deferred();
         let head = Some(Json(head).object()).filter(|head| head.get("method").is_missing())?;
         let id =
             head.get("id").id().or_else(|| Json(LAST_ID.captures(tail)?.get(1)?.as_str()).id())?;

@@ -1,0 +1,49 @@
+//! Messages that have been passed on, and not yet recorded.
+//!
+//! Recording many at once takes a fraction of the time, and none of it from a call under way.
+
+use std::time::Instant;
+
+use crate::mcp::{Additions, Session};
+
+/// Past this, a relay records them before it reads on.
+const MAX_BYTES: usize = 512 << 10;
+
+pub(super) enum Message {
+    Client(Vec<u8>, Option<Additions>),
+    Server(Vec<u8>),
+    /// The two ends of a server's line that was too long to hold.
+    TooLong([Vec<u8>; 2]),
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    pub(super) messages: Vec<(Message, Instant)>,
+    bytes: usize,
+}
+
+impl Backlog {
+    pub(super) fn push(&mut self, message: Message, at: Instant) {
+        let (Message::Client(text, _) | Message::Server(text) | Message::TooLong([text, _])) =
+            &message;
+        self.bytes += size_of::<Message>() + text.len();
+        self.messages.push((message, at));
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes > MAX_BYTES
+    }
+}
+
+impl Message {
+    pub(super) fn record(&self, session: &mut Session, at: Instant) {
+        let text = String::from_utf8_lossy;
+        match self {
+            Self::Client(line, added) => session.client_sent(&text(line), added.as_ref(), at),
+            Self::Server(line) => session.server_sent(&text(line), at),
+            Self::TooLong([head, tail]) => {
+                session.server_sent_long_line(&text(head), &text(tail), at);
+            }
+        }
+    }
+}
