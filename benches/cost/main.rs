@@ -1,7 +1,8 @@
 //! What phasetrace costs, against its peers in the same run.
 //!
 //! `cargo bench` runs every part; `cargo bench --bench cost -- caller burst` runs some. It reads
-//! memory from `/proc`, so it needs Linux, and it counts instructions with valgrind. Two peers come from PyPI.
+//! memory from `/proc`, so it needs Linux, and it counts instructions with valgrind. Two peers come from PyPI,
+//! and the MCP client and server need Node.js.
 
 mod caller;
 mod contenders;
