@@ -24,7 +24,8 @@ pub(crate) type SpanKey = (TraceId, SpanId);
 
 /// A finished span, reduced to what reports and waterfalls need.
 ///
-/// Get one from the SDK's [`SpanData`] with `Span::from`, from [`Span::from_otlp_json`], or from a
+/// Get one from the SDK's [`SpanData`](opentelemetry_sdk::trace::SpanData) with `Span::from`, from
+/// [`Span::from_otlp_json`], or from a
 /// [`Backend`](crate::report::Backend).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -109,7 +110,7 @@ pub(crate) struct SpanError {
 }
 
 impl Span {
-    /// Sets `service.name`, which a [`SpanData`] does not carry.
+    /// Sets `service.name`, which a [`SpanData`](opentelemetry_sdk::trace::SpanData) does not carry.
     #[must_use]
     pub fn with_service(mut self, service: &str) -> Self {
         self.service = Some(service.into());
