@@ -1,11 +1,9 @@
 //! A real headless Chromium, driven by WebDriver on loopback.
 
-use std::net::{TcpListener, TcpStream};
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
-
-use crate::support::eventually;
 
 pub(crate) struct Chromium {
     driver: Child,
@@ -14,11 +12,14 @@ pub(crate) struct Chromium {
 
 impl Chromium {
     pub(crate) fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut driver = Command::new("chromedriver");
-        let driver = driver.arg(format!("--port={port}")).stdout(Stdio::null()).spawn().unwrap();
-        let mut browser = Self { driver, url: format!("http://127.0.0.1:{port}") };
-        eventually(|| TcpStream::connect(("127.0.0.1", port)).ok());
+        let mut driver =
+            Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
+        // It names its port once it listens.
+        let lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
+        let port = lines.map(Result::unwrap).find_map(|line| {
+            Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
+        });
+        let mut browser = Self { driver, url: format!("http://127.0.0.1:{}", port.unwrap()) };
 
         let args = ["--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND"];
         let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"performance": "ALL"}});
