@@ -9,6 +9,7 @@ use super::budget::BudgetRow;
 use super::multiset::{Multiset, Sorted};
 use super::runs::Example;
 use super::trend::Trend;
+use crate::clock::MILLISECOND;
 
 /// Half-decades, so that one scale serves both a cache hit and a ten-minute build.
 const BUCKET_EDGES_MS: [u64; 11] = [1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000, 100_000];
@@ -200,15 +201,17 @@ impl Latency {
         let ranks = [50, 95, 99, 100].map(|percent| (durations.len() * percent).div_ceil(100));
         let durations = durations.sorted();
         let mut ranked = [Duration::ZERO; 4];
-        let edges = BUCKET_EDGES_MS.map(Duration::from_millis);
-        let bounds = edges.into_iter().map(Some).chain([None]);
+        let edges = BUCKET_EDGES_MS.map(|edge| edge * MILLISECOND);
+        let bounds = edges.into_iter().map(|edge| Some(Duration::from_nanos(edge))).chain([None]);
         let mut histogram: Vec<_> = bounds.map(|up_to| Bucket { up_to, count: 0 }).collect();
 
-        for (rank, duration) in (1..).zip(durations.ascending().map(Duration::from_nanos)) {
-            histogram[edges.partition_point(|edge| *edge < duration)].count += 1;
+        let mut bucket = 0;
+        for (rank, duration) in (1..).zip(durations.ascending()) {
+            bucket += edges[bucket..].iter().take_while(|&&edge| edge < duration).count();
+            histogram[bucket].count += 1;
             for (slot, wanted) in ranked.iter_mut().zip(ranks) {
                 if rank == wanted {
-                    *slot = duration;
+                    *slot = Duration::from_nanos(duration);
                 }
             }
         }

@@ -4,12 +4,11 @@
 //! batches and stored as the gaps between neighbours, which are small.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use crate::clock::MILLISECOND;
-use crate::clock::Nanos;
+use crate::clock::{MILLISECOND, Nanos};
 
 const BATCH: usize = 1024;
 
@@ -52,8 +51,12 @@ impl Multiset {
         iter::from_fn(move || {
             let lowest_packed = heads.peek().map_or(Nanos::MAX, |&Reverse((head, _))| head);
             loose.next_if(|&value| value <= lowest_packed).or_else(|| {
-                let Reverse((value, index)) = heads.pop()?;
-                heads.extend(batches[index].next().map(|next| Reverse((next, index))));
+                let mut lowest = heads.peek_mut()?;
+                let Reverse((value, index)) = *lowest;
+                match batches[index].next() {
+                    Some(next) => *lowest = Reverse((next, index)),
+                    None => drop(PeekMut::pop(lowest)),
+                }
                 Some(value)
             })
         })

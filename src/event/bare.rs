@@ -6,12 +6,13 @@ use arrayvec::ArrayString;
 
 use super::{Progress, Status};
 
-/// Room for two UUIDs and two long names.
+/// Room for two UUIDs and two long names. No name that fits is over the default limit.
 const NAMES_BYTES: usize = 140;
 
-/// A [`Progress`] without its timestamp, and with no metadata, id or error. It is all in one
-/// piece of memory, which makes it cheap to pass to another thread.
+/// A [`Progress`] without its timestamp, and with nothing to scrub: it has no metadata, id or error.
+/// It is all in one piece of memory, which makes it cheap to pass to another thread.
 pub(crate) struct BareProgress {
+    /// `Started`, `Running` or `Completed`.
     pub(crate) status: Status,
     pub(crate) marker: Duration,
     /// Where each name but the last ends.
@@ -38,14 +39,8 @@ impl BareProgress {
         [&names[..run], &names[run..call], &names[call..tool], &names[tool..]]
     }
 
-    /// It writes its names over those in `spare`, which saves allocating.
-    #[inline]
-    pub(crate) fn to_progress(&self, mut spare: [String; 4]) -> Progress {
-        for (text, name) in spare.iter_mut().zip(self.names()) {
-            text.clear();
-            text.push_str(name);
-        }
-        let [run, call, tool, phase] = spare;
+    pub(crate) fn to_progress(&self) -> Progress {
+        let [run, call, tool, phase] = self.names();
         Progress::new(run, call, tool, phase, self.status, self.marker)
     }
 }

@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::members::position;
 use super::{Outcome, Status, bounded, time};
 
 /// `None` if the field is absent.
@@ -28,8 +27,16 @@ impl<'a> Field<'a> {
     }
 
     /// Its JSON, unless it is absent or null.
+    #[inline]
     pub(super) fn json(self) -> Option<&'a str> {
         self.0.filter(|&json| json != "null")
+    }
+
+    /// What is between its quotes, with any escapes as they are.
+    #[cfg(feature = "report")]
+    #[inline]
+    pub(super) fn unquoted(self) -> Option<&'a str> {
+        self.0?.strip_prefix('"')?.strip_suffix('"')
     }
 
     pub(super) fn or(self, other: Self) -> Self {
@@ -54,10 +61,10 @@ impl<'a> Field<'a> {
 }
 
 /// The text of a JSON string.
-#[inline(always)]
+#[inline]
 pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if position(inner.as_bytes(), b'\\').is_none() {
+    if !inner.contains('\\') {
         return Some(inner.into());
     }
     unescape(json).map(Cow::Owned)

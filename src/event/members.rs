@@ -7,16 +7,16 @@ const MAX_DEPTH: u8 = 8;
 const MAX_DIGITS: usize = 40;
 
 /// It fails unless all of `json` is one sound object. Members may then have been given already, and
-/// a member may be given twice.
+/// a member may be given twice. It returns true if it has seen that no string has an escape.
 #[inline]
 pub(super) fn for_each_member<'a>(
     json: &'a str,
     mut take: impl FnMut(&[u8], &'a str),
-) -> Result<(), JiterError> {
+) -> Result<bool, JiterError> {
     if scan_simple(json, &mut take).is_some() {
-        return Ok(());
+        return Ok(true);
     }
-    parse(json, take)
+    parse(json, take).map(|()| false)
 }
 
 #[inline(never)]
@@ -136,15 +136,13 @@ fn byte(text: &[u8], wanted: u8) -> Option<&[u8]> {
 
 /// `memchr` for texts so short that calling it would take longer than the search.
 #[inline(always)]
-pub(super) fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
+fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
     let mut rest = bytes;
-    while let Some((&word, after)) = rest.split_first_chunk() {
-        // The lowest bit that is set is in the first byte that the `^` has made zero.
-        let word = u64::from_le_bytes(word) ^ (ONES * u64::from(wanted));
-        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
-        if zeros != 0 {
-            return Some(bytes.len() - rest.len() + zeros.trailing_zeros() as usize / 8);
+    while let Some((chunk, after)) = rest.split_first_chunk::<16>() {
+        // This compiles to one vector comparison.
+        let found = u128::from_le_bytes(chunk.map(|byte| if byte == wanted { u8::MAX } else { 0 }));
+        if found != 0 {
+            return Some(bytes.len() - rest.len() + found.trailing_zeros() as usize / 8);
         }
         rest = after;
     }

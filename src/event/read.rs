@@ -17,7 +17,7 @@ use super::members::for_each_member;
 use super::mend::mend;
 use super::vocabulary::look_up;
 use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
-use super::{ModelEnd, ModelStart, Usage};
+use super::{ModelEnd, ModelStart, Status, Usage};
 
 /// Why a text is not an [`Event`]. The message names the field, but never quotes a value that
 /// could be a secret.
@@ -78,7 +78,7 @@ pub(crate) enum Logged {
 
 impl Reading<'_> {
     pub(crate) fn event(self, json: &str) -> Result<Event, ParseError> {
-        self.read(json, &mut None, |fields, kind| fields.event(kind))
+        self.read(json, &mut None, |fields| fields.event(self))
     }
 
     /// An event with no `timestamp` takes a logger's time: from its other fields, or `logged`, which
@@ -90,19 +90,26 @@ impl Reading<'_> {
         json: &str,
         logged: &mut Option<LogTime>,
     ) -> Result<Logged, ParseError> {
-        self.read(json, logged, |fields, kind| {
-            let bare = (kind == "progress").then(|| fields.bare_progress()).flatten();
-            bare.map_or_else(|| Ok(Logged::Event(Box::new(fields.event(kind)?))), Ok)
+        self.read(json, logged, |fields| match fields.bare_progress(self) {
+            Some(bare) => Ok(bare),
+            None => Ok(Logged::Event(Box::new(fields.event(self)?))),
         })
     }
 
-    /// `convert` is given the fields and the kind.
+    /// Whether a phase's metadata, which is this JSON, has to be read even if the phase has not failed.
+    #[inline]
+    fn wants(self, metadata: &str) -> bool {
+        self.wanted_metadata.is_none_or(|keys| {
+            metadata.contains(PHASE_ID) || keys.iter().any(|key| metadata.contains(key))
+        })
+    }
+
     #[inline]
     fn read<T>(
         self,
         json: &str,
         logged: &mut Option<LogTime>,
-        convert: impl Fn(&Fields<'_>, &str) -> Result<T, Fault>,
+        convert: impl Fn(&mut Fields<'_>) -> Result<T, Fault>,
     ) -> Result<T, ParseError> {
         if !json.trim_ascii_start().starts_with('{') {
             return Err(Fault::NotAnObject.into());
@@ -112,7 +119,7 @@ impl Reading<'_> {
             fields.find_in(json)?;
             *logged = fields.log_time(*logged).filter(|time| time.has_zone || self.assume_utc);
             fields.logged_at = logged.map(|logged| logged.time);
-            Ok::<_, JiterError>(fields.kind(self).and_then(|kind| convert(&fields, &kind)))
+            Ok::<_, JiterError>(convert(&mut fields))
         };
         let event = read(json).or_else(|error| read(&mend(json).ok_or(error)?));
         Ok(event.map_err(Fault::Json)??)
@@ -152,6 +159,8 @@ macro_rules! fields {
             /// In the order of [`TIME_KEYS`].
             log_times: [Field<'a>; TIME_KEYS.len()],
             logged_at: Option<SystemTime>,
+            /// Whether it is known that no string has an escape.
+            is_unescaped: bool,
         }
 
         impl<'a> Fields<'a> {
@@ -203,11 +212,16 @@ type Reader<'a> = fn(&Fields<'a>) -> Result<Event, Fault>;
 
 impl<'a> Fields<'a> {
     fn find_in(&mut self, json: &'a str) -> Result<(), JiterError> {
-        for_each_member(json, |key, value| {
-            if let Some(field) = self.by_key(key) {
-                *field = Field::new(value);
-            }
-        })
+        self.is_unescaped = for_each_member(
+            json,
+            #[inline(always)]
+            |key, value| {
+                if let Some(field) = self.by_key(key) {
+                    *field = Field::new(value);
+                }
+            },
+        )?;
+        Ok(())
     }
 
     /// `None` if the event has a time of its own.
@@ -229,7 +243,14 @@ impl<'a> Fields<'a> {
         optional(self.error.unless_blank(), "error", message)
     }
 
-    fn event(&self, kind: &str) -> Result<Event, Fault> {
+    fn event(&mut self, reading: Reading<'_>) -> Result<Event, Fault> {
+        let kind = self.kind(reading)?;
+        if kind == "progress"
+            && self.metadata.json().is_some_and(|json| !reading.wants(json))
+            && self.status.if_valid(status) != Some(Status::Failed)
+        {
+            self.metadata = Field::default();
+        }
         let readers: [(_, Reader<'a>); _] = [
             ("progress", Self::progress),
             ("tool_error", Self::tool_error),
@@ -240,26 +261,18 @@ impl<'a> Fields<'a> {
             ("model_start", Self::model_start),
             ("model_end", Self::model_end),
         ];
-        look_up(kind, readers).ok_or(Fault::UnknownKind)?(self)
+        look_up(&kind, readers).ok_or(Fault::UnknownKind)?(self)
     }
 
-    /// It also drops the metadata, if an event of that kind has none that is wanted.
-    #[inline]
-    fn kind(&mut self, reading: Reading<'_>) -> Result<Cow<'a, str>, Fault> {
-        let kind = match self.kind.json() {
-            Some(json) => field::string(json).ok_or(Fault::UnknownKind)?,
-            None => {
-                reading.assumed_kind.or_else(|| self.kind_by_shape()).ok_or(Fault::NoKind)?.into()
-            }
-        };
-        if let (Some(wanted), Some(json)) = (reading.wanted_metadata, self.metadata.json())
-            && kind == "progress"
-            && self.status.json().map(status) != Some(Ok(super::Status::Failed))
-            && !wanted.iter().map(String::as_str).chain([PHASE_ID]).any(|key| json.contains(key))
-        {
-            self.metadata = Field::default();
+    fn kind(&self, reading: Reading<'_>) -> Result<Cow<'a, str>, Fault> {
+        match self.kind.json() {
+            Some(json) => field::string(json).ok_or(Fault::UnknownKind),
+            None => Ok(reading
+                .assumed_kind
+                .or_else(|| self.kind_by_shape())
+                .ok_or(Fault::NoKind)?
+                .into()),
         }
-        Ok(kind)
     }
 
     /// The SDKs write no `type`. A log line that merely has an `error` is no event.
@@ -281,28 +294,37 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// `None` for any progress that has more or less than such progress does, or a fault to name.
+    /// `None` for any other event, and for such progress if it is not written in the usual way.
     #[cfg(feature = "report")]
     #[inline]
-    fn bare_progress(&self) -> Option<Logged> {
-        let extras = [self.metadata, self.phase_id, self.error, self.error_type];
-        if extras.iter().any(|field| field.json().is_some()) {
+    fn bare_progress(&self, reading: Reading<'_>) -> Option<Logged> {
+        let has = |field: Field<'_>| field.json().is_some();
+        if !self.is_unescaped
+            || !matches!(self.kind.json(), None | Some(r#""progress""#))
+            || has(self.phase_id)
+            || self.metadata.json().is_some_and(|json| reading.wants(json))
+        {
             return None;
         }
-        let text = |field: Field<'a>| field::string(field.json()?);
-        let (run, call) = (text(self.run_id)?, text(self.tool_use_id)?);
-        let (tool, phase) = (text(self.tool_name)?, text(self.phase)?);
-        let (status, marker) =
-            (self.status.if_valid(status)?, self.dispatch_elapsed_ms.if_valid(millis)?);
-        let bare = super::BareProgress::new([&run, &call, &tool, &phase], status, marker)?;
-        Some(Logged::Bare(bare, self.timestamp().ok()??))
+        let status = Status::from_word(self.status.unquoted()?);
+        if matches!(status, Status::Failed | Status::Unknown) {
+            return None;
+        }
+        let (run, call) = (self.run_id.unquoted()?, self.tool_use_id.unquoted()?);
+        let names = [run, call, self.tool_name.unquoted()?, self.phase.unquoted()?];
+        let marker = super::time::millis(self.dispatch_elapsed_ms.json()?).ok()?;
+        let time = match self.timestamp.json() {
+            Some(json) => super::time::timestamp(self.timestamp.unquoted().unwrap_or(json)).ok()?,
+            None => self.logged_at?,
+        };
+        Some(Logged::Bare(super::BareProgress::new(names, status, marker)?, time))
     }
 
     fn progress(&self) -> Result<Event, Fault> {
         let (marker, timestamp) =
             (optional!(self.dispatch_elapsed_ms as millis), self.timestamp()?);
         let status = required!(self.status as status);
-        let has_failed = status == super::Status::Failed;
+        let has_failed = status == Status::Failed;
         Ok(Event::Progress(Progress {
             run_id: optional!(self.run_id as name).unwrap_or_default(),
             tool_use_id: optional!(self.tool_use_id as name).unwrap_or_default(),

@@ -8,7 +8,11 @@ const NANOS_PER_MILLI: u128 = 1_000_000;
 const LAST_NANO: u128 = i64::MAX as u128;
 
 /// A number of milliseconds, or what it should have been.
+#[inline]
 pub(super) fn millis(text: &str) -> Result<Duration, &'static str> {
+    if let Ok(whole) = text.parse::<u32>() {
+        return Ok(Duration::from_millis(whole.into()));
+    }
     let number = Decimal::parse(text).ok_or("a number of milliseconds, 0 or more")?;
     // What does not fit is far past any limit on markers, which is where it is refused.
     let nanos = u64::try_from(number.times(NANOS_PER_MILLI)).unwrap_or(u64::MAX);
@@ -38,8 +42,7 @@ pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
 fn in_utc(text: &[u8]) -> Option<SystemTime> {
     let (head, rest) = text.split_first_chunk::<19>()?;
     let number = |digits: &[u8]| {
-        let add =
-            |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + u32::from(digit - b'0'));
+        let add = |sum, byte: &u8| Some(sum * 10 + char::from(*byte).to_digit(10)?);
         digits.iter().try_fold(0, add)
     };
     let nanos = match rest {

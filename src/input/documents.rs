@@ -118,9 +118,10 @@ impl<'r> Documents<'r> {
         let unread = &self.buffer[self.unread.clone()];
         let near = &unread[..unread.len().min(2 * READ_SIZE).min(self.limit)];
         let Some(end @ 1..) = memchr::memrchr(b'\n', near) else { return Ok(None) };
-        let lines = Lines { first: self.line_number() + 1, text: near[..end].to_vec() };
+        let count = memchr::memchr_iter(b'\n', &near[..end]).count();
+        let lines = Lines { first: self.line_number() + 1, count, text: near[..end].to_vec() };
         self.unread.start += end;
-        self.pass_lines(memchr::memchr_iter(b'\n', &lines.text).count() as u64);
+        self.pass_lines(count as u64);
         Ok(Some(lines))
     }
 

@@ -6,6 +6,7 @@ use super::{Cause, Piece};
 pub(crate) struct Lines {
     /// The number of the first.
     pub(super) first: u64,
+    pub(crate) count: usize,
     /// Each comes after its `\n`.
     pub(super) text: Vec<u8>,
 }

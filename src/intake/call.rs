@@ -1,6 +1,5 @@
 //! Takes in the events of a call and of its phases.
 
-use std::mem::take;
 use std::time::SystemTime;
 
 use opentelemetry::trace::SpanContext;
@@ -40,26 +39,27 @@ impl Intake {
         secrets
     }
 
-    /// `guarded` names its call in place of its own ids.
-    #[inline]
-    pub(crate) fn progress(
+    /// `guarded` names its call in place of its own ids. What else it carries goes into `detail`.
+    #[inline(always)]
+    pub(crate) fn transition<'a>(
         &self,
-        progress: &mut Progress,
-        guarded: Option<&CallName>,
-    ) -> Option<Input> {
+        progress: &'a mut Progress,
+        guarded: Option<&'a CallName>,
+        detail: &mut Detail,
+    ) -> Option<Transition<&'a str>> {
         if progress.dispatch_elapsed > self.policy.limits.marker {
             return self.reject(Anomaly::MarkerTooHigh);
         }
-        let (marker, mut detail) = (progress.marker().map(nanos), Detail::default());
-        let phase_id = progress.own_id_digest();
-        let call = guarded.cloned().unwrap_or_else(|| {
-            let Progress { run_id, tool_use_id, tool_name, .. } = progress;
-            self.call_name(take(run_id), take(tool_use_id), take(tool_name))
-        });
-        let mut metadata = progress.metadata.take();
+        let (marker, phase_id) = (progress.marker().map(nanos), progress.own_id_digest());
+        let Progress { run_id, tool_use_id, tool_name, phase, metadata, .. } = progress;
+        let shorten = |name| self.policy.shorten(name);
+        let call = match guarded {
+            Some(call) => call.convert(),
+            None => CallName::new([shorten(run_id), shorten(tool_use_id), shorten(tool_name)]),
+        };
         let step = match progress.status {
             Status::Started => {
-                if let Value::Object(fields) = &metadata {
+                if let Value::Object(fields) = metadata {
                     // This list becomes the span's, and its end will bring about as much again.
                     let keys = (2 * fields.len()).min(self.policy.limits.metadata_keys);
                     detail.metadata.attributes = Vec::with_capacity(keys + OWN_ATTRIBUTES);
@@ -75,7 +75,7 @@ impl Intake {
                     error_type: progress.error_type.take(),
                     metadata: metadata.take(),
                 };
-                let error_type = self.describe_failure(&mut detail, failure, (&call).into(), &[]);
+                let error_type = self.describe_failure(detail, failure, (&call).into(), &[]);
                 detail.texts().is_exception = has_message;
                 Step::Ended(Ending::failed(error_type))
             }
@@ -84,20 +84,12 @@ impl Intake {
                 Step::Running
             }
         };
-        match self.known_secrets.of_call(&call) {
-            Some(secrets) => self.policy.add_metadata(&mut detail, metadata, &secrets),
-            None => self.policy.add_metadata(&mut detail, metadata, &[]),
+        match self.known_secrets.of_call((&call).into()) {
+            Some(secrets) => self.policy.add_metadata(detail, metadata.take(), &secrets),
+            None => self.policy.add_metadata(detail, metadata.take(), &[]),
         }
-        let transition = Transition {
-            call,
-            phase: self.policy.name(take(&mut progress.phase)),
-            guard: None,
-            phase_id: phase_id.or(detail.phase_id),
-            marker,
-            step,
-            can_retry: true,
-        };
-        Some(input(progress.timestamp, Change::Progress(transition), detail))
+        let (phase, phase_id) = (shorten(phase), phase_id.or(detail.phase_id));
+        Some(Transition { call, phase, guard: None, phase_id, marker, step, can_retry: true })
     }
 
     pub(super) fn tool_end(&self, end: ToolEnd) -> Input {

@@ -1,6 +1,7 @@
 //! Remembers the secrets in calls' arguments, since the event that quotes one comes without them.
 
 use std::hash::BuildHasher;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::quality::RandomState;
@@ -24,8 +25,8 @@ pub(crate) struct Owner<'a> {
     pub(super) tool: &'a str,
 }
 
-impl<'a> From<&'a CallName> for Owner<'a> {
-    fn from(call: &'a CallName) -> Self {
+impl<'a, S: Deref<Target = str>> From<&'a CallName<S>> for Owner<'a> {
+    fn from(call: &'a CallName<S>) -> Self {
         Self { run: &call.run, id: &call.id, tool: &call.tool }
     }
 }
@@ -80,10 +81,9 @@ impl KnownSecrets {
 
     /// What a call's metadata may quote.
     #[inline]
-    pub(super) fn of_call(&self, call: &CallName) -> Option<Vec<Secret>> {
-        self.has_any.load(Ordering::Acquire).then(|| {
-            self.gather(&[], [Scope::Call { run: &call.run, name: Owner::from(call).name() }])
-        })
+    pub(super) fn of_call(&self, call: Owner<'_>) -> Option<Vec<Secret>> {
+        let gather = || self.gather(&[], [Scope::Call { run: call.run, name: call.name() }]);
+        self.has_any.load(Ordering::Acquire).then(gather)
     }
 
     /// What an error may quote. `own` are the secrets that its guard has kept.

@@ -1,9 +1,10 @@
 //! Flattens JSON metadata into typed attributes.
 
 use std::borrow::Cow;
+use std::iter;
 
 use opentelemetry::{Array, KeyValue, StringValue};
-use serde_json::{Map, Value};
+use serde_json::{Number, Value};
 
 use super::detail::KeyBits;
 use super::intern::intern;
@@ -21,6 +22,8 @@ pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[Secret], detail
     key_cache::with(policy.id, |cache| Flattener { policy, known, cache, detail }.top(metadata));
 }
 
+type Field = (String, Value);
+
 struct Flattener<'a> {
     policy: &'a Policy,
     known: &'a [Secret],
@@ -36,7 +39,10 @@ impl Flattener<'_> {
                     let keys = fields.len().min(self.policy.limits.metadata_keys);
                     self.detail.metadata.attributes = Vec::with_capacity(keys);
                 }
-                self.object(None, fields, 1);
+                let mut fields = fields.into_iter();
+                if let Some(other) = self.plain_fields(&mut fields) {
+                    self.object(None, &mut iter::once(other).chain(fields), 1);
+                }
             }
             other => {
                 let value = self.value(other);
@@ -45,21 +51,40 @@ impl Flattener<'_> {
         }
     }
 
-    fn object(&mut self, parent: Option<&str>, fields: Map<String, Value>, depth: usize) {
+    /// Nearly all fields have a known key and a simple value, and need none of the rules below. This
+    /// adds those up to the first that is not so, which it returns.
+    #[inline]
+    fn plain_fields(&mut self, fields: &mut impl Iterator<Item = Field>) -> Option<Field> {
+        let room = self.policy.limits.metadata_keys;
+        for (name, value) in fields.by_ref().take(room) {
+            let Some(&KnownKey { plain: Some(key), bit, .. }) = self.cache.get(&name) else {
+                return Some((name, value));
+            };
+            match value {
+                Value::Bool(flag) => self.detail.metadata.push(key, flag.into(), bit),
+                Value::Number(ref number) if let Some(integer) = number.as_i64() => {
+                    self.detail.metadata.push(key, integer.into(), bit)
+                }
+                Value::Number(ref number) => self.detail.metadata.push(key, non_i64(number), bit),
+                Value::String(text) => {
+                    let text = self.text(text);
+                    self.detail.metadata.push(key, text.into(), bit)
+                }
+                other => return Some((name, other)),
+            }
+        }
+        fields.next()
+    }
+
+    fn object(
+        &mut self,
+        parent: Option<&str>,
+        fields: &mut dyn Iterator<Item = Field>,
+        depth: usize,
+    ) {
         // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
         let (mut named_values, mut named) = (Vec::new(), Secrecy::Unrelated);
         for (name, value) in fields {
-            let is_simple = matches!(value, Value::Bool(_) | Value::Number(_) | Value::String(_));
-            if parent.is_none()
-                && is_simple
-                && self.has_room()
-                && let Some(&KnownKey { plain: Some(key), bit, .. }) = self.cache.get(&name)
-            {
-                // Nearly all fields are like this, and need none of the rules below.
-                let value = self.value(value);
-                self.detail.metadata.push(key, value, bit);
-                continue;
-            }
             if name == PHASE_ID && depth == 1 {
                 self.detail.phase_id = Progress::digest_of_id(&value);
             }
@@ -76,16 +101,11 @@ impl Flattener<'_> {
         }
     }
 
-    fn has_room(&self) -> bool {
-        self.detail.metadata.attributes.len() < self.policy.limits.metadata_keys
-    }
-
-    #[inline(never)]
     fn field(&mut self, parent: Option<&str>, name: &str, value: Value, depth: usize) {
         if value.is_null() {
             return;
         }
-        if !self.has_room() {
+        if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
             self.detail.truncated = true;
             return;
         }
@@ -103,7 +123,7 @@ impl Flattener<'_> {
                     && !fields.is_empty()
                     && path.len() < self.policy.limits.name_bytes =>
             {
-                return self.object(Some(path), fields, depth + 1);
+                return self.object(Some(path), &mut fields.into_iter(), depth + 1);
             }
             value => self.value(value),
         };
@@ -138,22 +158,16 @@ impl Flattener<'_> {
         known
     }
 
-    #[inline(always)]
     fn value(&mut self, value: Value) -> opentelemetry::Value {
         match value {
             Value::Bool(flag) => flag.into(),
-            Value::Number(number) => match (number.as_i64(), number.as_f64()) {
-                (Some(integer), _) => integer.into(),
-                (None, Some(float)) if number.is_f64() => float.into(),
-                _ => number.to_string().into(),
-            },
+            Value::Number(number) => number.as_i64().map_or_else(|| non_i64(&number), Into::into),
             Value::String(text) => self.text(text).into(),
             Value::Array(items) => self.array(items),
             other => self.json_text(&other),
         }
     }
 
-    #[inline(always)]
     fn add(&mut self, attribute: KeyValue, bit: KeyBits) {
         let max_keys = self.policy.limits.metadata_keys;
         let before = self.detail.metadata.attributes.len();
@@ -162,7 +176,6 @@ impl Flattener<'_> {
         self.detail.truncated |= self.detail.metadata.attributes.len() == before;
     }
 
-    #[inline(never)]
     fn array(&mut self, mut items: Vec<Value>) -> opentelemetry::Value {
         self.detail.truncated |= items.len() > self.policy.limits.array_items;
         items.truncate(self.policy.limits.array_items);
@@ -188,7 +201,7 @@ impl Flattener<'_> {
         opentelemetry::Value::Array(array)
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, mut text: String) -> StringValue {
         let limit = self.policy.limits.value_bytes;
         self.detail.truncated |= self.policy.scrubber.clean(&mut text, self.known, limit);
@@ -201,6 +214,13 @@ impl Flattener<'_> {
         self.detail.truncated |= cut;
         text.into()
     }
+}
+
+/// A float, or an integer so large that only text holds it.
+#[inline]
+fn non_i64(number: &Number) -> opentelemetry::Value {
+    let float = number.as_f64().filter(|_| number.is_f64());
+    float.map_or_else(|| number.to_string().into(), Into::into)
 }
 
 /// A number as a float, unless that would round it. JSON writers print `1.0` as `1`.

@@ -28,7 +28,7 @@ pub(crate) use self::policy::Policy;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Nanos, nanos, unix_nanos};
 use crate::event::Event;
-use crate::timeline::{self, CallKind, CallName, Certainty, Change, HostRelation};
+use crate::timeline::{self, CallName, Certainty, Change, HostRelation};
 use crate::traceparent::parse_traceparent;
 
 /// How many attributes a call or a phase usually has besides its metadata.
@@ -66,7 +66,11 @@ impl Intake {
         host: impl FnOnce() -> Option<HostRelation<SpanContext>>,
     ) -> Option<Input> {
         match event {
-            Event::Progress(mut progress) => self.progress(&mut progress, None),
+            Event::Progress(mut progress) => {
+                let (at, mut detail) = (progress.timestamp, Detail::default());
+                let transition = self.transition(&mut progress, None, &mut detail)?.convert();
+                Some(input(at, Change::Progress(transition), detail))
+            }
             Event::ToolError(error) => Some(self.tool_error(error, None)),
             Event::ToolStart(start) => {
                 let call = self.call_name(start.run_id, start.tool_use_id, start.tool_name);
@@ -96,8 +100,7 @@ impl Intake {
 
     #[inline(always)]
     pub(crate) fn call_name(&self, run: String, id: String, tool: String) -> CallName {
-        let [run, id, tool] = [self.policy.name(run), self.policy.name(id), self.policy.name(tool)];
-        CallName { run, id, tool, guard: None, kind: CallKind::Tool, span_id: None }
+        CallName::new([self.policy.name(run), self.policy.name(id), self.policy.name(tool)])
     }
 
     /// The span that an event's `traceparent` puts it under.

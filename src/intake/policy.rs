@@ -39,23 +39,33 @@ impl Policy {
     /// A name or an id in bounded memory. It is not scrubbed: events pair by it.
     #[inline]
     pub(crate) fn name(&self, mut name: String) -> String {
+        self.shorten(&mut name);
+        name
+    }
+
+    /// The same, in place.
+    #[inline]
+    pub(super) fn shorten<'a>(&self, name: &'a mut String) -> &'a str {
         if name.len() > self.limits.name_bytes {
-            ids::shorten_name(&mut name, self.limits.name_bytes);
+            ids::shorten_name(name, self.limits.name_bytes);
         }
         name
     }
 
     /// Adds metadata, less the `secrets` that it may quote. Its values replace earlier ones.
+    #[inline]
     pub(crate) fn add_metadata(&self, detail: &mut Detail, metadata: Value, secrets: &[Secret]) {
         match (metadata, detail.metadata.attributes.is_empty()) {
             (Value::Null, _) => {}
             (metadata, true) => metadata::flatten(self, metadata, secrets, detail),
-            (metadata, false) => {
-                let mut later = Detail::default();
-                metadata::flatten(self, metadata, secrets, &mut later);
-                detail.absorb(&mut later, self.limits.metadata_keys);
-            }
+            (metadata, false) => self.add_more_metadata(detail, metadata, secrets),
         }
+    }
+
+    fn add_more_metadata(&self, detail: &mut Detail, metadata: Value, secrets: &[Secret]) {
+        let mut later = Detail::default();
+        metadata::flatten(self, metadata, secrets, &mut later);
+        detail.absorb(&mut later, self.limits.metadata_keys);
     }
 
     /// Adds attributes under their own keys.

@@ -55,9 +55,7 @@ impl Entry {
     pub(crate) fn into_event(self) -> Option<Event> {
         match self.item {
             Item::Event(event) => Some(*event),
-            Item::Bare(bare) => {
-                Some(bare.to_progress(Default::default()).at(system_time(self.time?)).into())
-            }
+            Item::Bare(bare) => Some(bare.to_progress().at(system_time(self.time?)).into()),
             Item::Spans(_) | Item::Pause => None,
         }
     }

@@ -29,9 +29,11 @@ pub use self::skipped::Skipped;
 pub(crate) use self::ties::Ties;
 pub(crate) use self::window::Window;
 use crate::anomaly::Counts;
-use crate::intake::{Intake, Policy};
+use crate::clock::nanos;
+use crate::event::{BareProgress, Outcome, Status};
+use crate::intake::{Detail, Intake, Policy};
 use crate::spans::{Filter, Span};
-use crate::timeline::{Change, Source, Timeline, Transition};
+use crate::timeline::{CallName, Source, Step, Timeline, Transition};
 use crate::{Limits, Scrubbing};
 
 /// Entries go to the pairing thread in groups of about this size.
@@ -101,19 +103,10 @@ fn pair(
     let limits = &intake.policy.limits;
     let recorder = SpanRecorder::new(limits, purpose.needs_attributes());
     let mut timeline = Timeline::new(recorder, limits.clone(), Source::Replay);
-    let mut spare_names = Default::default();
     let mut take = |entry: Option<Entry>| {
         match entry {
             Some(Entry { item: Item::Bare(bare), time, arrived, .. }) => {
-                let mut progress = bare.to_progress(std::mem::take(&mut spare_names));
-                if let Some(input) = &mut intake.progress(&mut progress, None) {
-                    input.timestamp = time;
-                    timeline.apply(input, arrived);
-                    if let Change::Progress(Transition { call, phase, .. }) = &mut input.change {
-                        spare_names = [&mut call.run, &mut call.id, &mut call.tool, phase]
-                            .map(std::mem::take);
-                    }
-                }
+                timeline.apply_transition(&transition(&bare), time, &mut Detail::default(), arrived)
             }
             Some(Entry { item: Item::Event(event), arrived, .. }) => {
                 if let Some(input) = &mut intake.event(*event, || None) {
@@ -127,11 +120,23 @@ fn pair(
             None => timeline.finish(None),
         }
         let recorder = timeline.recorder();
-        recorder.ended.drain(..).map(Replayed::Paired).for_each(&mut on_span);
+        recorder.ended.drain(..).for_each(|ended| on_span(Replayed::Paired(ended.0)));
         recorder.anomalies.drain(..).for_each(|anomaly| intake.anomalies.note(anomaly));
     };
     let mut ties = Ties::new(&intake.anomalies);
     entries.for_each(|entry| ties.push(entry, &mut |entry| take(Some(entry))));
     ties.flush(&mut |entry| take(Some(entry)));
     take(None);
+}
+
+#[inline]
+fn transition(bare: &BareProgress) -> Transition<&str> {
+    let step = match bare.status {
+        Status::Started => Step::Started,
+        Status::Completed => Step::Ended(Outcome::Completed.into()),
+        _ => Step::Running,
+    };
+    let [run, id, tool, phase] = bare.names();
+    let (call, marker) = (CallName::new([run, id, tool]), Some(nanos(bare.marker)));
+    Transition { call, phase, guard: None, phase_id: None, marker, step, can_retry: true }
 }

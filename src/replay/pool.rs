@@ -64,6 +64,7 @@ impl Job {
     fn run(self, rules: &Rules) {
         let mut fragments = Fragments::default();
         let mut reader = Reader::new(rules, &mut fragments, self.now);
+        reader.batch.entries.reserve(self.lines.count);
         let is_read = self.lines.pieces().all(|line| line.is_some_and(|it| reader.try_line(it)));
         let batch = reader.batch;
         if is_read && fragments.is_empty() {

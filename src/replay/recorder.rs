@@ -18,7 +18,8 @@ use crate::timeline::{
 use crate::{Limits, ids};
 
 pub(super) struct SpanRecorder {
-    pub(super) ended: Vec<Span>,
+    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
+    pub(super) ended: Vec<Box<(Span, Contents)>>,
     pub(super) anomalies: Vec<Anomaly>,
     labels: Labels,
     allowance: Allowance,
@@ -125,9 +126,9 @@ impl Recorder for SpanRecorder {
         }
     }
 
-    fn close(&mut self, span: Self::Span, closing: Closing<'_>) {
-        self.allowance.refund(&span.1);
-        let (mut span, Contents { detail, .. }) = *span;
+    fn close(&mut self, mut ended: Self::Span, closing: Closing<'_>) {
+        self.allowance.refund(&ended.1);
+        let (span, Contents { detail, .. }) = &mut *ended;
         self.anomalies.extend(closing.anomaly());
         self.anomalies.extend(detail.truncated.then_some(Anomaly::Truncated));
         span.end_at(closing.end);
@@ -147,7 +148,7 @@ impl Recorder for SpanRecorder {
             closing.correlation.inspect(|it| span.attributes.set(attr::CORRELATION, it.as_str()));
         }
         if closing.ending.outcome == Outcome::Failed {
-            let texts = detail.texts.map(|texts| *texts).unwrap_or_default();
+            let texts = detail.texts.take().map(|texts| *texts).unwrap_or_default();
             let mut error = SpanError {
                 error_type: Some(
                     closing.ending.error_type.as_deref().unwrap_or(OTHER_ERROR).into(),
@@ -160,7 +161,7 @@ impl Recorder for SpanRecorder {
             metadata.for_each(|attribute| error.read(attribute));
             span.failure = Some(Box::new(error));
         }
-        self.ended.push(span);
+        self.ended.push(ended);
     }
 
     fn count(&mut self, anomaly: Anomaly) {

@@ -119,10 +119,12 @@ const SHORTEST_BARE: usize = 10;
 /// a command and a PEM key each need a separator, and every other shape a long word.
 #[inline]
 pub(super) fn is_plain(text: &str) -> bool {
-    let is_separator = |byte: u8| matches!(byte, b':' | b'=' | b'%' | b'<' | b' ' | b'\t');
-    let is_short = |word: &[u8]| word.len() < SHORTEST_BARE;
-    !text.bytes().any(is_separator)
-        && (is_short(text.as_bytes()) || text.as_bytes().split(|&byte| byte == b'/').all(is_short))
+    let next_word_length = |length, byte| match byte {
+        b':' | b'=' | b'%' | b'<' | b' ' | b'\t' => None,
+        b'/' => Some(0),
+        _ => Some(length + 1).filter(|&length| length < SHORTEST_BARE),
+    };
+    text.bytes().try_fold(0, next_word_length).is_some()
 }
 
 pub(super) struct Shapes {

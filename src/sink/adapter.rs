@@ -95,8 +95,8 @@ impl<'a> Adapter<'a> {
     }
 
     /// Records progress of `call`, whatever ids it carries.
-    pub(crate) fn progress(self, mut progress: Progress, call: &Phases) {
-        self.0.submit(|intake| intake.progress(&mut progress, Some(&call.0.name)));
+    pub(crate) fn progress(self, progress: Progress, call: &Phases) {
+        self.0.record_progress(progress, Some(&call.0.name));
     }
 
     /// Records the error of a call that has no guard, from a host that may have given it another

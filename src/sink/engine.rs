@@ -18,9 +18,9 @@ use super::stats::Counters;
 use super::timer;
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{Clock, Nanos, Now, countdown, unix_nanos};
-use crate::intake::Input;
+use crate::intake::{Detail, Input};
 use crate::telemetry::{Metrics, OpenSpan, Output, Route, SdkRecorder};
-use crate::timeline::{Cursor, OpenView, Source, Timeline};
+use crate::timeline::{Change, Cursor, OpenView, Source, Timeline, Transition};
 
 pub(super) type SdkTimeline = Timeline<SdkRecorder>;
 
@@ -105,28 +105,50 @@ impl Engine {
         outcome.map_err(|_| self.anomalies.note(Anomaly::Panic)).ok()
     }
 
-    /// The input is borrowed, as it is large. It is taken only if it has to wait.
     #[inline]
-    pub(super) fn submit(&self, input: &mut Option<Input>) {
-        self.submit_at(input, self.clock.now());
+    pub(super) fn now(&self) -> Now {
+        self.clock.now()
     }
 
-    #[inline]
-    pub(super) fn submit_at(&self, input: &mut Option<Input>, now: Now) {
-        if let Some(Err(Reentered)) = input.as_mut().map(|input| self.apply(input, now)) {
-            self.locked.lock().postponed.borrow_mut().extend(input.take());
+    /// The input is borrowed, as it is large. It is taken only if it has to wait.
+    pub(super) fn submit(&self, input: &mut Option<Input>, now: Now) {
+        let apply = |input| self.apply(|timeline| timeline.apply(input, now));
+        if let Some(Err(Reentered)) = input.as_mut().map(apply) {
+            self.postpone(input.take());
         }
     }
 
-    fn apply(&self, input: &mut Input, now: Now) -> Result<(), Reentered> {
+    /// The same for a transition, whose names are copied only if it has to wait.
+    #[inline(always)]
+    pub(super) fn submit_transition(
+        &self,
+        transition: &Transition<&str>,
+        timestamp: Option<Nanos>,
+        detail: &mut Detail,
+        now: Now,
+    ) {
+        let applied = self.apply(|it| it.apply_transition(transition, timestamp, detail, now));
+        if let Err(Reentered) = applied {
+            let change = Change::Progress(transition.convert());
+            self.postpone(Some(Input { timestamp, change, detail: std::mem::take(detail) }));
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&self, event: impl FnOnce(&mut SdkTimeline)) -> Result<(), Reentered> {
         self.with_timeline(|timeline| {
             if self.is_finished() {
                 timeline.recorder().output.anomalies.push(Anomaly::AfterShutdown);
             } else {
                 self.counters.add_event();
-                timeline.apply(input, now);
+                event(timeline);
             }
         })
+    }
+
+    #[cold]
+    fn postpone(&self, input: Option<Input>) {
+        self.locked.lock().postponed.borrow_mut().extend(input);
     }
 
     /// Reads the timeline, unless it is in use further up this thread's stack.
@@ -206,33 +228,37 @@ impl Engine {
         self.finished.load(Ordering::Relaxed)
     }
 
+    #[inline(always)]
     fn with_timeline<T>(&self, work: impl FnOnce(&mut SdkTimeline) -> T) -> Result<T, Reentered> {
         let locked = self.locked.lock();
         let mut timeline = locked.timeline.try_borrow_mut().map_err(|_| Reentered)?;
         let result = work(&mut timeline);
         let open_spans = timeline.open_spans();
-        let output = &mut timeline.recorder().output;
+        let output = &timeline.recorder().output;
         self.counters.add_spans(output.ended.len(), open_spans);
-        if output.is_empty() && locked.postponed.borrow().is_empty() {
-            return Ok(result);
+        if !output.is_empty() || !locked.postponed.borrow().is_empty() {
+            drop(timeline);
+            self.unlock_and_publish(locked);
         }
+        Ok(result)
+    }
 
-        let (output, postponed) = (std::mem::take(output), locked.postponed.take());
+    fn unlock_and_publish(&self, locked: ReentrantMutexGuard<'_, Locked>) {
+        let output = std::mem::take(&mut locked.timeline.borrow_mut().recorder().output);
+        let postponed = locked.postponed.take();
         self.ending_spans.fetch_add(1, Ordering::Relaxed);
-        drop(timeline);
         drop(locked);
         ENDING_SPANS.set(ENDING_SPANS.get() + 1);
         self.publish(output);
         ENDING_SPANS.set(ENDING_SPANS.get() - 1);
         self.ending_spans.fetch_sub(1, Ordering::Release);
         for input in postponed {
-            self.contain(|| self.submit(&mut Some(input)));
+            self.contain(|| self.submit(&mut Some(input), self.now()));
         }
-        Ok(result)
     }
 
-    fn publish(&self, Output { ended, anomalies }: Output) {
-        for span in ended {
+    fn publish(&self, Output { mut ended, anomalies }: Output) {
+        for span in &mut ended {
             // One by one, so that a processor's panic costs one span at most.
             if catch_unwind(AssertUnwindSafe(|| span.export(&self.route, self.metrics.as_ref())))
                 .is_err()

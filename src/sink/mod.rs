@@ -20,6 +20,7 @@ mod timer;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use opentelemetry::Context;
 use opentelemetry::trace::{SpanContext, TraceContextExt, TracerProvider};
@@ -32,10 +33,11 @@ pub use self::guards::{CallGuard, ModelGuard, PhaseGuard, Phases, RunGuard};
 use self::host_spans::HostSpans;
 pub use self::shutdown::{FlushError, ShutdownGuard};
 pub use self::stats::Stats;
-use crate::event::{Event, ModelStart, RunStart, ToolStart};
-use crate::intake::{Input, Intake};
+use crate::clock::unix_nanos;
+use crate::event::{Event, ModelStart, Progress, RunStart, ToolStart};
+use crate::intake::{Detail, Input, Intake};
 use crate::pipeline::Pipeline;
-use crate::timeline::CallName;
+use crate::timeline::{CallName, Transition};
 use crate::warning::Warning;
 use crate::{Anomaly, names};
 
@@ -79,11 +81,11 @@ impl Sink {
     }
 
     /// Records an event.
+    #[inline]
     pub fn record(&self, event: impl Into<Event>) {
         match event.into() {
-            // The usual kind is borrowed, which saves copying it on its way.
-            Event::Progress(ref mut progress) => self.submit(|it| it.progress(progress, None)),
-            event => self.submit(|intake| intake.event(event, || self.shared.host_spans.of_run())),
+            Event::Progress(progress) => self.record_progress(progress, None),
+            event => self.record_other(event),
         }
     }
 
@@ -161,12 +163,40 @@ impl Sink {
         &self.shared.intake
     }
 
-    /// The way in for every recording.
+    /// The way in for every recording but a transition.
     #[inline]
     fn submit(&self, prepare: impl FnOnce(&Intake) -> Option<Input>) {
-        if let Some(engine) = &self.shared.engine {
-            engine.contain(|| engine.submit(&mut prepare(self.intake())));
-        }
+        self.contain(|engine| {
+            engine.submit(&mut prepare(self.intake()), engine.now());
+            Some(())
+        });
+    }
+
+    /// `prepare` puts what the transition carries into a [`Detail`].
+    #[inline(always)]
+    fn submit_transition<'a>(
+        &self,
+        at: Option<SystemTime>,
+        prepare: impl FnOnce(&Intake, &mut Detail) -> Option<Transition<&'a str>>,
+    ) {
+        self.contain(|engine| {
+            let mut detail = Detail::default();
+            let transition = prepare(self.intake(), &mut detail)?;
+            engine.submit_transition(&transition, at.map(unix_nanos), &mut detail, engine.now());
+            Some(())
+        });
+    }
+
+    /// `guarded` names its call in place of its own ids.
+    fn record_progress(&self, mut progress: Progress, guarded: Option<&CallName>) {
+        let progress = &mut progress;
+        self.submit_transition(progress.timestamp, |intake, detail| {
+            intake.transition(progress, guarded, detail)
+        });
+    }
+
+    fn record_other(&self, event: Event) {
+        self.submit(|intake| intake.event(event, || self.shared.host_spans.of_run()));
     }
 
     /// Runs `work` unless the sink is off, and lets no panic out of it.

@@ -104,7 +104,9 @@ impl ObservedCall {
     pub(crate) fn progress(&self, metadata: Value, at: Duration) {
         self.sink.submit(|intake| {
             let change = Change::CallProgress { call: self.name.clone(), marker: nanos(at) };
-            Some(input(None, change, self.detail_of(intake, metadata)))
+            let mut detail = Detail::default();
+            intake.policy.add_metadata(&mut detail, metadata, &self.secrets);
+            Some(input(None, change, detail))
         });
     }
 
@@ -147,24 +149,17 @@ impl ObservedCall {
         at: Duration,
         step: impl FnOnce(&Intake, &mut Detail) -> Step,
     ) {
-        self.sink.submit(|intake| {
-            let mut detail = self.detail_of(intake, metadata);
-            let transition = Transition {
-                call: self.name.clone(),
-                phase: phase.name.clone(),
+        self.sink.submit_transition(None, |intake, detail| {
+            intake.policy.add_metadata(detail, metadata, &self.secrets);
+            Some(Transition {
+                call: self.name.convert(),
+                phase: &phase.name,
                 guard: Some(phase.guard),
                 phase_id: None,
                 marker: Some(nanos(at)),
-                step: step(intake, &mut detail),
+                step: step(intake, detail),
                 can_retry: false,
-            };
-            Some(input(None, Change::Progress(transition), detail))
+            })
         });
-    }
-
-    fn detail_of(&self, intake: &Intake, metadata: Value) -> Detail {
-        let mut detail = Detail::default();
-        intake.policy.add_metadata(&mut detail, metadata, &self.secrets);
-        detail
     }
 }

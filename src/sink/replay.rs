@@ -19,7 +19,7 @@ impl<'a> Replay<'a> {
     pub(crate) fn record(&self, event: Event, arrived: Now) {
         self.0.contain(|engine| {
             let mut input = self.0.intake().event(event, || self.0.shared.host_spans.of_run());
-            engine.submit_at(&mut input, arrived);
+            engine.submit(&mut input, arrived);
             Some(())
         });
     }

@@ -31,7 +31,8 @@ pub(crate) struct ClosedSpan {
 impl ClosedSpan {
     /// This runs the host's processors, so no lock of ours may be held.
     #[inline]
-    pub(crate) fn export(mut self, route: &Route, metrics: Option<&Metrics>) {
+    pub(crate) fn export(&mut self, route: &Route, metrics: Option<&Metrics>) {
+        let body = replace(&mut self.span.body, Body::Unrecorded);
         if let (Some(metrics), Some(series)) = (metrics, self.series.take()) {
             let guessed = self.inferred || self.span.contents.detail.unverified;
             let measured = !guessed && self.outcome != Outcome::Unfinished;
@@ -44,7 +45,7 @@ impl ClosedSpan {
             event.timestamp = event.timestamp.min(end);
         }
         let mut attributes = take(&mut self.span.contents.detail.metadata.attributes);
-        match (replace(&mut self.span.body, Body::Unrecorded), route) {
+        match (body, route) {
             (Body::Sdk(mut span), _) => {
                 let status = self.conclude(|attribute| span.set_attribute(attribute));
                 // Last, so that it is metadata that goes if the provider's limit is reached.

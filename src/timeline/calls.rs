@@ -1,6 +1,7 @@
 //! Calls: starting them, and telling a new call from an old one with the same id.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
 
 use super::call_index::Listing;
 use super::endings::Until;
@@ -104,12 +105,16 @@ impl<R: Recorder> Timeline<R> {
     }
 
     /// The call that a transition is about, inferred if it is the first of a new call.
-    pub(super) fn call_progressing(&mut self, transition: &Transition, time: Time) -> CallKey {
+    pub(super) fn call_progressing(
+        &mut self,
+        transition: &Transition<&str>,
+        time: Time,
+    ) -> CallKey {
         let name = &transition.call;
         let (run, known) = match self.recent_call(name) {
             Some(key) => (self.calls[key].run, Some(key)),
             None => {
-                let run = self.run_for(&name.run, name.id_or_tool());
+                let run = self.run_for(name.run, name.id_or_tool());
                 (run, self.runs[run].find_call(name))
             }
         };
@@ -133,7 +138,7 @@ impl<R: Recorder> Timeline<R> {
         key
     }
 
-    fn recent_call(&self, name: &CallName) -> Option<CallKey> {
+    fn recent_call(&self, name: &CallName<&str>) -> Option<CallKey> {
         let (key, guard) = self.recent?;
         let call = self.calls.get(key)?;
         (guard == name.guard
@@ -145,7 +150,7 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn open_call(
         &mut self,
         run_key: RunKey,
-        name: &CallName,
+        name: &CallName<impl Deref<Target = str>>,
         start: Nanos,
         opened: Time,
         host: Option<&HostRelation<R::Handle>>,
@@ -156,7 +161,7 @@ impl<R: Recorder> Timeline<R> {
     pub(super) fn open_call_in(
         &mut self,
         Place { run: run_key, call: caller }: Place,
-        name: &CallName,
+        name: &CallName<impl Deref<Target = str>>,
         start: Nanos,
         opened: Time,
         host: Option<&HostRelation<R::Handle>>,
@@ -260,7 +265,7 @@ fn may_repeat_start<R: Recorder>(call: &Call<R>, name: &CallName, time: Time) ->
 }
 
 /// Whether a transition with `call`'s id belongs to a new call, started at `start`.
-fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, start: Nanos) -> bool {
+fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition<&str>, start: Nanos) -> bool {
     if transition.call.guard.is_some() {
         return false;
     }
@@ -275,7 +280,7 @@ fn begins_anew<R: Recorder>(call: &Call<R>, transition: &Transition, start: Nano
     let marker = transition.marker.unwrap_or(Nanos::MAX);
     let went_down = !call.has_start && !may_overlap && Some(marker) < call.last_marker;
     let phase_went_down = went_down
-        && (call.phases.get(&transition.phase)).is_some_and(|phase| marker < phase.last_marker);
+        && (call.phases.get(transition.phase)).is_some_and(|phase| marker < phase.last_marker);
     let end = match call.state {
         CallState::Ended { at, .. } => Some(at),
         CallState::Open(_) => (went_down && call.looks_finished()).then_some(call.last_activity),

@@ -8,7 +8,17 @@ use crate::Anomaly;
 
 impl<R: Recorder> Timeline<R> {
     /// Evicts and forgets down to the limits, after an event of the `active` run.
+    #[inline]
     pub(super) fn enforce_limits(&mut self, active: Option<RunKey>) {
+        if self.open_spans > self.limits.open_spans {
+            self.evict(active);
+        }
+        if self.remembers_too_much() {
+            self.forget_oldest();
+        }
+    }
+
+    fn evict(&mut self, active: Option<RunKey>) {
         while self.open_spans > self.limits.open_spans {
             let lanes = [run_lane::OVERDUE, run_lane::INFERRED, run_lane::BUSY];
             let fronts = lanes.into_iter().filter_map(|lane| self.deadlines.runs.lanes.front(lane));
@@ -22,9 +32,15 @@ impl<R: Recorder> Timeline<R> {
                 _ => self.force_end_run(quietest.key, Until::LastActivity),
             }
         }
-        while self.remembered_calls + self.deadlines.runs.lanes.len(run_lane::ENDED)
+    }
+
+    fn remembers_too_much(&self) -> bool {
+        self.remembered_calls + self.deadlines.runs.lanes.len(run_lane::ENDED)
             > self.limits.remembered
-        {
+    }
+
+    fn forget_oldest(&mut self) {
+        while self.remembers_too_much() {
             let call = self.deadlines.calls.lanes.front(call_lane::ENDED);
             match (call, self.deadlines.runs.lanes.front(run_lane::ENDED)) {
                 (Some(call), run) if run.is_none_or(|run| call.since <= run.since) => {

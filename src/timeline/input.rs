@@ -1,6 +1,7 @@
 //! Events as the timeline takes them: names bounded, and payloads ready for the recorder.
 
 use std::num::NonZeroU64;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Name, Nanos, RunContext};
@@ -48,7 +49,8 @@ pub(crate) enum Change<H> {
         ending: Ending,
         length: Option<Nanos>,
     },
-    Progress(Transition),
+    /// A transition that could not be applied while its names were borrowed.
+    Progress(Transition<String>),
     Error(ErrorReport),
 }
 
@@ -65,11 +67,11 @@ impl GuardId {
 
 /// How an event names its call. Each string may be empty.
 #[derive(Clone, Debug)]
-pub(crate) struct CallName {
-    pub(crate) run: String,
-    pub(crate) id: String,
+pub(crate) struct CallName<S = String> {
+    pub(crate) run: S,
+    pub(crate) id: S,
     /// For a model call, the model.
-    pub(crate) tool: String,
+    pub(crate) tool: S,
     pub(crate) guard: Option<GuardId>,
     pub(crate) kind: CallKind,
     /// Set if its span's id was given out before it started, and so cannot be derived.
@@ -91,7 +93,21 @@ pub(crate) struct ModelName {
     pub(crate) caller: Option<Box<CallName>>,
 }
 
-impl CallName {
+impl<S: Deref<Target = str>> CallName<S> {
+    /// A tool call's name, from its run, its id and its tool.
+    #[inline]
+    pub(crate) fn new([run, id, tool]: [S; 3]) -> Self {
+        Self { run, id, tool, guard: None, kind: CallKind::Tool, span_id: None }
+    }
+
+    /// The same name, with its strings borrowed or copied.
+    #[inline]
+    pub(crate) fn convert<'a, T: From<&'a str>>(&'a self) -> CallName<T> {
+        let Self { ref run, ref id, ref tool, guard, kind, span_id } = *self;
+        let text = |name: &'a S| T::from(name);
+        CallName { run: text(run), id: text(id), tool: text(tool), guard, kind, span_id }
+    }
+
     /// What the call is paired by within its run.
     pub(super) fn id_or_tool(&self) -> &str {
         if self.id.is_empty() { &self.tool } else { &self.id }
@@ -139,9 +155,10 @@ impl<H> HostRelation<H> {
     }
 }
 
-pub(crate) struct Transition {
-    pub(crate) call: CallName,
-    pub(crate) phase: String,
+/// Most events are transitions, so they borrow their names: `S` is then `&str`.
+pub(crate) struct Transition<S> {
+    pub(crate) call: CallName<S>,
+    pub(crate) phase: S,
     pub(crate) guard: Option<GuardId>,
     /// A digest of the host's id for the attempt.
     pub(crate) phase_id: Option<NonZeroU64>,
@@ -152,6 +169,16 @@ pub(crate) struct Transition {
     pub(crate) can_retry: bool,
 }
 
+impl<S: Deref<Target = str>> Transition<S> {
+    /// The same transition, with its names borrowed or copied.
+    pub(crate) fn convert<'a, T: From<&'a str>>(&'a self) -> Transition<T> {
+        let Self { ref call, ref phase, guard, phase_id, marker, ref step, can_retry } = *self;
+        let (call, phase, step) = (call.convert(), T::from(phase), step.clone());
+        Transition { call, phase, guard, phase_id, marker, step, can_retry }
+    }
+}
+
+#[derive(Clone)]
 pub(crate) enum Step {
     Started,
     Running,

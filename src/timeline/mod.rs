@@ -132,12 +132,9 @@ impl<R: Recorder> Timeline<R> {
     }
 
     pub(crate) fn apply(&mut self, input: &mut Input<R::HostSpan, R::Detail>, now: Now) {
-        if self.source == Source::Replay {
-            self.catch_up(now.steady);
-        }
-        let time = self.deadlines.observe(input.timestamp, now);
-        let detail = &mut input.detail;
-        let run = match &input.change {
+        let Input { timestamp, change, detail } = input;
+        let time = self.before_event(*timestamp, now);
+        let run = match &*change {
             Change::RunStart(opening) => Some(self.start_run(opening, time, detail)),
             Change::RunEnd { run, ending, certainty } => {
                 Some(self.report_run_end(run, ending, *certainty, time, detail))
@@ -157,11 +154,39 @@ impl<R: Recorder> Timeline<R> {
             Change::ModelEnd { model, ending, length } => {
                 Some(self.end_model_call(model, ending, *length, time, detail))
             }
-            Change::Progress(transition) => Some(self.progress(transition, time, detail)),
+            Change::Progress(transition) => {
+                return self.progress(&transition.convert(), time, detail);
+            }
             Change::Error(error) => self.report_error(error, time, detail),
         };
-        let is_progress = matches!(input.change, Change::Progress(_));
-        self.last_writer = self.recent.map(|(call, _)| call).filter(|_| is_progress);
+        self.after_event(run, None);
+    }
+
+    /// As [`Self::apply`] does with a [`Change::Progress`].
+    #[inline]
+    pub(crate) fn apply_transition(
+        &mut self,
+        transition: &Transition<&str>,
+        timestamp: Option<Nanos>,
+        detail: &mut R::Detail,
+        now: Now,
+    ) {
+        let time = self.before_event(timestamp, now);
+        self.progress(transition, time, detail);
+    }
+
+    #[inline]
+    fn before_event(&mut self, timestamp: Option<Nanos>, now: Now) -> Time {
+        if self.source == Source::Replay {
+            self.catch_up(now.steady);
+        }
+        self.deadlines.observe(timestamp, now)
+    }
+
+    /// `writer` is its call, if it was progress.
+    #[inline]
+    fn after_event(&mut self, run: Option<RunKey>, writer: Option<CallKey>) {
+        self.last_writer = writer;
         self.follow_stream_clock();
         self.enforce_limits(run);
     }

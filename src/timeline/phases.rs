@@ -3,7 +3,7 @@
 use thin_vec::ThinVec;
 
 use super::endings::Until;
-use super::state::{Attempt, Call, CallKey, HeldAttempt, Phase, PhaseEnd, Place, RunKey};
+use super::state::{Attempt, Call, CallKey, HeldAttempt, Phase, PhaseEnd, Place};
 use super::{
     CallIdentity, Closing, Ending, Nanos, Opening, Recorder, Step, Subject, Time, Timeline,
     Transition,
@@ -17,10 +17,10 @@ const MAX_ENDED_PHASES: usize = 16_384;
 impl<R: Recorder> Timeline<R> {
     pub(super) fn progress(
         &mut self,
-        transition: &Transition,
+        transition: &Transition<&str>,
         time: Time,
         detail: &mut R::Detail,
-    ) -> RunKey {
+    ) {
         let key = self.call_progressing(transition, time);
         let call = &mut self.calls[key];
         let run = call.run;
@@ -43,7 +43,7 @@ impl<R: Recorder> Timeline<R> {
         }
         self.open_spans = self.open_spans + call.open_attempts + call.held_attempts - spans_before;
         self.note_activity(Place { run, call: Some(key) }, at);
-        run
+        self.after_event(Some(run), Some(key));
     }
 
     /// Ends the attempts that a call has left open, and lets go of those that were held.
@@ -84,13 +84,13 @@ fn release<R: Recorder>(phase: &mut Phase<R>, recorder: &mut R, inferred: bool) 
 fn pair<R: Recorder>(
     call: &mut Call<R>,
     recorder: &mut R,
-    transition: &Transition,
+    transition: &Transition<&str>,
     time: Time,
     detail: &mut R::Detail,
 ) -> Result<Nanos, Anomaly> {
     let late = !call.is_open();
     let marker = transition.marker.or_else(|| time.not_before(0).checked_sub(call.start));
-    let phase = call.phases.get_or_insert_with(&transition.phase, Phase::new);
+    let phase = call.phases.get_or_insert_with(transition.phase, Phase::new);
     let mut pairing = Pairing {
         recorder,
         phase,
@@ -118,7 +118,7 @@ fn pair<R: Recorder>(
 struct Pairing<'a, R: Recorder> {
     recorder: &'a mut R,
     phase: &'a mut Phase<R>,
-    transition: &'a Transition,
+    transition: &'a Transition<&'a str>,
     marker: Nanos,
     /// It has no marker, and is stamped before its call began.
     is_before_call: bool,
@@ -220,7 +220,7 @@ impl<R: Recorder> Pairing<'_, R> {
 
     /// Opens the next attempt at `marker`, and returns its index.
     fn open(&mut self, marker: Nanos, inferred: bool) -> usize {
-        let Transition { guard, phase_id: id, ref phase, can_retry, .. } = *self.transition;
+        let Transition { guard, phase_id: id, phase, can_retry, .. } = *self.transition;
         let earlier = self.phase.attempts;
         let (attempt, round) = if can_retry { (earlier.wrapping_add(1), 0) } else { (1, earlier) };
         let span = self.recorder.open(Opening {

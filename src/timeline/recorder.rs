@@ -1,6 +1,7 @@
 //! What the timeline says: which spans open and close.
 
 use std::num::NonZeroU64;
+use std::ops::Deref;
 
 use compact_str::CompactString;
 
@@ -99,9 +100,13 @@ pub(crate) struct CallIdentity {
 }
 
 impl CallIdentity {
-    pub(super) fn new(run: Name, context: RunContext, name: &CallName) -> Self {
+    pub(super) fn new(
+        run: Name,
+        context: RunContext,
+        name: &CallName<impl Deref<Target = str>>,
+    ) -> Self {
         let id = (!name.id.is_empty()).then(|| Name::from(&*name.id));
-        Self { run, context, id, tool: name.tool.as_str().into(), span_id: name.span_id }
+        Self { run, context, id, tool: (*name.tool).into(), span_id: name.span_id }
     }
 }
 

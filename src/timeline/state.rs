@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
+use std::ops::Deref;
 
 use foldhash::HashMap;
 use thin_vec::ThinVec;
@@ -124,14 +125,14 @@ impl<R: Recorder> Run<R> {
         time
     }
 
-    pub(super) fn find_call(&self, name: &CallName) -> Option<CallKey> {
+    pub(super) fn find_call(&self, name: &CallName<impl Deref<Target = str>>) -> Option<CallKey> {
         match name.guard {
             Some(guard) => self.guarded.get(&guard).copied(),
             None => self.find_by_id(name),
         }
     }
 
-    pub(super) fn find_by_id(&self, name: &CallName) -> Option<CallKey> {
+    pub(super) fn find_by_id(&self, name: &CallName<impl Deref<Target = str>>) -> Option<CallKey> {
         self.named[name.kind as usize].get(name.id_or_tool()).copied()
     }
 

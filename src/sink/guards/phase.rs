@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::call::GuardedCall;
 use super::{End, guard_methods};
 use crate::clock::nanos;
-use crate::intake::{Detail, input};
-use crate::timeline::{Change, GuardId, Step, Transition};
+use crate::intake::Detail;
+use crate::timeline::{GuardId, Step, Transition};
 
 /// An open attempt at a phase. Dropped without an ending, it is `cancelled`, or `failed` in a
 /// panic.
@@ -70,18 +70,16 @@ impl PhaseGuard {
 
     fn transition(&self, step: impl FnOnce(&mut Detail) -> Step) {
         let marker = nanos(self.call.started.elapsed());
-        self.call.sink.submit(|_| {
-            let mut detail = Detail::default();
-            let transition = Transition {
-                call: self.call.name.clone(),
-                phase: self.name.clone(),
+        self.call.sink.submit_transition(None, |_, detail| {
+            Some(Transition {
+                call: self.call.name.convert(),
+                phase: &self.name,
                 guard: self.guard,
                 phase_id: None,
                 marker: Some(marker),
-                step: step(&mut detail),
+                step: step(detail),
                 can_retry: true,
-            };
-            Some(input(None, Change::Progress(transition), detail))
+            })
         });
     }
 }
