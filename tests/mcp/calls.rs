@@ -227,6 +227,22 @@ fn an_error_quotes_no_secret_of_odd_arguments_or_of_an_answer() {
 }
 
 #[test]
+fn no_call_quotes_a_secret_of_an_answer_that_could_be_for_any_of_them() {
+    let mut wire = Wire::new(&[]);
+    wire.call(1, json!({"name": "a"}));
+    wire.call(2, json!({"name": "b"}));
+    wire.server(json!({"id": 7, "method": "elicitation/create"}));
+    wire.client(json!({"id": 7, "result": {"content": {"password": "marlin123"}}}));
+    for id in [1, 2] {
+        wire.answer(id, json!({"isError": true, "content": [{"text": "marlin123 was refused"}]}));
+    }
+    let trace = wire.close();
+    for call in ["execute_tool a", "execute_tool b"] {
+        assert_eq!(trace.one(call).error.as_deref(), Some("[redacted] was refused"));
+    }
+}
+
+#[test]
 fn a_long_request_id_is_cut() {
     let mut wire = Wire::new(&[]);
     wire.call("x".repeat(300), json!({}));

@@ -54,6 +54,32 @@ fn a_crash_fails_the_open_calls() {
 }
 
 #[test]
+fn an_outcome_is_a_guess_while_the_last_output_waits_for_the_client() {
+    let mut wire = Wire::new(&[]);
+    wire.call(1, json!({}));
+    // The first line is more than a pipe holds, so the answer stays behind it.
+    wire.send(r#"!printf '%0200000d\n' 0; echo '{"id":1,"result":{}}'; exit"#);
+    let spans = || std::fs::read_to_string(wire.spans_file()).ok();
+    eventually(|| spans().filter(|spans| spans.contains("execute_tool")));
+    assert_eq!(wire.receive().len(), 200_000);
+    assert_eq!(wire.receive(), r#"{"id":1,"result":{}}"#);
+    assert_eq!(wire.ended().1.one("execute_tool t").get("phasetrace.unverified"), true);
+}
+
+#[test]
+fn repeated_signals_do_not_put_off_delivery() {
+    let mut wire = Wire::new(&[]);
+    wire.call(1, json!({}));
+    wire.send("!trap '' TERM; echo ready");
+    assert_eq!(wire.receive(), "ready");
+    eventually(|| {
+        signal(&wire, Signal::TERM);
+        std::fs::read_to_string(wire.spans_file()).ok().filter(|it| it.contains("interrupted"))
+    });
+    wire.close();
+}
+
+#[test]
 fn signals_pass_and_a_server_still_answers_after_its_input_has_closed() {
     let mut wire = Wire::new(&[]);
     wire.call(1, json!({}));

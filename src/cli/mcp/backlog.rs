@@ -1,13 +1,14 @@
 //! Messages that have been passed on, and not yet recorded.
 //!
-//! Recording many at once takes a fraction of the time, and none of it from a call under way.
+//! The main thread records many at once, which takes a fraction of the time and holds up no relay.
 
 use std::time::Instant;
 
+use super::relay::LINE_BYTES;
 use crate::mcp::{Additions, Session};
 
-/// Past this, a relay records them before it reads on.
-const MAX_BYTES: usize = 512 << 10;
+/// Past this, which no one line reaches, a relay records them itself before it reads on.
+const MAX_BYTES: usize = LINE_BYTES + (1 << 20);
 
 pub(super) enum Message {
     Client(Vec<u8>, Option<Additions>),

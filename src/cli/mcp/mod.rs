@@ -6,10 +6,10 @@ mod proxy;
 mod relay;
 mod server;
 
-use std::io::{self};
+use std::io;
 use std::process::ExitStatus;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use self::proxy::{FromClient, FromServer, Proxy};
 use self::relay::Relay;
@@ -53,15 +53,21 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
         .supervise(on_stop, move |status| drop(tell.send(ServerEvent::Exited(status))))
         .map_err(no_thread)?;
 
-    let mut is_terminated = false;
+    let mut deadline: Option<Instant> = None;
     let status = loop {
-        match events.recv_timeout(if is_terminated { LAST_ANSWERS } else { TICK }) {
+        let time_left = deadline.map(|at| at.checked_duration_since(Instant::now()));
+        match time_left {
+            Some(None) => proxy.finish(&ClosedBy::Client),
+            _ => drop(proxy.observe(|session, now| session.advance(now))),
+        }
+        match events.recv_timeout(time_left.flatten().unwrap_or(TICK)) {
             Ok(ServerEvent::Exited(status)) => {
                 break status.map_err(|error| Exit::io("the server", &error))?;
             }
-            Ok(ServerEvent::Terminated) => is_terminated = true,
-            Err(_) if is_terminated => proxy.finish(&ClosedBy::Client),
-            Err(_) => drop(proxy.observe(|session, now| session.advance(now))),
+            Ok(ServerEvent::Terminated) => {
+                deadline.get_or_insert(Instant::now() + LAST_ANSWERS);
+            }
+            Err(_) => {}
         }
     };
     let closed_by = match proxy.has_client_left_first.get_or_init(|| false) {
@@ -70,6 +76,8 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     };
     if answers.drain(2 * LAST_ANSWERS) {
         server::close_standard_output();
+    } else {
+        proxy.observe(|session, _| session.doubt_open_calls());
     }
     proxy.finish(&closed_by);
     answers.drain(SLOW_CLIENT);

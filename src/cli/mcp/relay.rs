@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use crate::mcp::Forward;
 
 /// The most that the TypeScript SDK takes. Longer lines pass in pieces.
-const LINE_BYTES: usize = 10 << 20;
+pub(super) const LINE_BYTES: usize = 10 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 /// How much of each end of a longer line is looked at.
 const END_BYTES: usize = 1024;

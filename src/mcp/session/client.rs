@@ -57,20 +57,21 @@ impl Session {
                 take_answers(call, &params.object(), now);
             }
             Some(_) => {}
-            None => {
-                let (_, call) = self.calls.claim(Key::ServerRequest(id.clone()?))?;
-                let (error, action) =
-                    (message.get("error").object(), message.get("result").object().get("action"));
-                let end = if error.is_empty() {
-                    Ok(Outcome::Completed)
-                } else {
-                    Err(rpc_failure(&error))
-                };
-                call.span.learn_secrets(&message.get("result").value());
-                call.stop_waiting(id.as_ref(), &end, action.text(), call.marker(now));
-            }
+            None => self.answer_to_server(id?, message, now),
         }
         Some(())
+    }
+
+    fn answer_to_server(&mut self, id: Id, response: &Object<'_>, now: Instant) {
+        let (result, error) = (response.get("result"), response.get("error").object());
+        let answer = result.value();
+        let Some((_, call)) = self.calls.claim(Key::ServerRequest(id.clone())) else {
+            // Any of them may have asked, and may quote it.
+            return self.calls.iter().for_each(|(_, call)| call.span.learn_secrets(&answer));
+        };
+        let end = if error.is_empty() { Ok(Outcome::Completed) } else { Err(rpc_failure(&error)) };
+        call.span.learn_secrets(&answer);
+        call.stop_waiting(Some(&id), &end, result.object().get("action").text(), call.marker(now));
     }
 
     fn call(&mut self, id: Id, request: &Request<'_>, added: Option<&Additions>, now: Instant) {

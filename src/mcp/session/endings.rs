@@ -33,6 +33,11 @@ impl Session {
         }
     }
 
+    /// Says that the answers to the open calls may have been sent, and not seen.
+    pub(crate) fn doubt_open_calls(&mut self) {
+        self.calls.iter().for_each(|(_, call)| call.span.set_unverified());
+    }
+
     pub(crate) fn close(&mut self, closed_by: &ClosedBy, now: Instant) {
         for number in self.calls.iter().map(|it| it.0).collect::<Vec<_>>() {
             let end = match closed_by {
