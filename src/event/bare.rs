@@ -6,7 +6,7 @@ use arrayvec::ArrayString;
 
 use super::{Progress, Status};
 
-/// Room for two UUIDs and two long names. No name that fits is over the default limit.
+/// Room for two UUIDs and two long names.
 const NAMES_BYTES: usize = 140;
 
 /// A [`Progress`] without its timestamp, and with nothing to scrub: it has no metadata, id or error.
@@ -42,5 +42,14 @@ impl BareProgress {
     pub(crate) fn to_progress(&self) -> Progress {
         let [run, call, tool, phase] = self.names();
         Progress::new(run, call, tool, phase, self.status, self.marker)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// Bare progress is paired without being checked against the limits.
+    #[test]
+    fn no_name_that_fits_is_over_the_default_limit() {
+        assert!(super::NAMES_BYTES <= crate::Limits::default().name_bytes);
     }
 }

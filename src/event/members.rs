@@ -1,6 +1,7 @@
 //! Finds the members of a JSON object, each as its key and the text of its value.
 
 use jiter::{Jiter, JiterError};
+use wide::u8x16;
 
 /// Deeper values and longer numbers are left to the full parser.
 const MAX_DEPTH: u8 = 8;
@@ -13,7 +14,7 @@ pub(super) fn for_each_member<'a>(
     json: &'a str,
     mut take: impl FnMut(&[u8], &'a str),
 ) -> Result<bool, JiterError> {
-    if scan_simple(json, &mut take).is_some() {
+    if scan_simple(json.trim_ascii_end(), &mut take).is_some() {
         return Ok(true);
     }
     parse(json, take).map(|()| false)
@@ -138,11 +139,10 @@ fn byte(text: &[u8], wanted: u8) -> Option<&[u8]> {
 #[inline(always)]
 fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
     let mut rest = bytes;
-    while let Some((chunk, after)) = rest.split_first_chunk::<16>() {
-        // This compiles to one vector comparison.
-        let found = u128::from_le_bytes(chunk.map(|byte| if byte == wanted { u8::MAX } else { 0 }));
+    while let Some((&chunk, after)) = rest.split_first_chunk() {
+        let found = u8x16::from_array(chunk).simd_eq(u8x16::splat(wanted)).to_bitmask();
         if found != 0 {
-            return Some(bytes.len() - rest.len() + found.trailing_zeros() as usize / 8);
+            return Some(bytes.len() - rest.len() + found.trailing_zeros() as usize);
         }
         rest = after;
     }

@@ -73,7 +73,7 @@ pub(crate) struct Reading<'a> {
 pub(crate) enum Logged {
     Event(Box<Event>),
     /// With its timestamp.
-    Bare(Box<super::BareProgress>, SystemTime),
+    Bare(Box<super::BareProgress>, crate::clock::Nanos),
 }
 
 impl Reading<'_> {
@@ -245,6 +245,7 @@ impl<'a> Fields<'a> {
 
     fn event(&mut self, reading: Reading<'_>) -> Result<Event, Fault> {
         let kind = self.kind(reading)?;
+        // Metadata that nobody wants is dropped unread.
         if kind == "progress"
             && self.metadata.json().is_some_and(|json| !reading.wants(json))
             && self.status.if_valid(status) != Some(Status::Failed)
@@ -294,30 +295,35 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// `None` for any other event, and for such progress if it is not written in the usual way.
+    /// The event, if it is sound progress that a [`super::BareProgress`] can hold.
     #[cfg(feature = "report")]
     #[inline]
     fn bare_progress(&self, reading: Reading<'_>) -> Option<Logged> {
-        let has = |field: Field<'_>| field.json().is_some();
-        if !self.is_unescaped
-            || !matches!(self.kind.json(), None | Some(r#""progress""#))
-            || has(self.phase_id)
+        if !matches!(self.kind.json(), None | Some(r#""progress""#))
+            || self.phase_id.json().is_some()
             || self.metadata.json().is_some_and(|json| reading.wants(json))
         {
             return None;
         }
-        let status = Status::from_word(self.status.unquoted()?);
+        let text = |field: Field<'a>| match self.is_unescaped {
+            true => field.unquoted().map(Cow::Borrowed),
+            false => field::string(field.json()?),
+        };
+        let status = Status::from_word(&text(self.status)?);
         if matches!(status, Status::Failed | Status::Unknown) {
             return None;
         }
-        let (run, call) = (self.run_id.unquoted()?, self.tool_use_id.unquoted()?);
-        let names = [run, call, self.tool_name.unquoted()?, self.phase.unquoted()?];
-        let marker = super::time::millis(self.dispatch_elapsed_ms.json()?).ok()?;
-        let time = match self.timestamp.json() {
-            Some(json) => super::time::timestamp(self.timestamp.unquoted().unwrap_or(json)).ok()?,
-            None => self.logged_at?,
+        // A number may be in quotes. One with an escape is refused.
+        let number = |field: Field<'a>| field.unquoted().or(field.json());
+        let marker = super::time::millis(number(self.dispatch_elapsed_ms)?).ok()?;
+        let time = match number(self.timestamp) {
+            Some(time) => super::time::unix_nanos(time).ok()?,
+            None => crate::clock::unix_nanos(self.logged_at?),
         };
-        Some(Logged::Bare(super::BareProgress::new(names, status, marker)?, time))
+        let (run, call) = (text(self.run_id)?, text(self.tool_use_id)?);
+        let (tool, phase) = (text(self.tool_name)?, text(self.phase)?);
+        let bare = super::BareProgress::new([&run, &call, &tool, &phase], status, marker)?;
+        Some(Logged::Bare(bare, time))
     }
 
     fn progress(&self) -> Result<Event, Fault> {

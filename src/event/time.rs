@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use crate::clock::{MILLISECOND, Nanos, system_time};
+
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
 /// Backends keep nanoseconds since 1970 in 63 bits.
@@ -21,9 +23,16 @@ pub(super) fn millis(text: &str) -> Result<Duration, &'static str> {
 
 /// A point in time, or what it should have been.
 pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
-    if let Some(time) = in_utc(text.as_bytes()) {
-        return Ok(time);
-    }
+    unix_nanos(text).map(system_time)
+}
+
+/// The same, as nanoseconds since 1970.
+#[inline]
+pub(super) fn unix_nanos(text: &str) -> Result<Nanos, &'static str> {
+    in_utc(text.as_bytes()).map_or_else(|| in_any_form(text), Ok)
+}
+
+fn in_any_form(text: &str) -> Result<Nanos, &'static str> {
     // A time of day has a colon, and need not be tried as a number.
     let nanos = match Some(text)
         .filter(|text| memchr::memchr(b':', text.as_bytes()).is_none())
@@ -34,12 +43,12 @@ pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
     };
     nanos
         .filter(|&nanos| nanos <= LAST_NANO)
-        .and_then(|nanos| SystemTime::UNIX_EPOCH.checked_add(Duration::from_nanos(nanos as u64)))
+        .map(|nanos| nanos as Nanos)
         .ok_or("a time between 1970 and 2262")
 }
 
 /// The form that most writers use, `2026-01-02T03:04:05.678Z`, read without a search for others.
-fn in_utc(text: &[u8]) -> Option<SystemTime> {
+fn in_utc(text: &[u8]) -> Option<Nanos> {
     let (head, rest) = text.split_first_chunk::<19>()?;
     let number = |digits: &[u8]| {
         let add = |sum, byte: &u8| Some(sum * 10 + char::from(*byte).to_digit(10)?);
@@ -60,7 +69,7 @@ fn in_utc(text: &[u8]) -> Option<SystemTime> {
     let (hour, minute, second) = (after(10, b'T')?, after(13, b':')?, after(16, b':')?);
     let time = jiff::civil::DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
     let seconds = jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_second();
-    Some(SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().ok()?, nanos))
+    Some(Nanos::try_from(seconds).ok()? * 1_000 * MILLISECOND + Nanos::from(nanos))
 }
 
 const FORMS: &str = "an RFC 3339 time, or a Unix time in s, ms, µs or ns";
@@ -140,7 +149,11 @@ mod tests {
             for new in ["", "0", "2", "6", "9", "-", ":", ".", "Z", "+", "11"] {
                 let text = [&usual[..at], new, &usual[at + 1..]].concat();
                 if let Some(time) = in_utc(text.as_bytes()) {
-                    assert_eq!(time, text.parse::<jiff::Timestamp>().unwrap().into(), "{text}");
+                    assert_eq!(
+                        system_time(time),
+                        text.parse::<jiff::Timestamp>().unwrap().into(),
+                        "{text}"
+                    );
                     read += 1;
                 }
             }

@@ -22,7 +22,7 @@ pub(super) fn flatten(policy: &Policy, metadata: Value, known: &[Secret], detail
     key_cache::with(policy.id, |cache| Flattener { policy, known, cache, detail }.top(metadata));
 }
 
-type Field = (String, Value);
+type Member = (String, Value);
 
 struct Flattener<'a> {
     policy: &'a Policy,
@@ -54,10 +54,12 @@ impl Flattener<'_> {
     /// Nearly all fields have a known key and a simple value, and need none of the rules below. This
     /// adds those up to the first that is not so, which it returns.
     #[inline]
-    fn plain_fields(&mut self, fields: &mut impl Iterator<Item = Field>) -> Option<Field> {
-        let room = self.policy.limits.metadata_keys;
-        for (name, value) in fields.by_ref().take(room) {
-            let Some(&KnownKey { plain: Some(key), bit, .. }) = self.cache.get(&name) else {
+    fn plain_fields(&mut self, fields: &mut impl Iterator<Item = Member>) -> Option<Member> {
+        for (name, value) in fields {
+            let is_full = self.is_full();
+            let (Some(&KnownKey { plain: Some(key), bit, .. }), false) =
+                (self.cache.get(&name), is_full)
+            else {
                 return Some((name, value));
             };
             match value {
@@ -73,13 +75,17 @@ impl Flattener<'_> {
                 other => return Some((name, other)),
             }
         }
-        fields.next()
+        None
+    }
+
+    fn is_full(&self) -> bool {
+        self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys
     }
 
     fn object(
         &mut self,
         parent: Option<&str>,
-        fields: &mut dyn Iterator<Item = Field>,
+        fields: &mut dyn Iterator<Item = Member>,
         depth: usize,
     ) {
         // In `{"name": "Cookie", "value": "x"}`, another field tells that the value is a secret.
@@ -105,7 +111,7 @@ impl Flattener<'_> {
         if value.is_null() {
             return;
         }
-        if self.detail.metadata.attributes.len() >= self.policy.limits.metadata_keys {
+        if self.is_full() {
             self.detail.truncated = true;
             return;
         }

@@ -42,10 +42,10 @@ impl Entry {
     #[inline]
     pub(super) fn of_event(event: Logged, json: &str, arrived: Now) -> Self {
         let (time, item) = match event {
-            Logged::Event(event) => (event.timestamp(), Item::Event(event)),
+            Logged::Event(event) => (event.timestamp().map(unix_nanos), Item::Event(event)),
             Logged::Bare(progress, time) => (Some(time), Item::Bare(progress)),
         };
-        Self { time: time.map(unix_nanos), ..Self::new(item, json, arrived) }
+        Self { time, ..Self::new(item, json, arrived) }
     }
 
     pub(crate) fn is_event(&self) -> bool {

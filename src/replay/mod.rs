@@ -79,7 +79,7 @@ pub(crate) fn replay(
         // If that thread has panicked, joining it will tell. Dropping the sender ends it.
         let send = move |group| drop(sender.send(group));
         let (mut group, mut bytes) = (Vec::new(), 0);
-        merge(inputs, |entry| {
+        let mut gather = |entry: Entry| {
             bytes += entry.bytes;
             group.push(entry);
             if bytes >= GROUP_BYTES {
@@ -87,7 +87,10 @@ pub(crate) fn replay(
                 send(std::mem::replace(&mut group, next));
                 bytes = 0;
             }
-        });
+        };
+        let mut ties = Ties::new(&intake.anomalies);
+        merge(inputs, |entry| ties.push(entry, &mut gather));
+        ties.flush(&mut gather);
         send(group);
         io::Result::Ok(())
     })?;
@@ -103,30 +106,29 @@ fn pair(
     let limits = &intake.policy.limits;
     let recorder = SpanRecorder::new(limits, purpose.needs_attributes());
     let mut timeline = Timeline::new(recorder, limits.clone(), Source::Replay);
-    let mut take = |entry: Option<Entry>| {
-        match entry {
-            Some(Entry { item: Item::Bare(bare), time, arrived, .. }) => {
+    for Entry { item, time, arrived, .. } in entries {
+        match item {
+            Item::Bare(bare) => {
                 timeline.apply_transition(&transition(&bare), time, &mut Detail::default(), arrived)
             }
-            Some(Entry { item: Item::Event(event), arrived, .. }) => {
+            Item::Event(event) => {
                 if let Some(input) = &mut intake.event(*event, || None) {
                     timeline.apply(input, arrived);
                 }
             }
-            Some(Entry { item: Item::Spans(spans), .. }) => {
-                spans.into_iter().map(Replayed::Stored).for_each(&mut on_span)
-            }
-            Some(Entry { item: Item::Pause, .. }) => {}
-            None => timeline.finish(None),
+            Item::Spans(spans) => spans.into_iter().map(Replayed::Stored).for_each(&mut on_span),
+            Item::Pause => {}
         }
-        let recorder = timeline.recorder();
-        recorder.ended.drain(..).for_each(|ended| on_span(Replayed::Paired(ended.0)));
-        recorder.anomalies.drain(..).for_each(|anomaly| intake.anomalies.note(anomaly));
-    };
-    let mut ties = Ties::new(&intake.anomalies);
-    entries.for_each(|entry| ties.push(entry, &mut |entry| take(Some(entry))));
-    ties.flush(&mut |entry| take(Some(entry)));
-    take(None);
+        pass_on(timeline.recorder(), intake, &mut on_span);
+    }
+    timeline.finish(None);
+    pass_on(timeline.recorder(), intake, &mut on_span);
+}
+
+#[inline]
+fn pass_on(recorder: &mut SpanRecorder, intake: &Intake, on_span: &mut impl FnMut(Replayed)) {
+    recorder.ended.drain(..).for_each(|ended| on_span(Replayed::Paired(ended.0)));
+    recorder.anomalies.drain(..).for_each(|anomaly| intake.anomalies.note(anomaly));
 }
 
 #[inline]

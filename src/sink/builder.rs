@@ -188,19 +188,14 @@ impl Builder {
             host_spans.inherit(&intake);
             let tracer = pipeline.traces().tracer_with_scope(scope());
             let notices = Notices { tracer, stall_after: limits.stall_after };
-            let recorder = SdkRecorder::new(pipeline.route(), &limits, meter.is_some());
+            let route = pipeline.route();
+            let recorder = SdkRecorder::new(route.clone(), &limits, meter.is_some());
             let (timeline, anomalies) =
                 (Timeline::new(recorder, limits.clone(), source), &intake.anomalies);
             let metrics = meter.as_ref().map(Metrics::new);
-            let engine = Engine::start(
-                timeline,
-                pipeline.route(),
-                source,
-                notices,
-                metrics,
-                Arc::clone(anomalies),
-            )
-            .map_err(SetupError::Thread)?;
+            let engine =
+                Engine::start(timeline, route, source, notices, metrics, Arc::clone(anomalies))
+                    .map_err(SetupError::Thread)?;
             if let Some(meter) = &meter {
                 stats::observe(Arc::clone(anomalies), meter);
                 stats::export_gauges(&engine, meter);

@@ -49,7 +49,7 @@ pub(crate) enum Change<H> {
         ending: Ending,
         length: Option<Nanos>,
     },
-    /// A transition that could not be applied while its names were borrowed.
+    /// Where its names can be borrowed, `apply_transition` saves copying them.
     Progress(Transition<String>),
     Error(ErrorReport),
 }
