@@ -81,13 +81,15 @@ fn repeated_signals_do_not_put_off_delivery() {
 
 #[test]
 fn signals_pass_and_a_server_still_answers_after_its_input_has_closed() {
+    // Under `nohup` the server would inherit an ignored signal, which a shell cannot trap.
+    // One that is handled here has its default action in a child.
+    signal_hook::flag::register(Signal::HUP.as_raw(), Default::default()).unwrap();
     let mut wire = Wire::new(&[]);
     wire.call(1, json!({}));
-    // Not HUP or INT: a shell cannot trap what `nohup` or `&` has told the tests to ignore.
-    wire.send(r#"!trap 'echo got; got=1' USR1; echo ready; until [ $got ]; do sleep 0.05; done"#);
+    wire.send(r#"!trap 'echo hup; hup=1' HUP; echo ready; until [ $hup ]; do sleep 0.05; done"#);
     assert_eq!(wire.receive(), "ready");
-    signal(&wire, Signal::USR1);
-    assert_eq!(wire.receive(), "got");
+    signal(&wire, Signal::HUP);
+    assert_eq!(wire.receive(), "hup");
     wire.send(r#"!cat; echo '{"id":1,"result":{}}'"#);
     assert_eq!(outline(&wire.close(), "execute_tool "), ["t completed"]);
 }
