@@ -2,7 +2,7 @@
 """A host in another language: it writes one event a line, with only the standard library.
 
     python3 examples/python_host.py | phasetrace show
-    python3 examples/python_host.py | phasetrace export --live --service python-host
+    python3 examples/python_host.py | phasetrace export --service python-host
 """
 
 import hashlib

@@ -78,6 +78,7 @@ mod ids;
 mod limits;
 mod names;
 mod open_work;
+mod paths;
 mod printable;
 mod scrub;
 mod text;

@@ -32,6 +32,7 @@ pub struct Tally {
     partial: BTreeSet<String>,
     /// Over all inputs, so that the report gives one count.
     skipped: SkipCounts,
+    pub(crate) scrubber: std::sync::OnceLock<std::sync::Arc<crate::scrub::Scrubber>>,
 }
 
 impl Tally {
@@ -61,7 +62,9 @@ impl Tally {
     /// To allow for that, it keeps them until [`finish`](Self::finish): past 8 MiB, in a temporary
     /// file.
     pub fn add(&mut self, span: &Span) {
-        self.store(span.clone());
+        let mut span = span.clone();
+        span.scrub(self.scrubber.get_or_init(Default::default));
+        self.store(span);
     }
 
     /// Counts a span from a source that gives each span once, and each after those under it, as a
@@ -85,12 +88,18 @@ impl Tally {
         on_progress: impl FnMut(Fetched),
     ) -> Result<(), BackendError> {
         let filter = self.aggregator.filter.clone();
-        let add = |trace: Vec<Span>| trace.into_iter().for_each(|span| self.store(span));
+        let add = |trace: Vec<Span>| trace.iter().for_each(|span| self.add(span));
         let outcome = backend.traces(&filter, add, on_progress);
         for reason in outcome.inspect_err(|error| self.mark_partial(error))? {
             self.mark_partial(reason);
         }
-        self.aggregator.inventory.add_backend_values(|key| backend.values(key));
+        self.aggregator.inventory.add_backend_values(|key| {
+            backend
+                .values(key)
+                .iter()
+                .map(|it| self.scrubber.get_or_init(Default::default).value(key, it).into_owned())
+                .collect()
+        });
         Ok(())
     }
 

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
@@ -13,9 +15,11 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::Exit;
-use crate::Anomaly;
+use super::messages::Messages;
 use crate::printable::printable;
 use crate::render::WIDTH;
+use crate::scrub::Scrubber;
+use crate::{Anomaly, Scrubbing};
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -25,7 +29,13 @@ pub(super) struct Console {
     /// Hidden until there is work to measure.
     bar: ProgressBar,
     is_quiet: bool,
+    scrubber: Arc<LazyScrubber>,
+    /// Set once a message must never make its caller wait.
+    detached: Arc<OnceLock<Messages>>,
 }
+
+/// Compiling the rules takes some milliseconds, which a command with nothing to scrub can save.
+type LazyScrubber = LazyLock<Arc<Scrubber>, Box<dyn FnOnce() -> Arc<Scrubber> + Send>>;
 
 pub(super) fn set_color(choice: clap::ColorChoice) {
     match choice {
@@ -37,8 +47,29 @@ pub(super) fn set_color(choice: clap::ColorChoice) {
 
 impl Console {
     /// A quiet one gives only results and errors.
-    pub(super) fn new(is_quiet: bool) -> Self {
-        Self { bar: ProgressBar::hidden(), is_quiet }
+    pub(super) fn new(is_quiet: bool, scrubbing: Scrubbing) -> Self {
+        // The patterns were checked with the other flags.
+        let compile = || Arc::new(Scrubber::new(scrubbing).unwrap_or_default());
+        let scrubber = Arc::new(LazyScrubber::new(Box::new(compile)));
+        Self { bar: ProgressBar::hidden(), is_quiet, scrubber, detached: Arc::default() }
+    }
+
+    pub(super) fn quiet(&self) -> Self {
+        Self { is_quiet: true, ..self.clone() }
+    }
+
+    pub(super) fn scrubber(&self) -> Arc<Scrubber> {
+        Arc::clone(&self.scrubber)
+    }
+
+    /// From now on no message waits for standard error, which a host may never read.
+    pub(super) fn detach(&self) {
+        self.detached.get_or_init(Messages::start);
+    }
+
+    /// Gives the messages that are on their way this long to be written.
+    pub(super) fn flush(&self, timeout: Duration) {
+        self.detached.get().inspect(|messages| messages.flush(timeout));
     }
 
     /// The columns that a result may take.
@@ -103,9 +134,13 @@ impl Console {
         if self.is_quiet {
             return;
         }
-        let line = format!("{style}{label}{style:#}{}\n", printable(&message.to_string()));
-        // With standard error gone, there is nobody to tell.
-        let _ = self.bar.suspend(|| anstream::stderr().write_all(line.as_bytes()));
+        let message = message.to_string();
+        let line = format!("{style}{label}{style:#}{}\n", printable(&self.scrubber.text(&message)));
+        match self.detached.get() {
+            Some(messages) => messages.send(line),
+            // With standard error gone, there is nobody to tell.
+            None => drop(self.bar.suspend(|| anstream::stderr().write_all(line.as_bytes()))),
+        }
     }
 
     /// Starts the progress bar, with an indicatif `template`. It shows only on a terminal.

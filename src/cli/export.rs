@@ -1,5 +1,6 @@
 //! `phasetrace export`.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -7,6 +8,8 @@ use std::time::Duration;
 use super::args::ExportArgs;
 use super::inputs::Inputs;
 use super::pairing::pair_into;
+use super::replaced_file::ReplacedFile;
+use super::sending::{is_standard_output, spilling};
 use super::{Console, Exit, signals};
 use crate::Limits;
 use crate::export::Exporter;
@@ -16,9 +19,15 @@ use crate::timeline::Source;
 
 const DEFAULT_SERVICE: &str = "phasetrace";
 
+/// With memory and disk both full, a receiver that takes this long is down rather than slow.
+const LONGEST_PAUSE_OF_HOST: Duration = Duration::from_secs(10);
+
 pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     let inputs = Inputs::check(&args.input, console)?;
     let finite = inputs.are_files();
+    if !finite {
+        console.detach();
+    }
     // A pipe may never get to the summary, so its anomalies are told as they come too.
     console.relay_warnings(if finite { "phasetrace::export" } else { "phasetrace" });
 
@@ -45,14 +54,13 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     };
     signals::on_stop(on_signal).map_err(Exit::failure)?;
     let is_signalled = || signalled.load(Ordering::Relaxed);
-    // Files are read on to their end even so, for the count of what is lost to be whole.
-    let gave_up = || !finite && exporter.has_given_up();
 
-    let read = pair_into(&sink, |take| inputs.read_events(&|| is_signalled() || gave_up(), take))
-        .and_then(|counts| match is_signalled() {
-            true if finite => Err(Exit::failure("interrupted before the end of the input")),
-            false if gave_up() => Err(Exit::failure("gave up before the end of the input")),
-            _ => Ok(counts),
+    let read =
+        pair_into(&sink, |take| inputs.read_events(&is_signalled, take)).and_then(|counts| {
+            match finite && is_signalled() {
+                true => Err(Exit::failure("interrupted before the end of the input")),
+                false => Ok(counts),
+            }
         });
     let delivered = Replay(&sink).finish(args.give_up_after);
     console.clear_progress();
@@ -82,10 +90,21 @@ fn exporter(args: &ExportArgs, inputs: &Inputs<'_>) -> Result<Exporter, Exit> {
     if let Some(out) = args.destination.out.as_ref().filter(|&it| it != "-" && inputs.include(it)) {
         return Err(Exit::usage(format_args!("--out {} would overwrite the input", out.display())));
     }
-    let builder = Exporter::builder();
-    args.destination.exporter(if args.live {
-        builder
-    } else {
-        builder.wait_when_full(args.give_up_after)
-    })
+    let builder = match (args.live, inputs.are_files()) {
+        (true, _) => spilling(),
+        (false, true) => Exporter::builder().wait_when_full(args.give_up_after),
+        (false, false) => spilling().wait_when_full(args.give_up_after.min(LONGEST_PAUSE_OF_HOST)),
+    };
+    match args.destination.out.as_ref().filter(|out| !is_standard_output(out)) {
+        Some(out) => {
+            let file = ReplacedFile::new(out).map_err(|error| match error.kind() {
+                ErrorKind::AlreadyExists => {
+                    Exit::usage(format_args!("--out {}: {error}", out.display()))
+                }
+                _ => Exit::io(format_args!("cannot write {}", out.display()), &error),
+            })?;
+            builder.file_through(out, file).build().map_err(Exit::failure)
+        }
+        None => args.destination.exporter(builder),
+    }
 }

@@ -92,10 +92,6 @@ impl<'a> Inputs<'a> {
                 .map_err(Exit::failure)?;
         let counts = self.outcome()?;
         self.console.anomalies(happened(anomalies));
-        if counts.documents > 0 && self.secrets.are_given() {
-            self.console
-                .warning("OTLP/JSON is not scrubbed again: the flags for secrets apply to events");
-        }
         counts.check_not_empty()?;
         Ok(counts)
     }
@@ -110,7 +106,7 @@ impl<'a> Inputs<'a> {
         if self.files.iter().any(|file| file.is_pipe() || file.path.is_none()) {
             return Ok(false);
         }
-        let console = Console::new(true);
+        let console = self.console.quiet();
         Inputs { console: &console, bar: None, ..self }.replay(purpose, on_span).map(|_| true)
     }
 

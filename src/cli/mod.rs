@@ -1,6 +1,8 @@
 //! The `phasetrace` command. It is here for the binary alone, and is no part of the library's API.
 
 mod args;
+#[cfg(unix)]
+mod child;
 mod compare;
 mod console;
 mod export;
@@ -10,10 +12,12 @@ mod inputs;
 mod live;
 #[cfg(unix)]
 mod mcp;
+mod messages;
 mod output;
 mod pairing;
 mod reading;
 mod recover;
+mod replaced_file;
 mod report;
 mod runs;
 mod screen;
@@ -27,17 +31,19 @@ mod values;
 use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, SecretArgs};
 use self::console::Console;
 
 /// Runs the command that the process's arguments ask for.
 pub fn main() -> ExitCode {
     let Cli { command, color, quiet } = Cli::parse();
     console::set_color(color);
-    let console = Console::new(quiet);
+    let console =
+        Console::new(quiet, command.secrets().map(SecretArgs::scrubbing).unwrap_or_default());
     let outcome = match command {
         Command::Export(args) => export::run(&args, &console),
         Command::Show(args) => show::run(&args, &console),
@@ -59,13 +65,12 @@ pub fn main() -> ExitCode {
         }
     };
     console.clear_progress();
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(Exit { status, message }) => {
-            console.error(message);
-            ExitCode::from(status)
-        }
-    }
+    let status = outcome.err().map_or(0, |Exit { status, message }| {
+        console.error(message);
+        status
+    });
+    console.flush(Duration::from_secs(1));
+    ExitCode::from(status)
 }
 
 /// Why a command did not succeed.

@@ -1,10 +1,12 @@
 //! `phasetrace recover`.
 
+use std::sync::Arc;
+
 use super::args::RecoverArgs;
 use super::{Console, Exit};
-use crate::export::Exporter;
+use crate::anomaly::{Anomalies, happened};
+use crate::export::{Exporter, JournalOptions};
 use crate::render::plural;
-use crate::{Anomaly, Sink};
 
 pub(super) fn run(args: &RecoverArgs, console: &Console) -> Result<(), Exit> {
     if !args.folder.exists() {
@@ -13,19 +15,21 @@ pub(super) fn run(args: &RecoverArgs, console: &Console) -> Result<(), Exit> {
     }
     console.relay_warnings("phasetrace::export");
     let exporter = args.destination.exporter(Exporter::builder())?;
-    // Any sink recovers. This one has no metrics of its own to send.
-    let no_metrics = opentelemetry_sdk::metrics::SdkMeterProvider::default();
-    let sink = Sink::builder().exporter(exporter.clone()).meter_provider(&no_metrics);
-    let sink = sink.journal(&args.folder).build().map_err(Exit::usage)?;
-    let drained = exporter.drain(args.give_up_after);
-    // It has been closed, and the result is the same.
-    let _ = sink.shutdown(args.give_up_after);
+    let trouble = Arc::new(Anomalies::new());
+    let journal = JournalOptions {
+        folder: args.folder.clone(),
+        max_bytes: 0,
+        service: None,
+        open: None,
+        anomalies: Arc::clone(&trouble),
+    };
+    exporter.start_journal(journal).map_err(Exit::failure)?;
+    exporter.drain(args.give_up_after).map_err(Exit::failure)?;
 
-    drained.map_err(Exit::failure)?;
     let spans = plural(exporter.delivery().delivered, "span");
     console.line(format_args!("Recovered {spans} to {}.", exporter.destination()));
-    match sink.stats().count(Anomaly::Journal) {
-        0 => Ok(()),
-        _ => Err(Exit::failure("not all of the journal could be recovered")),
+    match happened(trouble.counts()).next() {
+        None => Ok(()),
+        Some(_) => Err(Exit::failure("not all of the journal could be recovered")),
     }
 }

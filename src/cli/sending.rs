@@ -1,6 +1,7 @@
 //! From flags to an exporter and a sink.
 
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
 use opentelemetry::Key;
 
@@ -23,13 +24,32 @@ impl DestinationArgs {
             builder = builder.header(name, value);
         }
         match &self.out {
-            Some(path) if path == "-" => builder.writer(StandardOutput),
+            Some(path) if is_standard_output(path) => builder.writer(StandardOutput),
             Some(path) => return builder.file(path).build().map_err(Exit::failure),
             None => builder,
         }
         .build()
         .map_err(Exit::usage)
     }
+}
+
+/// Under any name, such as `/dev/stdout`.
+pub(super) fn is_standard_output(path: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |path: &Path| {
+        use std::os::unix::fs::{FileTypeExt, MetadataExt};
+        // Both may be `/dev/null`.
+        let file = path.metadata().ok().filter(|it| !it.file_type().is_char_device())?;
+        Some((file.dev(), file.ino()))
+    };
+    #[cfg(not(unix))]
+    let identity = |_: &Path| None::<()>;
+    path == "-" || identity(path).is_some_and(|it| Some(it) == identity("/dev/stdout".as_ref()))
+}
+
+/// A builder whose queue goes on in nameless, private files during an outage.
+pub(super) fn spilling() -> ExporterBuilder {
+    Exporter::builder().spill(Limits::default().journal_bytes, tempfile::tempfile)
 }
 
 impl SinkArgs {

@@ -73,7 +73,7 @@ fn fetch(
     console
         .progress("{spinner} searching, {elapsed}")
         .enable_steady_tick(Duration::from_millis(100));
-    let found = backend.find(run_id, filter).map_err(Exit::failure)?;
+    let mut found = backend.find(run_id, filter).map_err(Exit::failure)?;
     let too_large = found.partial.iter().find(|reason| matches!(reason, Partial::TraceTooLarge(_)));
     if let Some(reason) = too_large.filter(|_| found.spans.is_empty()) {
         return Err(Exit::failure(format_args!("run `{run_id}` cannot be shown: {reason}")));
@@ -81,6 +81,7 @@ fn fetch(
     for reason in found.partial {
         console.warning(format_args!("the run may be partial: {reason}"));
     }
+    found.spans.iter_mut().for_each(|span| span.scrub(&console.scrubber()));
     Ok(found.spans)
 }
 

@@ -78,6 +78,7 @@ impl SourceArgs {
                 bar.set_position(progress.done as u64);
                 bar.set_message(progress.spans.to_string());
             };
+            tally.scrubber = console.scrubber().into();
             tally.read(&backend, show).map_err(Exit::failure)?;
             return Ok(ReadCounts::default());
         }

@@ -32,10 +32,15 @@ enum TopSource<'a> {
 
 impl TopSource<'_> {
     /// The oldest of what is open, and what could not be read.
-    fn look(&self, limit: usize) -> (Vec<OpenWork>, Vec<String>) {
+    fn look(&self, limit: usize, console: &Console) -> (Vec<OpenWork>, Vec<String>) {
         match self {
             Self::Journal(folder) => {
-                let (open, unread) = read_open(folder, limit);
+                let (mut open, unread) = read_open(folder, limit);
+                for OpenWork { run_id, tool, phase, model, progress, .. } in &mut open {
+                    for text in [run_id, tool, phase, model, progress].into_iter().flatten() {
+                        *text = console.scrubber().text(text).into_owned();
+                    }
+                }
                 (
                     open,
                     unread.iter().map(|(path, why)| format!("{}: {why}", path.display())).collect(),
@@ -70,7 +75,7 @@ pub(super) fn run(args: &TopArgs, console: &Console) -> Result<(), Exit> {
         return refresh(&source, &args.path, console)
             .map_err(|error| Exit::io("the terminal", &error));
     }
-    let (open, trouble) = source.look(usize::MAX);
+    let (open, trouble) = source.look(usize::MAX, console);
     console.print(|out| match args.format {
         TopFormat::Json => write_open_json(&open, out),
         TopFormat::Table => {
@@ -120,7 +125,7 @@ fn refresh(source: &TopSource<'_>, path: &Path, console: &Console) -> io::Result
     while !signalled.load(Ordering::Relaxed) {
         let height = console.height().unwrap_or(24);
         let room = height.saturating_sub(MARGIN).max(1);
-        let (mut open, trouble) = source.look(room + 1);
+        let (mut open, trouble) = source.look(room + 1, console);
         let which = if open.len() > room { format!("the {room} oldest") } else { "all".to_owned() };
         open.truncate(room);
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
@@ -11,6 +12,11 @@ use crate::event::time::timestamp;
 
 /// A smaller number is more likely a duration without its unit than a time in 1973.
 const EARLIEST_UNIX_TIME: f64 = 1e8;
+
+/// A client's JSON settings pass `~/` on as it is.
+pub(super) fn path() -> impl TypedValueParser<Value = std::path::PathBuf> {
+    PathBufValueParser::new().map(crate::paths::expand_home)
+}
 
 /// `30s`, `1h30m`, `7d`, or a number of seconds.
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -43,9 +43,9 @@ impl<'a> Field<'a> {
         if self.json().is_some() { self } else { other }
     }
 
-    /// Absent if it is `""` or `false`, which is how many programs say "no error".
+    /// Absent if it is empty, `false` or `0`, which is how many programs say "no error".
     pub(super) fn unless_blank(self) -> Self {
-        Self(self.0.filter(|json| !matches!(*json, r#""""# | "false")))
+        Self(self.0.filter(|json| !matches!(*json, r#""""# | "{}" | "[]" | "false" | "0")))
     }
 
     /// For a field that only adds detail, so that a wrong type must not cost the event.

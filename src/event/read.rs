@@ -285,7 +285,7 @@ impl<'a> Fields<'a> {
         let is_timed = has(self.dispatch_elapsed_ms) || (is_stamped && names_a_tool);
         if has(self.phase) && has(self.status) && is_timed {
             Some("progress")
-        } else if has(self.error) && self.error.json() != Some("false") && names_a_tool {
+        } else if has(self.error.unless_blank()) && names_a_tool {
             Some("tool_error")
         } else if has(self.dispatch_elapsed_ms) || (has(self.phase) && has(self.tool_name)) {
             // Broken progress, so that the message names what it lacks.

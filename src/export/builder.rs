@@ -1,8 +1,9 @@
 //! Turns settings and variables into a running exporter.
 
 use std::fmt;
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,14 +11,18 @@ use tokio::runtime::Handle;
 
 use super::config::{Env, Overrides, Signal, Target, temporality};
 use super::encoder::{MetricEncoder, SpanEncoder};
-use super::file::OutputFile;
+use super::file::{LineWriter, SpanFile, Stream, real_path};
 use super::metrics::MetricExporter;
 use super::queue::Queue;
 use super::transport::Transport;
-use super::worker::Thread;
+use super::worker::{Spill, Thread};
 use super::{ConfigError, Exporter, Protocol};
+use crate::scrub::{Scrubber, Scrubbing};
 
 const MIB: usize = 1024 * 1024;
+
+/// To a journal, all receivers are one place: an address often changes between two starts.
+pub(super) const RECEIVER: &str = "a receiver";
 
 /// Configures an [`Exporter`].
 ///
@@ -32,12 +37,15 @@ pub struct ExporterBuilder {
     queue_limit: usize,
     request_limit: usize,
     patience: Option<Duration>,
+    spill: Option<Spill>,
+    scrubbing: Option<Scrubbing>,
 }
 
 enum Destination {
     Network,
     File(PathBuf),
-    Writer(Box<dyn Write + Send>),
+    /// With the file that the lines end up in, if that is known.
+    Lines(Box<dyn LineWriter>, Option<PathBuf>),
 }
 
 impl Default for ExporterBuilder {
@@ -49,6 +57,8 @@ impl Default for ExporterBuilder {
             // Safely below the 4 MiB that gRPC servers accept by default.
             request_limit: 3 * MIB,
             patience: None,
+            spill: None,
+            scrubbing: None,
         }
     }
 }
@@ -75,9 +85,8 @@ impl ExporterBuilder {
         self
     }
 
-    /// Writes OTLP/JSON to this file instead of sending, one request a line. An existing file is
-    /// emptied once the exporter is given to a sink or a provider, so a start that fails leaves it
-    /// as it was. To append, open it yourself and pass it to [`writer`](Self::writer).
+    /// Appends OTLP/JSON to this file instead of sending, one request a line. Other processes may
+    /// share the file. If it has to be created, only its owner can read it.
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
         self.destination = Destination::File(path.into());
         self
@@ -85,7 +94,26 @@ impl ExporterBuilder {
 
     /// Writes OTLP/JSON to `writer` instead of sending, one request a line, and flushes each line.
     pub fn writer(mut self, writer: impl Write + Send + 'static) -> Self {
-        self.destination = Destination::Writer(Box::new(writer));
+        self.destination = Destination::Lines(Box::new(Stream::new(writer)), None);
+        self
+    }
+
+    /// Like [`file`](Self::file), but `writer` does the writing, and nothing is checked at the start.
+    pub(crate) fn file_through(mut self, path: &Path, writer: impl LineWriter) -> Self {
+        self.destination = Destination::Lines(Box::new(writer), Some(path.into()));
+        self
+    }
+
+    /// Lets up to `bytes` of an outage wait in the temporary files that `create` makes.
+    pub(crate) fn spill(mut self, bytes: u64, create: fn() -> io::Result<File>) -> Self {
+        self.spill = Some(Spill::new(bytes, create));
+        self
+    }
+
+    /// Sets what counts as a secret in the resource, and in spans that no sink has made. The
+    /// default is the rules of the sink that owns the exporter, or else the built-in ones.
+    pub fn scrubbing(mut self, scrubbing: Scrubbing) -> Self {
+        self.scrubbing = Some(scrubbing);
         self
     }
 
@@ -105,7 +133,7 @@ impl ExporterBuilder {
     /// Makes ending a span wait for room in a full queue, where it would otherwise be dropped.
     ///
     /// This is for replays: it lets the network block the caller. Once no span has left the queue
-    /// for `patience`, the exporter gives up waiting for good, and drops and counts instead.
+    /// for `patience`, the exporter drops and counts instead, until delivery resumes.
     pub fn wait_when_full(mut self, patience: Duration) -> Self {
         self.patience = Some(patience);
         self
@@ -121,7 +149,7 @@ impl ExporterBuilder {
         self.build_in(&Env::process())
     }
 
-    pub(super) fn build_in(self, env: &Env) -> Result<Exporter, ConfigError> {
+    pub(super) fn build_in(mut self, env: &Env) -> Result<Exporter, ConfigError> {
         for (setting, bytes) in
             [("queue_limit", self.queue_limit), ("request_limit", self.request_limit)]
         {
@@ -131,21 +159,27 @@ impl ExporterBuilder {
         }
 
         let encoder = SpanEncoder::new()?;
+        if let Some(scrubbing) = self.scrubbing.take() {
+            let scrubber = Scrubber::new(scrubbing)
+                .map_err(|error| ConfigError::new("scrubbing", error.to_string()))?;
+            encoder.set_scrubber(scrubber.into());
+        }
         let thread = Thread::new()?;
-        let mut output = None;
-        let (traces, metrics) = match self.destination {
-            Destination::Network => self.connect(env, thread.runtime())?,
+        let lines = |writer, path: Option<PathBuf>| {
+            let name = path.as_ref().map_or("the output".into(), |it| it.display().to_string());
+            let place = path.map_or("a stream".into(), |it| real_path(&it).display().to_string());
+            ((Some(Transport::lines(writer, name, self.request_limit)), None), place)
+        };
+        let ((traces, metrics), place) = match self.destination {
+            Destination::Network => (self.connect(env, thread.runtime())?, RECEIVER.into()),
             Destination::File(path) => {
-                let name = path.display().to_string();
-                let file = OutputFile::open(&path).map_err(|error| {
-                    ConfigError::new("file", format!("cannot create {name}: {error}"))
+                let file = SpanFile::new(&path);
+                file.check().map_err(|error| {
+                    ConfigError::new("file", format!("cannot write {}: {error}", path.display()))
                 })?;
-                output = Some(file.clone());
-                (Some(Transport::lines(Box::new(file), name, self.request_limit)), None)
+                lines(Box::new(file), Some(path))
             }
-            Destination::Writer(writer) => {
-                (Some(Transport::lines(writer, "the output".into(), self.request_limit)), None)
-            }
+            Destination::Lines(writer, path) => lines(writer, path),
         };
 
         let destination = traces.as_ref().map_or("nowhere", Transport::destination);
@@ -153,11 +187,11 @@ impl ExporterBuilder {
             Arc::new(Queue::new(destination.into(), self.queue_limit, self.patience, encoder));
         let takes_spans = traces.is_some();
         if takes_spans || metrics.is_some() {
-            thread.spawn(Arc::clone(&queue), traces)?;
+            thread.spawn(Arc::clone(&queue), traces, self.spill)?;
         } else {
             queue.worker_gone();
         }
-        Ok(Exporter::new(queue, takes_spans, metrics, output))
+        Ok(Exporter::new(queue, takes_spans, metrics, place))
     }
 
     /// The ways to the receivers of spans and of metrics, each unless it is turned off.
@@ -186,7 +220,7 @@ impl fmt::Debug for Destination {
         match self {
             Self::Network => f.write_str("Network"),
             Self::File(path) => f.debug_tuple("File").field(path).finish(),
-            Self::Writer(_) => f.write_str("Writer"),
+            Self::Lines(_, path) => f.debug_tuple("Lines").field(path).finish(),
         }
     }
 }

@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::Once;
+use std::sync::{Arc, Once, OnceLock};
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
@@ -30,6 +30,9 @@ use parking_lot::RwLock;
 use ruzstd::decoding::StreamingDecoder;
 
 use super::ConfigError;
+use super::secrets::{scrub_span, scrubbed_resource};
+use crate::names;
+use crate::scrub::Scrubber;
 
 /// A request in uncompressed protobuf.
 pub(super) type Encoded = Result<Bytes, EncodeError>;
@@ -52,21 +55,39 @@ impl EncodeError {
 pub(super) struct SpanEncoder {
     exporter: RwLock<SpanExporter>,
     resource: Once,
+    scrubber: OnceLock<Arc<Scrubber>>,
 }
 
 impl SpanEncoder {
     pub(super) fn new() -> Result<Self, ConfigError> {
         let exporter = capturing(SpanExporter::builder().with_http()).build().map_err(unusable)?;
-        Ok(Self { exporter: RwLock::new(exporter), resource: Once::new() })
+        Ok(Self {
+            exporter: RwLock::new(exporter),
+            resource: Once::new(),
+            scrubber: OnceLock::new(),
+        })
+    }
+
+    /// The first rules stay.
+    pub(super) fn set_scrubber(&self, scrubber: Arc<Scrubber>) {
+        let _ = self.scrubber.set(scrubber);
+    }
+
+    fn scrubber(&self) -> &Scrubber {
+        self.scrubber.get_or_init(Arc::default)
     }
 
     /// The first provider's resource stays.
     pub(super) fn set_resource(&self, resource: &Resource) {
-        self.resource.call_once(|| self.exporter.write().set_resource(resource));
+        self.resource.call_once(|| {
+            self.exporter.write().set_resource(&scrubbed_resource(self.scrubber(), resource));
+        });
     }
 
     /// The request groups the spans by scope, so it may hold them in another order.
-    pub(super) fn encode(&self, spans: Vec<SpanData>) -> Encoded {
+    pub(super) fn encode(&self, mut spans: Vec<SpanData>) -> Encoded {
+        let of_host = spans.iter_mut().filter(|it| it.instrumentation_scope.name() != names::SCOPE);
+        of_host.for_each(|span| scrub_span(self.scrubber(), span));
         capture(self.exporter.read().export(spans))
     }
 }

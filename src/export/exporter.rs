@@ -8,14 +8,13 @@ use opentelemetry::Context;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::{OTelSdkError, OTelSdkResult};
 use opentelemetry_sdk::trace::{Span, SpanData, SpanProcessor};
-use parking_lot::Mutex;
 
-use super::file::OutputFile;
 use super::metrics::MetricExporter;
 use super::queue::Queue;
 use super::worker::is_exporting;
 use super::{ConfigError, Delivery, ExporterBuilder, Undelivered};
 use crate::names;
+use crate::scrub::Scrubber;
 use crate::warning::Warning;
 
 /// The SDK gives `force_flush` no timeout. This is the one it gives `shutdown`.
@@ -36,8 +35,8 @@ struct Inner {
     /// False if the environment has turned traces off.
     takes_spans: bool,
     metrics: Option<MetricExporter>,
-    /// The file to empty once a provider has the exporter.
-    output: Mutex<Option<OutputFile>>,
+    /// A receiver, a stream or a file's real path. A journal is taken over only for the same place.
+    place: String,
     dropping: Warning,
 }
 
@@ -60,10 +59,9 @@ impl Exporter {
         queue: Arc<Queue>,
         takes_spans: bool,
         metrics: Option<MetricExporter>,
-        output: Option<OutputFile>,
+        place: String,
     ) -> Self {
-        let output = Mutex::new(output);
-        let inner = Inner { queue, takes_spans, metrics, output, dropping: Warning::default() };
+        let inner = Inner { queue, takes_spans, metrics, place, dropping: Warning::default() };
         Self { inner: Arc::new(inner) }
     }
 
@@ -108,24 +106,16 @@ impl Exporter {
         self.inner.queue.wait_until_empty(patience)
     }
 
-    /// Whether a wait for room in the queue has run out of patience.
-    pub(crate) fn has_given_up(&self) -> bool {
-        self.inner.queue.has_given_up()
+    /// Gives it the rules of its sink, unless it has its own.
+    pub(crate) fn set_scrubber(&self, scrubber: Arc<Scrubber>) {
+        self.inner.queue.encoder().set_scrubber(scrubber);
     }
 
-    /// Writes spans to a journal in `folder` before they are sent, and those that are `open` too.
+    /// Writes spans to a journal before they are sent, and delivers what others have left there.
     #[cfg(feature = "_journal")]
-    pub(crate) fn start_journal(
-        &self,
-        folder: std::path::PathBuf,
-        max_bytes: u64,
-        open: impl super::OpenSpans,
-        anomalies: Arc<crate::anomaly::Anomalies>,
-    ) -> std::io::Result<()> {
-        if !self.inner.takes_spans {
-            return Ok(());
-        }
-        super::journal::spawn(Arc::clone(&self.inner.queue), folder, max_bytes, open, anomalies)
+    pub(crate) fn start_journal(&self, journal: super::JournalOptions) -> std::io::Result<()> {
+        let Inner { queue, takes_spans, place, .. } = &*self.inner;
+        if *takes_spans { super::journal::spawn(Arc::clone(queue), place, journal) } else { Ok(()) }
     }
 
     /// An exporter of metrics that works until this one closes. `None` if metrics are turned off
@@ -160,11 +150,7 @@ impl SpanProcessor for Exporter {
     }
 
     fn set_resource(&mut self, resource: &Resource) {
-        self.inner.queue.set_resource(resource);
-        if let Some(output) = self.inner.output.lock().take() {
-            // The first write tries again, and its failure is counted.
-            let _ = output.empty_once();
-        }
+        self.inner.queue.encoder().set_resource(resource);
     }
 }
 

@@ -34,6 +34,7 @@ mod file;
 mod journal;
 mod metrics;
 mod queue;
+mod secrets;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 mod transport;
@@ -44,6 +45,8 @@ pub(crate) use config::Settings;
 pub use config::{ConfigError, Protocol};
 pub use delivery::{Delivery, Undelivered};
 pub use exporter::Exporter;
+pub(crate) use file::{LineWriter, SpanFile, real_path, survive_file_size_limit};
 #[cfg(feature = "_journal")]
-pub(crate) use journal::{OpenSpans, Snapshot, has_journal, read_open};
+pub(crate) use journal::{JournalOptions, OpenSpans, Snapshot, has_journal, read_open};
 pub(crate) use metrics::MetricExporter;
+pub(crate) use secrets::scrubbed_resource;

@@ -149,7 +149,6 @@ fn a_drain_after_giving_up_reports_every_span() {
     let patience = Duration::from_millis(300);
     let (exporter, provider) = start(to(&receiver).queue_limit(8192).wait_when_full(patience));
     end_spans(&provider, 1000);
-    assert!(exporter.has_given_up());
 
     let undelivered = exporter.drain(patience).unwrap_err();
     assert_eq!(undelivered.spans(), 1000);
@@ -166,6 +165,5 @@ fn closing_releases_a_blocked_thread() {
         exporter.close(Duration::ZERO).unwrap_err();
     });
     assert!(exporter.delivery().after_close > 0);
-    assert!(!exporter.has_given_up());
     assert_eq!(exporter.close(Duration::ZERO).unwrap_err().spans(), 1000);
 }

@@ -38,6 +38,8 @@ pub(crate) struct Piece<'a> {
 pub(crate) enum Cause {
     #[error("not a JSON object")]
     NotAnObject,
+    #[error("the JSON object is quoted in a sentence, so it is no event")]
+    Quoted,
     #[error("what follows the object is not a JSON object, so the rest of the line is skipped")]
     Trailing,
     #[error("malformed JSON: expected {0}, so the rest of the line is skipped")]

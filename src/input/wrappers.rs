@@ -29,6 +29,12 @@ const CONTENTS: [&str; 8] = [
 /// `2026-01-12T09:30:01.326Z stdout F `, where `P` in place of `F` marks a partial line.
 const CRI: &str = r"(?-u)^\d{4}-\S+ std(?:out|err) [PF](?::\S*)?(?: |$)";
 
+/// In words.
+const LONGEST_LABEL: usize = 5;
+
+/// Words of people, which no label of a log has.
+const SPEECH: &str = "i me my we you it this that why what how please like said says asked wrote";
+
 /// What was inside a wrapper.
 pub(crate) struct Contents<'a> {
     pub(crate) text: Cow<'a, [u8]>,
@@ -94,10 +100,12 @@ pub(crate) fn prefixed(
     if memchr::memmem::find(prefix, b"\":").is_some() {
         return None;
     }
+    let is_quoted = is_sentence(prefix, rest);
     let objects = std::iter::from_fn(move || {
         let text = &std::mem::take(&mut rest);
         let (text, mut scanner) = (&text[object_start(text)?..], Scanner::new(0));
         Some(match scanner.scan(text) {
+            _ if is_quoted => Err(Cause::Quoted),
             Scan::Complete => {
                 let object;
                 (object, rest) = text.split_at(scanner.offset.bytes);
@@ -108,6 +116,30 @@ pub(crate) fn prefixed(
         })
     });
     Some((LogTime::in_text(prefix), objects))
+}
+
+/// Whether an object stands in a sentence, as in `user said: why do I get {…}`, and not after a label
+/// such as `progress` or `INFO:app:`.
+fn is_sentence(before: &[u8], from_object: &[u8]) -> bool {
+    let is_word = |token: &&str| {
+        let letters = token.trim_end_matches([':', ',', '.', '?', '!']);
+        let is_level = letters.len() > 2 && !letters.contains(char::is_lowercase);
+        !letters.is_empty()
+            && !is_level
+            && letters.chars().all(|it| it.is_alphabetic() || it == '\'')
+    };
+    let before = String::from_utf8_lossy(before);
+    let tokens = before.trim_end_matches(['`', '"', '\'']).split_whitespace();
+    let words: Vec<_> = tokens.rev().take_while(is_word).take(LONGEST_LABEL + 1).collect();
+    let is_speech = |word: &&str| {
+        SPEECH.split(' ').any(|it| word.trim_end_matches([':', ',']).eq_ignore_ascii_case(it))
+    };
+    let goes_on = || {
+        let end = memchr::memrchr(b'}', from_object).map_or(from_object.len(), |at| at + 1);
+        let after = String::from_utf8_lossy(&from_object[end..]);
+        after.starts_with('?') || after.split_whitespace().take_while(is_word).nth(1).is_some()
+    };
+    words.len() > LONGEST_LABEL || words.iter().any(is_speech) || (!words.is_empty() && goes_on())
 }
 
 /// The first `{` that a key may follow. A key in single quotes counts, so that a printed Python

@@ -2,7 +2,6 @@
 
 use super::{Detail, Input, Intake, ModelFacts, Owner, input};
 use crate::event::{ModelEnd, ModelStart};
-use crate::text::cut;
 use crate::timeline::{CallKind, CallName, Change, ModelName};
 
 impl Intake {
@@ -42,10 +41,11 @@ impl Intake {
         input(end.timestamp, change, detail)
     }
 
-    /// A name that nothing pairs by, cut to size.
+    /// A name that nothing pairs by, scrubbed and cut to size.
     pub(super) fn shown(&self, detail: &mut Detail, name: Option<String>) -> Option<String> {
         let mut name = name.filter(|name| !name.is_empty())?;
-        detail.truncated |= cut(&mut name, self.policy.limits.name_bytes);
+        detail.truncated |=
+            self.policy.scrubber.clean(&mut name, &[], self.policy.limits.name_bytes);
         Some(name)
     }
 

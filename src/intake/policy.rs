@@ -1,12 +1,13 @@
 //! What a sink lets out: its limits and its scrubbing, applied to the parts of an event.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
 use super::{Detail, metadata};
 use crate::names::OTHER_ERROR;
-use crate::scrub::{Scrubber, Scrubbing, Secret};
+use crate::scrub::{Scrubber, Secret};
 use crate::timeline::Name;
 use crate::{Limits, ids};
 
@@ -15,28 +16,19 @@ pub(super) const ERROR_KIND: &str = "error_kind";
 
 pub(crate) struct Policy {
     pub(crate) limits: Limits,
-    pub(crate) scrubber: Scrubber,
+    pub(crate) scrubber: Arc<Scrubber>,
     /// Tells this policy's entries in a thread's cache from another sink's.
     pub(crate) id: u64,
     pub(crate) capture_arguments: bool,
 }
 
 impl Policy {
-    pub(crate) fn new(
-        limits: Limits,
-        scrubbing: Scrubbing,
-        capture_arguments: bool,
-    ) -> Result<Self, regex::Error> {
+    pub(crate) fn new(limits: Limits, scrubber: Arc<Scrubber>, capture_arguments: bool) -> Self {
         static POLICIES: AtomicU64 = AtomicU64::new(1);
-        Ok(Self {
-            limits,
-            scrubber: Scrubber::new(scrubbing)?,
-            id: POLICIES.fetch_add(1, Ordering::Relaxed),
-            capture_arguments,
-        })
+        Self { limits, scrubber, id: POLICIES.fetch_add(1, Ordering::Relaxed), capture_arguments }
     }
 
-    /// A name or an id in bounded memory. It is not scrubbed: events pair by it.
+    /// A name or an id in bounded memory. Events pair by it, so it is scrubbed only on its span.
     #[inline]
     pub(crate) fn name(&self, mut name: String) -> String {
         self.shorten(&mut name);
@@ -76,12 +68,10 @@ impl Policy {
         attributes: Vec<opentelemetry::KeyValue>,
     ) {
         for mut attribute in attributes {
-            if let opentelemetry::Value::String(text) = &mut attribute.value
-                && text.as_str().len() > self.limits.name_bytes
-            {
-                *text =
-                    crate::text::prefix(text.as_str(), self.limits.name_bytes).to_owned().into();
-                detail.truncated = true;
+            if let opentelemetry::Value::String(text) = &mut attribute.value {
+                let mut clean = text.to_string();
+                detail.truncated |= self.scrubber.clean(&mut clean, &[], self.limits.name_bytes);
+                *text = clean.into();
             }
             let bit = super::detail::KeyBits::of(attribute.key.as_str());
             detail.metadata.set(attribute, bit, usize::MAX);

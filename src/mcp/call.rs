@@ -19,6 +19,9 @@ use crate::{Failure, Sink};
 /// The most that one call has open.
 const MAX_WAITS: usize = 128;
 
+/// Past this many guessed phases in one call, messages are only signs of life.
+const MAX_DERIVED: usize = 1_000;
+
 pub(super) struct Call {
     pub(super) span: ObservedCall,
     pub(super) digest: u64,
@@ -27,6 +30,7 @@ pub(super) struct Call {
     tool: String,
     argument_texts: Vec<String>,
     derived: Option<Derived>,
+    derived_count: usize,
     /// When the server last said anything new.
     last_message: Duration,
     /// Each with the id of the server's request, if it made one.
@@ -57,6 +61,7 @@ impl Call {
             tool: start.tool_name.clone(),
             argument_texts: argument_texts(&start.tool_args),
             derived: None,
+            derived_count: 0,
             last_message: Duration::ZERO,
             waits: Vec::new(),
             span: ObservedCall::start(sink, start, reserved, attributes, now),
@@ -113,6 +118,11 @@ impl Call {
 
     fn begin(&mut self, name: String, is_past: bool, report: Value, at: Duration) {
         self.end_derived(&Ok(Outcome::Completed), at);
+        if self.derived_count == MAX_DERIVED {
+            self.span.set_truncated();
+            return self.span.progress(report, at);
+        }
+        self.derived_count += 1;
         let span =
             self.span.start_phase(&name, report, vec![KeyValue::new(attr::DERIVED, true)], at);
         self.derived =
@@ -138,8 +148,9 @@ impl Call {
     pub(super) fn wait_for_input(&mut self, result: &Object<'_>, at: Duration) {
         if self.waits.iter().all(|wait| wait.0.is_some()) {
             let requests = result.get("inputRequests").object();
+            let open = requests.members().filter(|(key, _)| !self.task.is_answered(key));
             let mut methods: Vec<_> =
-                requests.values().filter_map(|it| it.object().get("method").text()).collect();
+                open.filter_map(|(_, it)| it.object().get("method").text()).collect();
             methods.sort();
             methods.dedup();
             methods.iter().for_each(|method| self.wait(method, None, at));

@@ -53,14 +53,39 @@ impl Calls {
         }
     }
 
-    /// Of several calls with one key, the oldest.
+    /// The calls that have this key, the oldest first.
+    pub(super) fn with_key(&self, key: &Key) -> impl DoubleEndedIterator<Item = Number> {
+        self.index.range((key.clone(), 0)..=(key.clone(), Number::MAX)).map(|entry| entry.1)
+    }
+
+    /// The key as it was given or, as clients allow, with the id `7` in place of `"7"` or the reverse.
+    fn as_known(&self, key: &Key) -> Key {
+        let mut respelled = key.clone();
+        if let Key::Request(id)
+        | Key::Poll(id)
+        | Key::Cancel(id)
+        | Key::ServerRequest(id)
+        | Key::Token(id) = &mut respelled
+            && self.with_key(key).next().is_none()
+        {
+            id.respell();
+        }
+        respelled
+    }
+
+    /// Of several calls with one key, the oldest. But a question that is asked again was abandoned.
     pub(super) fn find(&mut self, key: &Key) -> Option<(Number, &mut Call)> {
-        let &(_, number) = self.index.range((key.clone(), 0)..).next().filter(|it| it.0 == *key)?;
+        let key = self.as_known(key);
+        let number = match key {
+            Key::Round(_) => self.with_key(&key).next_back(),
+            _ => self.with_key(&key).next(),
+        }?;
         Some((number, self.get(number)?))
     }
 
-    /// The same, for a key that is used once.
+    /// Finds a call by a key that is used once, and forgets the key.
     pub(super) fn claim(&mut self, key: Key) -> Option<(Number, &mut Call)> {
+        let key = self.as_known(&key);
         let (number, _) = self.find(&key)?;
         let (call, keys) = self.open.get_mut(&number)?;
         keys.retain(|known| *known != key);

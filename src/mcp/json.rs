@@ -134,6 +134,10 @@ impl<'a> Object<'a> {
         self.0.iter().rfind(|member| member.0 == key).map(|member| member.1).unwrap_or_default()
     }
 
+    pub(super) fn members(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
+        self.0.iter().map(|(key, value)| (&**key, *value))
+    }
+
     pub(super) fn values(&self) -> impl Iterator<Item = Json<'a>> {
         self.0.iter().map(|member| member.1)
     }
@@ -144,6 +148,14 @@ impl<'a> Object<'a> {
 }
 
 impl Id {
+    /// Turns a number into text, and text into a number.
+    pub(super) fn respell(&mut self) {
+        *self = match self {
+            Self::Text(text) => Self::Number(std::mem::take(text)),
+            Self::Number(text) => Self::Text(std::mem::take(text)),
+        };
+    }
+
     pub(super) fn as_str(&self) -> &str {
         let (Self::Text(text) | Self::Number(text)) = self;
         text

@@ -13,8 +13,11 @@ use super::background::{Flusher, in_background};
 use super::extra::{ExtraProcessor, SpansOnly};
 use super::{FlushFailure, Pipeline};
 use crate::clock::countdown;
-use crate::export::{ConfigError, Exporter, MetricExporter, Settings, Undelivered};
+use crate::export::{
+    ConfigError, Exporter, MetricExporter, Settings, Undelivered, scrubbed_resource,
+};
 use crate::names::{attr, metric};
+use crate::scrub::Scrubber;
 use crate::telemetry::scope;
 use crate::{IdGenerator, Limits};
 
@@ -33,12 +36,14 @@ pub(crate) struct Options {
     pub(crate) exporter: Option<Exporter>,
     pub(crate) service_name: Option<String>,
     pub(crate) processors: Vec<Box<dyn SpanProcessor>>,
+    pub(crate) ignores_sampling_of_parents: bool,
 }
 
 pub(crate) struct Own {
     pub(crate) exporter: Exporter,
     pub(super) traces: SdkTracerProvider,
     pub(crate) sampler: Sampler,
+    pub(crate) service: String,
     /// Whether the provider would do nothing to our spans but pass them to the exporter.
     pub(super) is_direct: bool,
     extras: Vec<ExtraProcessor>,
@@ -55,6 +60,7 @@ impl Options {
         self,
         limits: &mut Limits,
         meter: &mut Option<Meter>,
+        scrubber: &Arc<Scrubber>,
     ) -> Result<Pipeline, ConfigError> {
         let Some(settings) = Settings::from_env() else {
             return Ok(Pipeline::Off);
@@ -65,8 +71,11 @@ impl Options {
         }
 
         let exporter = self.exporter.map_or_else(Exporter::from_env, Ok)?;
+        exporter.set_scrubber(Arc::clone(scrubber));
+        let sampler = settings.sampler(!self.ignores_sampling_of_parents);
         let service = self.service_name.map(|name| KeyValue::new(attr::SERVICE, name));
-        let resource = extended(&settings.resource, service);
+        let resource = scrubbed_resource(scrubber, &extended(&settings.resource, service));
+        let service = resource.get(&Key::from_static_str(attr::SERVICE));
         let metrics = exporter.metric_exporter().filter(|_| meter.is_none()).map(|exporter| {
             let reader = PeriodicReader::builder(exporter).with_interval(settings.metric_interval);
             meter_provider(reader.build(), &resource, limits)
@@ -78,7 +87,7 @@ impl Options {
             .collect();
         let traces = SdkTracerProvider::builder()
             .with_resource(resource)
-            .with_sampler(settings.sampler.clone())
+            .with_sampler(sampler.clone())
             .with_id_generator(IdGenerator::default())
             .with_span_processor(exporter.clone());
         let traces = (extras.iter())
@@ -100,7 +109,8 @@ impl Options {
         Ok(Pipeline::Own(Own {
             exporter,
             traces,
-            sampler: settings.sampler,
+            sampler,
+            service: service.map(|name| name.to_string()).unwrap_or_default(),
             is_direct,
             extras,
             metrics,

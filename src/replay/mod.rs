@@ -70,8 +70,8 @@ pub(crate) fn replay(
     scrubbing: Scrubbing,
     on_span: impl FnMut(Replayed) + Send,
 ) -> io::Result<Counts> {
-    let policy = Policy::new(Limits::default(), scrubbing, false);
-    let intake = Intake::new(policy.map_err(io::Error::other)?);
+    let scrubber = crate::scrub::Scrubber::new(scrubbing).map_err(io::Error::other)?;
+    let intake = Intake::new(Policy::new(Limits::default(), scrubber.into(), false));
     let (sender, groups) = mpsc::sync_channel(GROUPS_AHEAD);
     std::thread::scope(|scope| {
         let pair = || pair(groups.into_iter().flatten(), &intake, purpose, on_span);
@@ -104,7 +104,7 @@ fn pair(
     mut on_span: impl FnMut(Replayed),
 ) {
     let limits = &intake.policy.limits;
-    let recorder = SpanRecorder::new(limits, purpose.needs_attributes());
+    let recorder = SpanRecorder::new(&intake.policy, purpose.needs_attributes());
     let mut timeline = Timeline::new(recorder, limits.clone(), Source::Replay);
     for Entry { item, time, arrived, .. } in entries {
         match item {
@@ -116,7 +116,10 @@ fn pair(
                     timeline.apply(input, arrived);
                 }
             }
-            Item::Spans(spans) => spans.into_iter().map(Replayed::Stored).for_each(&mut on_span),
+            Item::Spans(mut spans) => {
+                spans.iter_mut().for_each(|span| span.scrub(&intake.policy.scrubber));
+                spans.into_iter().map(Replayed::Stored).for_each(&mut on_span);
+            }
             Item::Pause => {}
         }
         pass_on(timeline.recorder(), intake, &mut on_span);

@@ -72,11 +72,17 @@ struct Origin {
     /// The best that its wrappers have.
     time: Option<LogTime>,
     wrappers: u8,
+    /// A digest of the text around it.
+    surroundings: u64,
 }
 
 impl Origin {
     fn of(line: u64) -> Self {
-        Self { line, time: None, wrappers: 0 }
+        Self { line, time: None, wrappers: 0, surroundings: 0 }
+    }
+
+    fn inside(self, text: &[u8]) -> Self {
+        Self { surroundings: xxhash_rust::xxh3::xxh3_64_with_seed(text, self.surroundings), ..self }
     }
 
     fn with_time(self, inner: Option<LogTime>) -> Self {
@@ -155,6 +161,8 @@ impl<'a> Reader<'a> {
         let Some((time, objects)) = wrappers::prefixed(text) else {
             return self.skip_malformed(origin.line, Cause::NotAnObject, text);
         };
+        let origin =
+            origin.inside(text.trim_ascii_start().strip_prefix(b"[").unwrap_or(text).trim_ascii());
         for object in objects {
             match object.map(|json| (json, self.object(origin.with_time(time), json))) {
                 Ok((_, Ok(()))) => {}
@@ -186,7 +194,11 @@ impl<'a> Reader<'a> {
             }
             Ok(event) => {
                 self.batch.assumed_utc |= time.is_some_and(|time| !time.has_zone);
-                self.batch.entries.push(Entry::of_event(event, json, self.batch.now));
+                // Without a run's id, many hosts write the same text. Only a prefix tells them apart.
+                let is_anonymous = matches!(&event, Logged::Event(it) if matches!(&**it, Event::ToolError(error) if error.run_id.is_none()));
+                let mut entry = Entry::of_event(event, json, self.batch.now);
+                entry.digest ^= if is_anonymous { origin.surroundings } else { 0 };
+                self.batch.entries.push(entry);
             }
             Err(error) if error.is_invalid_json() => return Err(Invalid::Event(error)),
             Err(error) if !error.is_other_json() => self.skip(origin.line, error, Loss::Item),
@@ -197,7 +209,7 @@ impl<'a> Reader<'a> {
                 }
             }
             Err(error) => match wrappers::record(json).filter(|_| origin.wrappers < MAX_WRAPPERS) {
-                Some(contents) => self.contents(origin, contents),
+                Some(contents) => self.contents(origin.inside(json.as_bytes()), contents),
                 None => self.skip(origin.line, error, Loss::Nothing),
             },
         }

@@ -8,14 +8,14 @@ use opentelemetry::{SpanId, TraceId};
 use crate::anomaly::Anomaly;
 use crate::clock::Nanos;
 use crate::event::Outcome;
-use crate::intake::Detail;
+use crate::ids;
+use crate::intake::{Detail, Policy};
 use crate::names::{OTHER_ERROR, attr, operation};
 use crate::spans::{Span, SpanError, SpanKey};
 use crate::telemetry::{Allowance, Contents, Labels, model_attributes, titled};
 use crate::timeline::{
     CallIdentity, Closing, Correlation, Opening, Recorder, RunIdentity, Subject,
 };
-use crate::{Limits, ids};
 
 pub(super) struct SpanRecorder {
     #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
@@ -28,11 +28,12 @@ pub(super) struct SpanRecorder {
 }
 
 impl SpanRecorder {
-    pub(super) fn new(limits: &Limits, keeps_attributes: bool) -> Self {
+    pub(super) fn new(policy: &Policy, keeps_attributes: bool) -> Self {
+        let limits = &policy.limits;
         Self {
             ended: Vec::new(),
             anomalies: Vec::new(),
-            labels: Labels::new(limits.distinct_names, limits.name_bytes),
+            labels: Labels::new(policy),
             allowance: Allowance::new(limits),
             name_bytes: limits.name_bytes,
             keeps_attributes,
@@ -41,12 +42,14 @@ impl SpanRecorder {
 
     /// Fills in what the span stands for.
     fn name(&mut self, (span, contents): &mut (Span, Contents), subject: Subject<'_>) {
+        let label = std::sync::Arc::clone(self.labels.of(subject));
+        let censor = &self.labels.censor;
+        span.run_id = Some(censor.id(subject.run_id()).into()).filter(|id| id != "");
+        contents.detail.truncated |= censor.is_cut(subject.run_id());
         let mut shown = |name: &str| {
-            let beginning = ids::shortened(name, self.name_bytes);
-            contents.detail.truncated |= beginning.is_some();
-            (!name.is_empty()).then(|| CompactString::from(beginning.unwrap_or(name)))
+            contents.detail.truncated |= censor.is_cut(name);
+            (!name.is_empty()).then(|| CompactString::from(censor.name(name)))
         };
-        span.run_id = shown(subject.run_id());
         if let Subject::Call(call) | Subject::LateError(call) | Subject::Phase { call, .. } =
             subject
         {
@@ -65,7 +68,6 @@ impl SpanRecorder {
         {
             span.attributes.set(attr::CONVERSATION_ID, &conversation);
         }
-        let label = self.labels.of(subject);
         span.name = label.span_name.clone().into();
         match subject {
             Subject::Run(run) => span.parent_run_id = run.parent_id.and_then(&mut shown),

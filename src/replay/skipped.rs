@@ -43,6 +43,7 @@ impl Skipped {
             | Cause::Unsupported(_)
             | Cause::LateResource
             | Cause::OpenArray => Loss::Unknown(cause),
+            Cause::Quoted => Loss::Nothing,
             Cause::Torn if may_be_torn_event() => Loss::Item,
             _ => Loss::guess(text),
         };

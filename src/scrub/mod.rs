@@ -9,10 +9,12 @@ mod shapes;
 mod values;
 mod words;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use serde_json::Value;
 
 use crate::text::{cut, prefix, suffix};
 
@@ -127,6 +129,18 @@ pub(crate) struct Scrubber {
     exempt_keys: Vec<String>,
 }
 
+impl std::fmt::Debug for Scrubber {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Scrubber").finish_non_exhaustive()
+    }
+}
+
+impl Default for Scrubber {
+    fn default() -> Self {
+        Self::new(Scrubbing::default()).expect("the built-in patterns are valid")
+    }
+}
+
 impl Scrubber {
     pub(crate) fn new(scrubbing: Scrubbing) -> Result<Self, regex::Error> {
         let Scrubbing { off, mut secret_keys, exempt_keys, patterns } = scrubbing;
@@ -160,6 +174,47 @@ impl Scrubber {
         } else {
             Secrecy::Unrelated
         }
+    }
+
+    /// All of `text` without its secrets. It is borrowed exactly if it has none.
+    #[inline]
+    pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if (self.patterns.is_empty() && shapes::is_plain(text)) || self.find(text, &[]).is_empty() {
+            return text.into();
+        }
+        let mut clean = text.to_owned();
+        self.redact(&mut clean, &[], text.len());
+        clean.into()
+    }
+
+    /// Like [`Self::text`], but two ids that differ only in a secret still differ.
+    #[inline]
+    pub(crate) fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        match self.text(id) {
+            Cow::Owned(clean) => {
+                format!("{clean}#{:08x}", xxhash_rust::xxh3::xxh3_64(id.as_bytes()) as u32).into()
+            }
+            whole => whole,
+        }
+    }
+
+    /// Like [`Self::text`], for a value whose key may say that all of it is a secret.
+    pub(crate) fn value<'a>(&self, key: &str, value: &'a str) -> Cow<'a, str> {
+        match self.secrecy(key).hides_text(value) {
+            true => REDACTED.to_owned().into(),
+            false => self.text(value),
+        }
+    }
+
+    /// Scrubs a list, in which one item may name the next: `["--password", "x"]`.
+    pub(crate) fn values<'a>(
+        &self,
+        key: &str,
+        items: impl Iterator<Item = &'a str>,
+    ) -> Vec<String> {
+        let mut items: Vec<_> = items.map(Value::from).collect();
+        self.redact_items(&mut items);
+        items.iter().filter_map(Value::as_str).map(|item| self.value(key, item).into()).collect()
     }
 
     /// Redacts the secrets in `text`, the `known` ones too, and then cuts it to `limit` bytes.

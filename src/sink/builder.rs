@@ -12,7 +12,8 @@ use super::notices::Notices;
 use super::{Engine, HostSpans, Shared, Sink, stats};
 use crate::intake::{Intake, Policy};
 use crate::pipeline::Pipeline;
-use crate::telemetry::{Metrics, SdkRecorder, scope};
+use crate::scrub::Scrubber;
+use crate::telemetry::{Censor, Metrics, SdkRecorder, scope};
 use crate::timeline::{Source, Timeline};
 use crate::warning::Warning;
 use crate::{Limits, Scrubbing};
@@ -80,6 +81,13 @@ impl Builder {
     #[cfg(feature = "_otlp")]
     pub fn exporter(mut self, exporter: crate::export::Exporter) -> Self {
         self.own.exporter = Some(exporter);
+        self
+    }
+
+    /// Samples as if no span had a parent, so that a caller's `traceparent` cannot turn it off.
+    #[cfg(feature = "_otlp")]
+    pub(crate) fn ignore_sampling_of_parents(mut self, ignore: bool) -> Self {
+        self.own.ignores_sampling_of_parents = ignore;
         self
     }
 
@@ -163,33 +171,45 @@ impl Builder {
 
     pub(crate) fn build_for(mut self, source: Source) -> Result<Sink, BuildError> {
         let named = || std::env::var_os(JOURNAL).filter(|folder| !folder.is_empty());
-        self.journal = self.journal.or_else(|| named().map(PathBuf::from));
-        let pipeline = self.pipeline()?;
-        self.assemble(pipeline, source)
+        self.journal = self.journal.or_else(|| named().map(crate::paths::expand_home));
+        let scrubber = self.scrubber()?;
+        let pipeline = self.pipeline(&scrubber)?;
+        self.assemble(pipeline, scrubber, source)
     }
 
     /// A sink that only pairs a replay's events, to tell what is open.
     pub(crate) fn build_for_top(mut self) -> Result<Sink, BuildError> {
         self.limits.stall_after = std::time::Duration::MAX;
         let provider = SdkTracerProvider::builder().with_sampler(Sampler::AlwaysOn).build();
-        self.assemble(Pipeline::host(provider), Source::Replay)
+        let scrubber = self.scrubber()?;
+        self.assemble(Pipeline::host(provider), scrubber, Source::Replay)
     }
 
     pub(super) fn off() -> Sink {
-        let builder = Self::default().scrubbing(Scrubbing::off());
-        builder.assemble(Pipeline::Off, Source::Live).expect("it has no pattern and no thread")
+        let sink = Self::default().assemble(Pipeline::Off, Arc::default(), Source::Live);
+        sink.expect("it has no thread to start")
     }
 
-    fn assemble(self, pipeline: Pipeline, source: Source) -> Result<Sink, BuildError> {
+    fn scrubber(&self) -> Result<Arc<Scrubber>, SetupError> {
+        Scrubber::new(self.scrubbing.clone()).map(Arc::new).map_err(SetupError::Pattern)
+    }
+
+    fn assemble(
+        self,
+        pipeline: Pipeline,
+        scrubber: Arc<Scrubber>,
+        source: Source,
+    ) -> Result<Sink, BuildError> {
         let Self { limits, meter, mut host_spans, journal, .. } = self;
-        let policy = Policy::new(limits.clone(), self.scrubbing, self.capture_arguments);
-        let intake = Intake::new(policy.map_err(SetupError::Pattern)?);
+        let intake = Intake::new(Policy::new(limits.clone(), scrubber, self.capture_arguments));
         let start = || {
             host_spans.inherit(&intake);
             let tracer = pipeline.traces().tracer_with_scope(scope());
-            let notices = Notices { tracer, stall_after: limits.stall_after };
+            let censor = Censor::new(&intake.policy);
+            let notices =
+                Notices { tracer, censor: censor.clone(), stall_after: limits.stall_after };
             let route = pipeline.route();
-            let recorder = SdkRecorder::new(route.clone(), &limits, meter.is_some());
+            let recorder = SdkRecorder::new(route.clone(), &intake.policy, meter.is_some());
             let (timeline, anomalies) =
                 (Timeline::new(recorder, limits.clone(), source), &intake.anomalies);
             let metrics = meter.as_ref().map(Metrics::new);
@@ -204,9 +224,16 @@ impl Builder {
                 (None, _) => {}
                 #[cfg(feature = "_journal")]
                 (Some(folder), Pipeline::Own(own)) => {
-                    let (open, anomalies) = (Arc::downgrade(&engine), Arc::clone(anomalies));
-                    let started =
-                        own.exporter.start_journal(folder, limits.journal_bytes, open, anomalies);
+                    let started = own.exporter.start_journal(crate::export::JournalOptions {
+                        folder,
+                        max_bytes: limits.journal_bytes,
+                        service: Some(own.service.clone()),
+                        open: Some(Box::new(super::snapshots::Snapshots(
+                            Arc::downgrade(&engine),
+                            censor,
+                        ))),
+                        anomalies: Arc::clone(anomalies),
+                    });
                     // Its timer would otherwise keep it alive for good.
                     let stop = |_: &_| engine.finish(None, Default::default())();
                     started.inspect_err(stop).map_err(SetupError::Journal)?;
@@ -222,17 +249,17 @@ impl Builder {
     }
 
     #[cfg(feature = "_otlp")]
-    fn pipeline(&mut self) -> Result<Pipeline, SetupError> {
+    fn pipeline(&mut self, scrubber: &Arc<Scrubber>) -> Result<Pipeline, SetupError> {
         let options = std::mem::take(&mut self.own);
         match self.tracer_provider.take() {
             Some(_) if options.is_set() => Err(SetupError::TwoPipelines),
             Some(provider) => Ok(Pipeline::host(provider)),
-            None => Ok(options.start(&mut self.limits, &mut self.meter)?),
+            None => Ok(options.start(&mut self.limits, &mut self.meter, scrubber)?),
         }
     }
 
     #[cfg(not(feature = "_otlp"))]
-    fn pipeline(&mut self) -> Result<Pipeline, SetupError> {
+    fn pipeline(&mut self, _: &Arc<Scrubber>) -> Result<Pipeline, SetupError> {
         let provider = self.tracer_provider.take().ok_or(SetupError::NoPipeline)?;
         Ok(Pipeline::host(provider))
     }

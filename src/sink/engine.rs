@@ -34,6 +34,9 @@ const DEADLINES_PER_TURN: usize = 64;
 /// Only a host's processor can hold the lock for this long.
 const STUCK: Duration = Duration::from_secs(1);
 
+/// Passing a span on takes about a microsecond, unless its thread has lost its core.
+const LONGEST_SPIN: Duration = Duration::from_micros(50);
+
 thread_local! {
     static REENTRY: Cell<u8> = const { Cell::new(0) };
     /// This thread's share of an engine's `ending_spans`.
@@ -168,13 +171,46 @@ impl Engine {
         while let Some(cursor) = next {
             let locked = self.locked.try_lock_for(STUCK)?;
             let mut timeline = locked.timeline.try_borrow_mut().ok()?;
-            let now =
-                if self.source == Source::Live { self.clock.steady() } else { timeline.now() };
+            let now = self.steady_time(&timeline);
             next = timeline.visit_open(cursor, now, &mut |span, open| visit(span, open));
             drop(timeline);
             ReentrantMutexGuard::unlock_fair(locked);
         }
         Some(())
+    }
+
+    /// Visits the spans that have changed and calls `then`, all at one instant at which no thread is
+    /// still passing a closed span on. If a processor is so slow that no such instant comes, it does
+    /// without that.
+    pub(super) fn visit_changes_at_rest(
+        &self,
+        visit: &mut dyn FnMut(&mut OpenSpan, OpenView<'_>),
+        then: &mut dyn FnMut(),
+    ) -> Option<()> {
+        let is_at_rest = || self.ending_spans.load(Ordering::Acquire) == 0;
+        let left = countdown(STUCK);
+        let locked = loop {
+            let (locked, spinning) = (self.locked.try_lock_for(STUCK)?, countdown(LONGEST_SPIN));
+            while !is_at_rest() && !spinning().is_zero() {
+                std::hint::spin_loop();
+            }
+            if is_at_rest() || left().is_zero() {
+                break locked;
+            }
+            drop(locked);
+            std::thread::sleep(Duration::from_millis(1));
+        };
+        let mut timeline = locked.timeline.try_borrow_mut().ok()?;
+        let (now, mut next) = (self.steady_time(&timeline), Some(Cursor::changes()));
+        while let Some(cursor) = next {
+            next = timeline.visit_open(cursor, now, &mut |span, open| visit(span, open));
+        }
+        then();
+        Some(())
+    }
+
+    fn steady_time(&self, timeline: &SdkTimeline) -> Nanos {
+        if self.source == Source::Live { self.clock.steady() } else { timeline.now() }
     }
 
     pub(super) fn uptime(&self) -> Duration {

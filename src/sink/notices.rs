@@ -6,7 +6,7 @@ use opentelemetry_sdk::trace::SdkTracer;
 
 use super::Engine;
 use crate::clock::nanos;
-use crate::telemetry::Notice;
+use crate::telemetry::{Censor, Notice};
 use crate::timeline::Cursor;
 
 /// The rest wait for the next look, so that a mass of stuck spans does not fill the queue at once.
@@ -15,6 +15,7 @@ const NOTICES_PER_LOOK: usize = 2_000;
 /// Exports `still_open` spans.
 pub(super) struct Notices {
     pub(super) tracer: SdkTracer,
+    pub(super) censor: Censor,
     pub(super) stall_after: Duration,
 }
 
@@ -33,7 +34,7 @@ impl Notices {
         let mut due = Vec::new();
         engine.visit_open(Cursor::default(), &mut |span, open| {
             if due.len() < NOTICES_PER_LOOK {
-                due.extend(Notice::due(span, open, nanos(self.stall_after)));
+                due.extend(Notice::due(span, open, nanos(self.stall_after), &self.censor));
             }
         });
         for notice in due {

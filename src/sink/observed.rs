@@ -100,6 +100,11 @@ impl ObservedCall {
         self.detail.unverified = true;
     }
 
+    /// Says that a limit has left some of its phases out.
+    pub(crate) fn set_truncated(&mut self) {
+        self.detail.truncated = true;
+    }
+
     /// A sign of life that belongs to no phase.
     pub(crate) fn progress(&self, metadata: Value, at: Duration) {
         self.sink.submit(|intake| {

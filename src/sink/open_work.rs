@@ -7,7 +7,7 @@ use super::Sink;
 use crate::OpenWork;
 use crate::clock::Nanos;
 use crate::names::{attr, short_key};
-use crate::telemetry::OpenSpan;
+use crate::telemetry::{Censor, OpenSpan};
 use crate::text::cut;
 use crate::timeline::{Cursor, OpenView};
 
@@ -28,6 +28,7 @@ impl Sink {
         quiet: impl Fn(&OpenView<'_>) -> Nanos,
     ) -> Vec<OpenWork> {
         let (mut oldest, mut seen) = (BTreeMap::new(), 0_u64);
+        let censor = Censor::new(&self.intake().policy);
         let mut note = |span: &mut OpenSpan, open: OpenView<'_>| {
             let open = OpenView { quiet: quiet(&open), ..open };
             seen += 1;
@@ -35,7 +36,7 @@ impl Sink {
             let has_room = oldest.len() < limit;
             let youngest = oldest.first_entry().filter(|it| !has_room && *it.key() < rank);
             if open.is_current() && (has_room || youngest.map(|it| it.remove()).is_some()) {
-                oldest.insert(rank, describe(span, open));
+                oldest.insert(rank, describe(span, open, &censor));
             }
         };
         self.contain(|engine| engine.visit_open(Cursor::default(), &mut note));
@@ -43,7 +44,8 @@ impl Sink {
     }
 }
 
-pub(super) fn describe(span: &OpenSpan, open: OpenView<'_>) -> OpenWork {
+pub(super) fn describe(span: &OpenSpan, open: OpenView<'_>, censor: &Censor) -> OpenWork {
+    let shown = |name| censor.name(name).into_owned();
     let pairs = span
         .latest_metadata()
         .iter()
@@ -52,10 +54,10 @@ pub(super) fn describe(span: &OpenSpan, open: OpenView<'_>) -> OpenWork {
     let mut progress = pairs.collect::<Vec<_>>().join(" ");
     cut(&mut progress, PROGRESS_BYTES);
     OpenWork {
-        run_id: open.names.run.map(str::to_owned),
-        tool: open.names.tool.map(str::to_owned),
-        phase: open.names.phase.map(str::to_owned),
-        model: open.names.model.map(str::to_owned),
+        run_id: open.names.run.map(|id| censor.id(id).into_owned()),
+        tool: open.names.tool.map(shown),
+        phase: open.names.phase.map(shown),
+        model: open.names.model.map(shown),
         age: Duration::from_nanos(open.age()),
         quiet: Duration::from_nanos(open.quiet),
         progress: Some(progress).filter(|text| !text.is_empty()),

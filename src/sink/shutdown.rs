@@ -16,6 +16,8 @@ const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
 /// Even a shutdown with no time to deliver gets this long to end its spans, so that it can count them.
 const TIME_TO_END_SPANS: Duration = Duration::from_millis(100);
 
+const TIME_TO_WARN: Duration = Duration::from_secs(1);
+
 /// A flush or a shutdown could not deliver every span.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -107,7 +109,9 @@ impl Shared {
         let _ = catch_unwind(AssertUnwindSafe(|| match self.shut_down(timeout) {
             Ok(()) => {}
             Err(error) if tracing::dispatcher::get_default(|logs| logs.is::<NoSubscriber>()) => {
-                let _ = writeln!(std::io::stderr(), "phasetrace: {error}");
+                // A pipe that nobody reads must not keep the host from exiting.
+                let say = move || writeln!(std::io::stderr(), "phasetrace: {error}");
+                let _ = in_background(say).recv_timeout(TIME_TO_WARN);
             }
             Err(error) => tracing::warn!(target: "phasetrace", "{error}"),
         }));

@@ -5,22 +5,28 @@ use std::sync::Weak;
 use super::Engine;
 use super::open_work::describe;
 use crate::export::{OpenSpans, Snapshot};
-use crate::telemetry::OpenSpan;
+use crate::telemetry::{Censor, OpenSpan};
 use crate::timeline::{Cursor, OpenView};
 
-impl OpenSpans for Weak<Engine> {
-    fn collect(&self, is_all: bool) -> Vec<Snapshot> {
+pub(super) struct Snapshots(pub(super) Weak<Engine>, pub(super) Censor);
+
+impl OpenSpans for Snapshots {
+    fn collect(&self, is_all: bool, cut: &mut dyn FnMut()) -> Vec<Snapshot> {
         let mut snapshots = Vec::new();
         let mut note = |span: &mut OpenSpan, open: OpenView<'_>| {
             snapshots.extend(span.as_recovered(open).map(|recovered| Snapshot {
                 recovered,
                 is_finished: open.outcome.is_some(),
                 is_current: open.is_current(),
-                work: describe(span, open),
+                work: describe(span, open, &self.1),
             }));
         };
         let cursor = if is_all { Cursor::default() } else { Cursor::changes() };
-        self.upgrade().and_then(|engine| engine.visit_open(cursor, &mut note));
+        self.0.upgrade().and_then(|engine| {
+            // This pass lets other threads record, and leaves the next one little to do.
+            engine.visit_open(cursor, &mut note)?;
+            engine.visit_changes_at_rest(&mut note, cut)
+        });
         snapshots
     }
 }

@@ -24,6 +24,13 @@ impl Attributes {
         self.set(attribute.key(), &attribute.text());
     }
 
+    pub(super) fn scrub(&mut self, scrubber: &crate::scrub::Scrubber) {
+        for (key, value) in &mut self.0 {
+            super::secrets::replace(value, |it| scrubber.value(key, it));
+            super::secrets::replace(key, |it| scrubber.text(it));
+        }
+    }
+
     /// The attribute of this name, or else the metadata with this key.
     fn get(&self, key: &str) -> Option<&CompactString> {
         let named = self.0.iter().find(|(name, _)| name == key);

@@ -13,6 +13,7 @@ mod read;
 mod roles;
 mod run_spans;
 mod running;
+mod secrets;
 mod spool;
 mod suggestions;
 mod trace;

@@ -1,5 +1,6 @@
 //! What a span stands for: its name, its own attributes and its metric labels.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use opentelemetry::KeyValue;
@@ -7,7 +8,6 @@ use opentelemetry::trace::SpanKind;
 
 use super::labels::{Label, Labels, titled};
 use super::metrics::{Kind, Series};
-use crate::ids;
 use crate::intake::{Interned, OWN_ATTRIBUTES};
 use crate::names::{attr, operation};
 use crate::timeline::{Name, Subject};
@@ -26,7 +26,7 @@ pub(super) struct Description {
 
 impl Description {
     #[inline]
-    pub(super) fn of(subject: Subject<'_>, labels: &mut Labels, name_bytes: usize) -> Self {
+    pub(super) fn of(subject: Subject<'_>, labels: &mut Labels) -> Self {
         let parent;
         let (kind, names, ids) = match subject {
             Subject::Run(run) => {
@@ -47,24 +47,24 @@ impl Description {
             }
         };
 
-        let mut is_truncated = false;
-        let mut cut = |name: &Name| match ids::shortened(name, name_bytes) {
-            Some(beginning) => {
-                is_truncated = true;
-                Some(beginning.into())
+        let mut label = Arc::clone(labels.of(subject));
+        let (censor, mut is_truncated) = (&labels.censor, false);
+        let mut show = |id: &Name| {
+            is_truncated |= censor.is_cut(id);
+            match censor.id(id) {
+                Cow::Borrowed("") => None,
+                Cow::Borrowed(shown) if shown.len() == id.len() => Some(Name::clone(id)),
+                shown => Some(shown.into()),
             }
-            None => (!name.is_empty()).then(|| Name::clone(name)),
         };
         let ids = [
-            cut(subject.run_id()),
-            ids[0].as_ref().and_then(&mut cut),
-            ids[1].as_ref().and_then(cut),
+            show(subject.run_id()),
+            ids[0].as_ref().and_then(&mut show),
+            ids[1].as_ref().and_then(show),
         ];
-        let mut label = Arc::clone(labels.of(subject));
         if !label.is_verbatim {
-            is_truncated |= names.iter().any(|name| name.len() > name_bytes);
-            let cut = |name| ids::shortened(name, name_bytes).unwrap_or(name).to_owned().into();
-            Arc::make_mut(&mut label).values = names.map(cut);
+            is_truncated |= names.iter().any(|name| censor.is_cut(name));
+            Arc::make_mut(&mut label).values = names.map(|it| censor.name(it).into_owned().into());
         }
         Self { kind, label, ids, is_late: false, is_truncated }
     }

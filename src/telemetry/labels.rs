@@ -1,12 +1,14 @@
 //! Span names and metric labels: a bounded number of them, each worked out once.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::ids;
-use crate::intake::{Interned, intern};
+use crate::intake::{Interned, Policy, intern};
 use crate::names::{OTHER_NAME, operation};
+use crate::scrub::Scrubber;
 use crate::timeline::{Name, Subject};
 
 /// Error types multiply the series of every tool, so fewer of them are let in.
@@ -20,32 +22,57 @@ pub(crate) struct Label {
     pub(crate) names: [Interned; 2],
     /// In attributes. They hold for every span that has the label only if it `is_verbatim`.
     pub(super) values: [Interned; 2],
-    /// Whether the names are as the host gave them.
+    /// Whether the names are whole.
     pub(super) is_verbatim: bool,
     /// Whether they are `_other`, for lack of room.
     pub(crate) is_other: bool,
 }
 
+/// Turns names and ids as they are paired into what a span may show of them.
+#[derive(Clone)]
+pub(crate) struct Censor {
+    scrubber: Arc<Scrubber>,
+    name_bytes: usize,
+}
+
+impl Censor {
+    pub(crate) fn new(policy: &Policy) -> Self {
+        Self { scrubber: Arc::clone(&policy.scrubber), name_bytes: policy.limits.name_bytes }
+    }
+
+    pub(crate) fn is_cut(&self, name: &str) -> bool {
+        name.len() > self.name_bytes
+    }
+
+    pub(crate) fn name<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        self.scrubber.text(ids::shortened(name, self.name_bytes).unwrap_or(name))
+    }
+
+    #[inline]
+    pub(crate) fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        self.scrubber.id(ids::shortened(id, self.name_bytes).unwrap_or(id))
+    }
+}
+
 impl Label {
-    fn new(given: [&str; 2], name_bytes: usize, span_name: impl Fn([&str; 2]) -> String) -> Self {
-        let shown = given.map(|name| ids::shortened(name, name_bytes).unwrap_or(name));
+    fn new(given: [&str; 2], censor: &Censor, span_name: impl Fn([&str; 2]) -> String) -> Self {
+        let [first, second] = given.map(|name| censor.name(name));
+        let is_verbatim = !given.iter().any(|name| censor.is_cut(name));
+        Self { is_verbatim, ..Self::showing([&first, &second], span_name) }
+    }
+
+    fn showing(shown: [&str; 2], span_name: impl Fn([&str; 2]) -> String) -> Self {
         let (span_name, names) = (intern(&span_name(shown)), shown.map(intern));
-        Self {
-            span_name,
-            values: names.clone(),
-            names,
-            is_verbatim: shown == given,
-            is_other: false,
-        }
+        Self { span_name, values: names.clone(), names, is_verbatim: false, is_other: false }
     }
 
     fn other(span_name: impl Fn([&str; 2]) -> String) -> Arc<Self> {
-        let other = Self::new([OTHER_NAME; 2], usize::MAX, span_name);
-        Arc::new(Self { is_verbatim: false, is_other: true, ..other })
+        Arc::new(Self { is_other: true, ..Self::showing([OTHER_NAME; 2], span_name) })
     }
 }
 
 pub(crate) struct Labels {
+    pub(crate) censor: Censor,
     agents: Titles,
     tools: Titles,
     models: Titles,
@@ -56,13 +83,14 @@ pub(crate) struct Labels {
 }
 
 impl Labels {
-    pub(crate) fn new(limit: usize, name_bytes: usize) -> Self {
+    pub(crate) fn new(policy: &Policy) -> Self {
+        let (limit, censor) = (policy.limits.distinct_names, Censor::new(policy));
         let titles = |operation| Titles {
             operation,
             known: HashMap::default(),
             other: Label::other(|[name, _]| titled(operation, name)),
             limit,
-            name_bytes,
+            censor: censor.clone(),
         };
         Self {
             agents: titles(operation::RUN),
@@ -74,10 +102,11 @@ impl Labels {
                 labels: Vec::new(),
                 other: Label::other(phase_name),
                 limit,
-                name_bytes,
+                censor: censor.clone(),
             },
             error_types: HashSet::default(),
             max_error_types: limit.min(MAX_ERROR_TYPES),
+            censor,
         }
     }
 
@@ -105,14 +134,14 @@ pub(super) struct Titles {
     known: HashMap<Box<str>, Arc<Label>>,
     other: Arc<Label>,
     limit: usize,
-    name_bytes: usize,
+    censor: Censor,
 }
 
 impl Titles {
     pub(super) fn get(&mut self, name: &str) -> &Arc<Label> {
         if !self.known.contains_key(name) && (self.known.len() < self.limit || name.is_empty()) {
             let label =
-                Label::new([name, ""], self.name_bytes, |[name, _]| titled(self.operation, name));
+                Label::new([name, ""], &self.censor, |[name, _]| titled(self.operation, name));
             self.known.insert(name.into(), label.into());
         }
         self.known.get(name).unwrap_or(&self.other)
@@ -126,7 +155,7 @@ struct Phases {
     labels: Vec<Arc<Label>>,
     other: Arc<Label>,
     limit: usize,
-    name_bytes: usize,
+    censor: Censor,
 }
 
 impl Phases {
@@ -139,7 +168,7 @@ impl Phases {
                     .entry(tool.into())
                     .or_default()
                     .insert(phase.into(), self.labels.len());
-                self.labels.push(Label::new([tool, phase], self.name_bytes, phase_name).into());
+                self.labels.push(Label::new([tool, phase], &self.censor, phase_name).into());
                 self.labels.len() - 1
             }
         };

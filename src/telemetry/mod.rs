@@ -15,7 +15,7 @@ mod span;
 pub(crate) use self::contents::{Allowance, Contents};
 pub(crate) use self::gauges::observe_open;
 pub use self::id_generator::IdGenerator;
-pub(crate) use self::labels::{Labels, titled};
+pub(crate) use self::labels::{Censor, Labels, titled};
 pub(crate) use self::metrics::Metrics;
 pub(crate) use self::notice::Notice;
 pub(crate) use self::recorder::{Output, SdkRecorder};

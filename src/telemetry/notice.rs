@@ -4,7 +4,7 @@ use opentelemetry::trace::{Span as _, SpanBuilder, SpanContext, TraceContextExt,
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::SdkTracer;
 
-use super::{OpenSpan, id_generator};
+use super::{Censor, OpenSpan, id_generator};
 use crate::clock::MILLISECOND;
 use crate::clock::{Nanos, system_time};
 use crate::ids;
@@ -25,7 +25,12 @@ pub(crate) struct Notice {
 impl Notice {
     /// The notice that is due for a span, if any: at the age of `stall_after`, and whenever that has
     /// doubled.
-    pub(crate) fn due(span: &mut OpenSpan, open: OpenView<'_>, stall_after: Nanos) -> Option<Self> {
+    pub(crate) fn due(
+        span: &mut OpenSpan,
+        open: OpenView<'_>,
+        stall_after: Nanos,
+        censor: &Censor,
+    ) -> Option<Self> {
         let number = (open.age() / stall_after.max(1)).checked_ilog2()? + 1;
         if open.is_run || !open.is_current() || number <= span.notices {
             return None;
@@ -34,7 +39,9 @@ impl Notice {
         let data = span.as_started()?;
         let mut attributes = data.attributes;
         attributes.retain(|attribute| COPIED.contains(&attribute.key.as_str()));
-        attributes.extend(open.names.agent.map(|it| KeyValue::new(attr::AGENT, it.to_owned())));
+        attributes.extend(
+            open.names.agent.map(|it| KeyValue::new(attr::AGENT, censor.name(it).into_owned())),
+        );
         let times = [(attr::OPEN_MS, open.age()), (attr::QUIET_MS, open.quiet)];
         attributes.extend(times.map(|(key, time)| KeyValue::new(key, (time / MILLISECOND) as i64)));
         attributes.extend_from_slice(span.latest_metadata());

@@ -15,10 +15,10 @@ use super::span::{Ancestry, Body, OpenSpan};
 use super::{Allowance, Contents, Route, id_generator, sampled_context};
 use crate::clock::{Nanos, system_time};
 use crate::event::Outcome;
-use crate::intake::Detail;
+use crate::intake::{Detail, Policy};
 use crate::names::{OTHER_ERROR, attr};
 use crate::timeline::{Closing, Name, Opening, Recorder, RunIdentity, Subject};
-use crate::{Anomaly, Limits, ids};
+use crate::{Anomaly, ids};
 
 /// What must be done once the timeline's lock is released.
 #[derive(Default)]
@@ -46,21 +46,22 @@ pub(crate) struct SdkRecorder {
 
 impl SdkRecorder {
     /// `has_metrics` says whether anyone records metrics.
-    pub(crate) fn new(route: Route, limits: &Limits, has_metrics: bool) -> Self {
+    pub(crate) fn new(route: Route, policy: &Policy, has_metrics: bool) -> Self {
+        let limits = &policy.limits;
         Self {
             output: Output::default(),
             route,
             parent: Context::new(),
             name_bytes: limits.name_bytes,
             allowance: Allowance::new(limits),
-            labels: Labels::new(limits.distinct_names, limits.name_bytes),
+            labels: Labels::new(policy),
             has_metrics,
         }
     }
 
     #[inline]
     fn description_of(&mut self, subject: Subject<'_>, is_late: bool) -> Description {
-        let mut description = Description::of(subject, &mut self.labels, self.name_bytes);
+        let mut description = Description::of(subject, &mut self.labels);
         description.is_late = is_late;
         if description.is_other() {
             self.count(Anomaly::TooManyNames);

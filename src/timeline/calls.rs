@@ -208,6 +208,8 @@ impl<R: Recorder> Timeline<R> {
             handle: R::handle(&span),
             state: CallState::Open(span),
             has_start: false,
+            has_end: false,
+            is_only_an_end: false,
             restart: None,
             opened,
             untimed: false,

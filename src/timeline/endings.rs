@@ -3,7 +3,7 @@
 use super::CallName;
 use super::calls::implied_start;
 use super::state::{CallKey, CallState, Place, RunKey};
-use super::{Closing, Correlation, Ending, Nanos, Recorder, Time, Timeline};
+use super::{Closing, Correlation, Ending, Nanos, Recorder, Time, Timeline, nanos};
 use crate::Anomaly;
 use crate::event::Outcome;
 
@@ -46,6 +46,7 @@ impl<R: Recorder> Timeline<R> {
         let run = self.run_for(&name.run, name.id_or_tool());
         let key = self.call_ending(run, name, length, time);
         let key = self.settle_restart(key, implied_start(time, length));
+        let key = self.unless_ended_again(key, name, length, time);
         self.take_call_end(key, ending, message_digest, length, time, detail);
         run
     }
@@ -60,6 +61,7 @@ impl<R: Recorder> Timeline<R> {
         detail: &mut R::Detail,
     ) {
         let call = &mut self.calls[key];
+        call.has_end = true;
         match &mut call.state {
             CallState::Open(span) => {
                 self.recorder.add_detail(span, detail);
@@ -83,11 +85,56 @@ impl<R: Recorder> Timeline<R> {
         length: Option<Nanos>,
         time: Time,
     ) -> CallKey {
-        let at = self.runs[run].time_of(time);
         match self.runs[run].find_call(name) {
             Some(key) if self.calls[key].is_of(&name.tool) => key,
-            _ => self.open_call(run, name, at.saturating_sub(length.unwrap_or(0)), time, None),
+            _ => self.open_call_at_its_end(run, name, length, time),
         }
+    }
+
+    pub(super) fn open_call_at_its_end(
+        &mut self,
+        run: RunKey,
+        name: &CallName,
+        length: Option<Nanos>,
+        time: Time,
+    ) -> CallKey {
+        let start = self.runs[run].time_of(time).saturating_sub(length.unwrap_or(0));
+        let key = self.open_call(run, name, start, time, None);
+        self.calls[key].is_only_an_end = true;
+        key
+    }
+
+    /// A host that reports only ends may use one id for all of them, or none. So an end for a call that
+    /// has ended is of a new call, unless it can be a repeat or follows the call's error.
+    pub(super) fn unless_ended_again(
+        &mut self,
+        key: CallKey,
+        name: &CallName,
+        length: Option<Nanos>,
+        time: Time,
+    ) -> CallKey {
+        let call = &self.calls[key];
+        let (CallState::Ended { at: end, reported: true }, None) = (&call.state, name.guard) else {
+            return key;
+        };
+        let start = self.runs[call.run].time_of(time).saturating_sub(length.unwrap_or(0));
+        let is_well_after = start.saturating_sub(*end) > nanos(self.limits.error_window);
+        let is_new = match length {
+            None => call.is_only_an_end && is_well_after,
+            Some(_) if !call.has_end => is_well_after,
+            Some(length) if call.is_only_an_end => {
+                let has_other_time = matches!(time, Time::Stamped(_)) && start != call.start;
+                name.id.is_empty() || has_other_time || start > *end || length != end - call.start
+            }
+            Some(_) => start > *end,
+        };
+        if !is_new {
+            return key;
+        }
+        // An end need not name its tool.
+        let tool = if name.tool.is_empty() { &*call.identity.tool } else { &name.tool };
+        let name = CallName { tool: tool.to_owned(), ..name.clone() };
+        self.open_call_at_its_end(call.run, &name, length, time)
     }
 
     /// Ends and forgets everything: at the time of a `shutdown`, or else as the end of input does.

@@ -85,13 +85,12 @@ impl<R: Recorder> Timeline<R> {
         let (CallState::Ended { at: end, .. }, None) = (&call.state, error.call.guard) else {
             return key;
         };
-        let was_only_an_error =
-            !call.has_start && call.last_marker.is_none() && !call.errors.is_empty();
         let tells_its_start = matches!(time, Time::Stamped(_)) && error.length.is_some();
         let start = self.runs[call.run].time_of(time).saturating_sub(error.length.unwrap_or(0));
         let is_later = start.saturating_sub(*end) > nanos(self.limits.error_window);
+        let was_only_an_error = call.is_only_an_end && !call.errors.is_empty();
         if is_later && (was_only_an_error || tells_its_start) {
-            return self.open_call(call.run, &error.call, start, time, None);
+            return self.open_call_at_its_end(call.run, &error.call, error.length, time);
         }
         key
     }

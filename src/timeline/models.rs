@@ -1,6 +1,6 @@
 //! Model calls: starting and ending them. In all else they are calls.
 
-use super::state::{CallKey, CallState, Place, RunKey};
+use super::state::{Place, RunKey};
 use super::{Ending, ModelName, Nanos, Recorder, Time, Timeline};
 use crate::Anomaly;
 
@@ -32,23 +32,13 @@ impl<R: Recorder> Timeline<R> {
         detail: &mut R::Detail,
     ) -> RunKey {
         let run = self.run_for(&name.call.run, name.group());
-        let start = self.runs[run].time_of(time).saturating_sub(length.unwrap_or(0));
         let stands_alone = length.is_some() && !name.call.tool.is_empty();
-        // Hosts that report only ends may use one id for all of them, or none.
-        let is_another = |key: CallKey| match self.calls[key].state {
-            CallState::Ended { at, reported: true } if stands_alone => {
-                start >= at || name.call.id.is_empty()
-            }
-            _ => false,
-        };
         let key = match self.runs[run].find_call(&name.call) {
-            Some(key) if !is_another(key) => key,
-            _ => {
-                let key = self.open_call(run, &name.call, start, time, None);
-                self.calls[key].has_start = stands_alone;
-                key
-            }
+            Some(key) if stands_alone => self.unless_ended_again(key, &name.call, length, time),
+            Some(key) => key,
+            None => self.open_call_at_its_end(run, &name.call, length, time),
         };
+        self.calls[key].has_start |= self.calls[key].is_only_an_end && stands_alone;
         self.take_call_end(key, ending, None, length, time, detail);
         run
     }

@@ -151,6 +151,10 @@ pub(super) struct Call<R: Recorder> {
     pub(super) handle: R::Handle,
     /// Whether it had a `tool_start`.
     pub(super) has_start: bool,
+    /// Whether it had an end event.
+    pub(super) has_end: bool,
+    /// Whether an end or an error is all that was reported of it.
+    pub(super) is_only_an_end: bool,
     /// A second `tool_start`, until the next event shows whether it was a new call.
     pub(super) restart: Option<Box<Restart<R>>>,
     /// The time of the event that opened it.

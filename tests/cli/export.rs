@@ -154,33 +154,25 @@ fn only_the_first_requested_pause_does_not_count_towards_giving_up() {
 }
 
 #[test]
-#[ignore = "slow: it fills the queue's 128 MiB"]
-fn live_it_keeps_reading_through_an_outage_and_resumes() {
+#[ignore = "slow: it writes more than the queue's 128 MiB"]
+fn a_pipe_is_read_through_an_outage_and_nothing_is_lost() {
     const CALLS: usize = 1500;
-    let receiver = Receiver::down();
-    let args = ["export", "--live", "--endpoint", &receiver.url(), "--give-up-after", "5s"];
-    let mut child = phasetrace(&args).spawn().unwrap();
+    let (receiver, temporary) = (Receiver::down(), tempfile::tempdir().unwrap());
+    let args = ["export", "--endpoint", &receiver.url(), "--give-up-after", "10s"];
+    let mut child = phasetrace(&args).env("TMPDIR", temporary.path()).spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let metadata: Value = (0..60).map(|key| (format!("k{key}"), " ".repeat(2000))).collect();
     let metadata = metadata.to_string();
-    let mut write_phase = |call: usize, phase: &str| {
-        let event = json_lines(&format!("c{call}/{phase} completed@5"));
+    for call in 0..CALLS {
+        let event = json_lines(&format!("c{call}/p completed@5"));
         let fields = event.trim_end().strip_suffix('}').unwrap();
         writeln!(stdin, r#"{fields},"metadata":{metadata}}}"#).unwrap();
-    };
-    (0..CALLS).for_each(|call| write_phase(call, "during"));
-
+    }
     receiver.listen(None);
-    eventually(|| receiver.requests().len() > 10);
-    write_phase(CALLS, "after");
     drop(stdin);
-    let ran = Ran::from(child.wait_with_output().unwrap());
-    assert_eq!(ran.status, Some(1));
-    let lost = (2 * (CALLS + 1) + 1) - spans_at(&receiver);
-    assert!(ran.err.contains(&format!("(queue full: {lost})")), "{lost}: {}", ran.err);
-    let resources = receiver.requests().into_iter().flat_map(|sent| sent.traces.resource_spans);
-    let mut spans = resources.flat_map(|group| group.scope_spans).flat_map(|scope| scope.spans);
-    assert!(spans.any(|span| span.name == "t/after"));
+    Ran::from(child.wait_with_output().unwrap()).ok();
+    assert_eq!(spans_at(&receiver), 2 * CALLS + 1);
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

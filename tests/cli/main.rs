@@ -9,7 +9,10 @@ mod grouping;
 mod hostile;
 mod input;
 mod logs;
+mod lone_events;
 mod order;
+#[cfg(unix)]
+mod out_file;
 mod output;
 #[allow(dead_code, reason = "the exporter's tests use its other faults")]
 #[path = "../export/receiver.rs"]

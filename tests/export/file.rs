@@ -2,10 +2,10 @@
 
 use std::io::{self, BufWriter, Write};
 
+use opentelemetry::trace::{Span, Status, Tracer};
 use opentelemetry::{Array, KeyValue, Value};
-use opentelemetry_sdk::trace::SdkTracerProvider;
-use phasetrace::Sink;
 use phasetrace::export::Exporter;
+use phasetrace::{Scrubbing, Sink};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -69,17 +69,35 @@ fn a_file_that_cannot_be_created_is_named() {
 }
 
 #[test]
-fn a_file_is_emptied_by_a_start_that_succeeds_and_by_no_other() {
+fn a_file_is_appended_to_and_a_torn_line_in_it_spoils_no_other() {
     let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, "kept").unwrap();
-    let builder = || Exporter::builder().file(file.path());
-    builder().queue_limit(0).build().unwrap_err();
-    let sink = || Sink::builder().exporter(builder().build().unwrap());
-    sink().tracer_provider(&SdkTracerProvider::default()).build().unwrap_err();
-    assert_eq!(read(&file), "kept");
+    std::fs::write(&file, "kept\n{\"torn").unwrap();
+    let host = Host::new(Exporter::builder().file(file.path()));
+    host.end_spans(1);
+    host.exporter.close(AMPLE).unwrap();
+    let text = read(&file);
+    assert_eq!(numbers_in(text.strip_prefix("kept\n{\"torn\n").unwrap()), [0]);
+}
 
-    sink().build().unwrap();
-    assert_eq!(read(&file), "");
+#[test]
+fn a_host_s_own_spans_are_scrubbed_by_the_rules_of_its_sink() {
+    let file = NamedTempFile::new().unwrap();
+    let exporter = Exporter::builder().file(file.path()).build().unwrap();
+    let sink =
+        Sink::builder().exporter(exporter).scrubbing(Scrubbing::default().pattern("acme_42"));
+    let sink = sink.service_name("for acme_42").build().unwrap();
+    let mut span = sink.tracer().start("GET /?api_key=Zq81hunter2Lm");
+    span.set_attribute(KeyValue::new("db.password", "hunter2"));
+    span.set_attribute(KeyValue::new("gen_ai.usage.input_tokens", 12_345));
+    span.add_event("user acme_42", Vec::new());
+    span.set_status(Status::error("Bearer hunter2hunter2"));
+    span.end();
+    sink.shutdown(AMPLE).unwrap();
+    let text = read(&file);
+    assert!(
+        text.contains("12345") && !text.contains("hunter2") && !text.contains("acme"),
+        "{text}"
+    );
 }
 
 /// A writer that does whatever its closure does.
@@ -96,7 +114,7 @@ impl<F: FnMut(&[u8]) -> io::Result<usize>> Write for Scripted<F> {
 }
 
 #[test]
-fn a_failed_write_is_counted_and_spoils_only_its_own_line() {
+fn a_failed_write_is_made_again_on_a_line_of_its_own() {
     let file = NamedTempFile::new().unwrap();
     let (mut output, mut writes) = (file.reopen().unwrap(), 0..);
     let host =
@@ -106,14 +124,8 @@ fn a_failed_write_is_counted_and_spoils_only_its_own_line() {
             _ => output.write(bytes),
         })));
     host.end_spans(1);
-    assert!(
-        host.exporter.flush(AMPLE).unwrap_err().to_string().ends_with("cannot write: disk full")
-    );
-
-    host.end_spans(1);
     host.exporter.flush(AMPLE).unwrap();
-    assert_eq!(numbers_in(read(&file).lines().last().unwrap()), [1]);
-    assert_eq!(host.delivery().refused, 1);
+    assert_eq!(numbers_in(read(&file).lines().nth(1).unwrap()), [0]);
 }
 
 #[test]
@@ -135,4 +147,26 @@ fn the_order_is_kept_when_the_host_s_thread_helps_to_encode() {
     host.end_spans(5000);
     host.exporter.close(AMPLE).unwrap();
     assert_eq!(read(&file).lines().flat_map(numbers_in).collect::<Vec<_>>(), first(5000));
+}
+
+#[test]
+fn a_flood_of_phases_leaves_room_for_their_call_and_run() {
+    let (unblock, blocked) = std::sync::mpsc::channel::<()>();
+    let file = NamedTempFile::new().unwrap();
+    let mut output = file.reopen().unwrap();
+    let writer = Scripted(move |bytes: &[u8]| {
+        let _ = blocked.recv();
+        output.write(bytes)
+    });
+    let exporter = Exporter::builder().writer(writer).queue_limit(256 << 10).build().unwrap();
+    let sink = Sink::builder().exporter(exporter.clone()).build().unwrap();
+    let run = sink.run("r");
+    let call = run.call("t");
+    (0..20_000).for_each(|_| call.phase("p").complete());
+    call.complete();
+    run.complete();
+    drop(unblock);
+    sink.shutdown(AMPLE).unwrap_err();
+    assert!(exporter.delivery().queue_full > 0);
+    assert!(read(&file).contains("execute_tool t") && read(&file).contains("invoke_agent"));
 }

@@ -55,6 +55,8 @@ pub(crate) enum Behaviour {
     /// Refuses for good, and quotes the credentials.
     Unauthorized,
     NotFound,
+    /// Answers HTTP with this status.
+    Status(u16),
     Redirect,
 }
 
@@ -249,6 +251,7 @@ async fn answer(
             )
         }
         Behaviour::NotFound => dialect.failure(404, Status::unimplemented("unknown service")),
+        Behaviour::Status(status) => dialect.failure(status, Status::internal("no")),
         Behaviour::Redirect => {
             let mut answer = dialect.failure(307, Status::unknown("moved"));
             answer.headers_mut().insert("location", "/elsewhere".parse().unwrap());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::server::Jaeger;
-use crate::support::command::{Feed, fields, phasetrace, python, reported};
+use crate::support::command::{Feed, answered, fields, phasetrace, python, reported, saved};
 
 #[test]
 fn a_pydantic_ai_agent_gets_latency_by_phase() {
@@ -33,4 +33,33 @@ fn a_pydantic_ai_agent_gets_latency_by_phase() {
         assert!(total(report) >= 240.0 && (total(report) - total(&stored)).abs() < 0.01);
     }
     assert!(phasetrace(&query).arg("--own-only").run().ok().contains("\"tools\": []"));
+}
+
+#[test]
+fn a_key_in_the_url_of_a_failing_tool_is_in_no_output() {
+    let jaeger = Jaeger::start();
+    let mut agent = python("examples/pydantic_ai/requirements.txt");
+    agent.env("OTEL_EXPORTER_OTLP_ENDPOINT", jaeger.otlp_http_url());
+    let printed = agent.arg("tests/jaeger/leaky_agent.py").run().ok();
+    assert!(printed.contains("hunter2"));
+    let (file, url) = (saved(&printed), jaeger.query_url());
+    let run = answered(&["runs"], &printed)["runs"][0]["trace_id"].take();
+
+    let mut all = String::new();
+    for source in [&[file.path().to_str().unwrap()][..], &["--jaeger", &url]] {
+        for command in [
+            &["report"][..],
+            &["report", "--by", "http.url"],
+            &["report", "--where", "http.url=none"],
+            &["runs"],
+            &["show", "--run", run.as_str().unwrap()],
+            &["compare", "--by", "http.url", "--base", "a", "--new", "b"],
+        ] {
+            for format in ["table", "json", "csv", "markdown", "html"] {
+                let ran = phasetrace(command).args(source).args(["--format", format]).run();
+                all.extend([ran.out, ran.err]);
+            }
+        }
+    }
+    assert!(all.contains("api_key=[redacted]") && !all.contains("hunter2"));
 }

@@ -12,6 +12,9 @@ use crate::recovery::HUNG;
 use crate::support::command::clean;
 use crate::support::{PATIENCE, eventually};
 
+/// Such as a process gives its journal.
+const NAME: &str = "20260101T000000-1-0000000a";
+
 fn database(journal: &Path) -> PathBuf {
     files(journal).into_iter().find(|path| path.extension().unwrap() == "journal").unwrap()
 }
@@ -27,7 +30,7 @@ fn a_full_disk_loses_no_span_of_a_host_that_lives() {
         let (journal, receiver) =
             (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
         let mut shell = clean("sh");
-        shell.args(["-c", r#"trap "" XFSZ; ulimit -f "$0"; exec "$@""#, blocks]);
+        shell.args(["-c", r#"ulimit -f "$0"; exec "$@""#, blocks]);
         shell.args([env!("CARGO_BIN_EXE_phasetrace"), "export", "--endpoint", &receiver.url()]);
         let mut export = Export(shell.arg("--journal").arg(journal.path()).spawn().unwrap());
         export.play(&calls(3_000));
@@ -61,11 +64,11 @@ fn a_damaged_file_is_set_aside_and_the_others_are_recovered() {
         let (journal, receiver) =
             (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
         crash(journal.path(), HUNG, 1);
-        std::fs::write(journal.path().join("0.journal"), damaged).unwrap();
+        std::fs::write(journal.path().join(format!("{NAME}.journal")), damaged).unwrap();
         let ran = recover(journal.path(), &receiver);
-        assert!(ran.status == Some(1) && ran.err.contains("0.journal"), "{ran:?}");
+        assert!(ran.status == Some(1) && ran.err.contains(NAME), "{ran:?}");
         assert_eq!(arrived(&receiver).spans.len(), 4);
-        assert_eq!(files(journal.path()), [journal.path().join("0.damaged")]);
+        assert_eq!(files(journal.path()), [journal.path().join(format!("{NAME}.damaged"))]);
         recover(journal.path(), &receiver).ok();
     }
 }
@@ -75,15 +78,13 @@ fn a_journal_of_a_newer_version_is_left_untouched() {
     let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
     crash(journal.path(), HUNG, 1);
     let mut bytes = std::fs::read(database(journal.path())).unwrap();
-    bytes[60..64].copy_from_slice(&2_u32.to_be_bytes());
+    bytes[60..64].copy_from_slice(&3_u32.to_be_bytes());
     std::fs::write(database(journal.path()), bytes).unwrap();
-    let contents =
-        || files(journal.path()).iter().map(|it| std::fs::read(it).unwrap()).collect::<Vec<_>>();
-    let before = contents();
+    let before = contents(journal.path());
 
     let ran = recover(journal.path(), &receiver);
-    assert!(ran.status == Some(1) && ran.err.contains("version 2"), "{ran:?}");
-    assert!(before == contents() && receiver.requests().is_empty());
+    assert!(ran.status == Some(1) && ran.err.contains("version 3"), "{ran:?}");
+    assert!(before == contents(journal.path()) && receiver.requests().is_empty());
 }
 
 #[test]
@@ -103,4 +104,85 @@ fn past_its_limit_spans_wait_in_memory() {
     receiver.listen(None);
     sink.shutdown(PATIENCE).unwrap();
     assert_eq!(arrived(&receiver).spans.len(), runs);
+}
+
+#[test]
+fn other_programs_files_are_not_touched() {
+    let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
+    let notes = rusqlite::Connection::open(journal.path().join("notes.journal")).unwrap();
+    notes.execute_batch("CREATE TABLE notes (text); INSERT INTO notes VALUES ('mine')").unwrap();
+    for (name, text) in
+        [("2026.journal", "Dear diary"), ("empty.journal", ""), ("a.journal-lock", "")]
+    {
+        std::fs::write(journal.path().join(name), text).unwrap();
+    }
+    let before = contents(journal.path());
+    crash(journal.path(), HUNG, 1);
+    recover(journal.path(), &receiver).ok();
+    assert_eq!(arrived(&receiver).spans.len(), 4);
+    assert!(before == contents(journal.path()));
+}
+
+fn contents(journal: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    files(journal).into_iter().map(|path| (path.clone(), std::fs::read(path).unwrap())).collect()
+}
+
+#[test]
+fn an_emptied_database_keeps_its_log() {
+    let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
+    crash(journal.path(), HUNG, 1);
+    std::fs::write(database(journal.path()), "").unwrap();
+    let before = contents(journal.path());
+    let ran = recover(journal.path(), &receiver);
+    assert!(ran.status == Some(1) && ran.err.contains("-wal"), "{ran:?}");
+    assert!(before == contents(journal.path()));
+}
+
+/// A kill while a journal is being made or removed leaves these.
+#[test]
+fn a_lone_lock_and_a_half_made_database_are_cleared_away() {
+    let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
+    let half_made = &include_bytes!("../released/journal-v1/hung.journal")[..4_096];
+    for left in [
+        &[("-lock", &b""[..])][..],
+        &[("-lock", b"\0\0"), ("", half_made)],
+        &[("-lock", b"\0\0"), ("-wal", b"x")],
+    ] {
+        for (suffix, bytes) in left {
+            std::fs::write(journal.path().join(format!("{NAME}.journal{suffix}")), bytes).unwrap();
+        }
+        recover(journal.path(), &receiver).ok();
+        assert!(files(journal.path()).is_empty());
+    }
+}
+
+#[test]
+fn spans_stay_until_they_are_delivered_or_refused_for_their_content() {
+    std::thread::scope(|scope| {
+        for (status, kept) in [(500, 2), (401, 2), (404, 2), (408, 2), (400, 0)] {
+            scope.spawn(move || {
+                let journal = tempfile::tempdir().unwrap();
+                let receiver = Receiver::start(Behaviour::Status(status));
+                let mut export =
+                    Export::start(journal.path(), &receiver, &["--give-up-after", "1s"]);
+                export.play(&calls(1));
+                assert_eq!(export.finish().status, Some(1));
+                receiver.behave(Behaviour::Accept);
+                recover(journal.path(), &receiver).ok();
+                assert_eq!(arrived(&receiver).spans.len(), kept, "{status}");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_live_host_delivers_once_its_receiver_takes_its_key() {
+    let (journal, receiver) =
+        (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Status(401)));
+    let mut export = Export::start(journal.path(), &receiver, &[]);
+    export.play(&calls(1));
+    eventually(|| (!receiver.requests().is_empty()).then_some(()));
+    receiver.behave(Behaviour::Accept);
+    export.finish().ok();
+    assert_eq!(arrived(&receiver).spans.len(), 2);
 }

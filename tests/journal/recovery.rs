@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::host::{Export, arrived, crash, files, recover, wait_for_open};
 use crate::receiver::{Behaviour, Receiver};
 use crate::support::command::{Feed, answered, fields, phasetrace};
-use crate::support::eventually;
+use crate::support::{Trace, eventually};
 
 pub(crate) const HUNG: &str =
     "run_start; tool_start c; c/connect started@0; c/connect completed@1; c/download started@1";
@@ -65,7 +65,7 @@ fn the_next_start_recovers_a_dead_host_and_leaves_a_live_one_alone() {
     wait_for_open(journal.path(), 1);
     crash(journal.path(), HUNG, 2);
 
-    Export::start(journal.path(), &receiver, &[]).finish().ok();
+    Export::start(journal.path(), &receiver, &["--service", "crashed"]).finish().ok();
     let runs = || {
         arrived(&receiver).spans.iter().map(|it| it.get("phasetrace.run.id")).collect::<Vec<_>>()
     };
@@ -141,4 +141,55 @@ fn a_journal_of_version_1_is_recovered() {
     assert_eq!(trace.spans.len(), 4);
     assert_eq!(trace.one("t/connect").duration(), Duration::from_millis(1));
     assert_eq!(trace.one("t/download").get("phasetrace.outcome"), "unfinished");
+}
+
+#[test]
+fn a_sink_of_its_service_takes_over_a_journal_of_version_1() {
+    let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
+    let stored = include_bytes!("../released/journal-v1/hung.journal");
+    std::fs::write(journal.path().join("hung.journal"), stored).unwrap();
+    let ran = Export::start(journal.path(), &receiver, &["--service", "other"]).finish();
+    let service = ran.err.split('`').nth(1).unwrap();
+    assert!(!service.is_empty() && receiver.requests().iter().all(|it| it.path != "/v1/traces"));
+    Export::start(journal.path(), &receiver, &["--service", service]).finish().ok();
+    assert_eq!(arrived(&receiver).spans.len(), 4);
+}
+
+#[test]
+fn a_journal_of_another_service_or_for_another_place_is_named_and_left() {
+    let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
+    crash(journal.path(), HUNG, 1);
+    for flags in [
+        ["--out", "/dev/null", "--service", "crashed"],
+        ["--endpoint", &receiver.url(), "--service", "other"],
+    ] {
+        let ran =
+            phasetrace(&["export"]).args(flags).env("PHASETRACE_JOURNAL", journal.path()).run();
+        assert!(ran.err.contains("from `crashed` and for a receiver"), "{ran:?}");
+    }
+    assert!(recover(journal.path(), &receiver).err.contains("Recovered 4 spans"));
+}
+
+#[test]
+fn a_sibling_that_lives_on_delivers_a_dead_process_s_spans() {
+    let (journal, receiver) = (tempfile::tempdir().unwrap(), Receiver::start(Behaviour::Accept));
+    let mut sibling = Export::start(journal.path(), &receiver, &["--service", "crashed"]);
+    sibling.play("tool_start x run_id=live");
+    wait_for_open(journal.path(), 1);
+    crash(journal.path(), HUNG, 2);
+    eventually(|| (arrived(&receiver).spans.len() == 4).then_some(()));
+    sibling.finish().ok();
+}
+
+#[test]
+fn recover_appends_to_its_file() {
+    let (journal, out) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    for (crashes, spans) in [(true, 4), (false, 4), (true, 8)] {
+        if crashes {
+            crash(journal.path(), HUNG, 1);
+        }
+        phasetrace(&["recover", "--out"]).arg(out.path()).arg(journal.path()).run().ok();
+        let written = Trace::from_otlp_json(&std::fs::read_to_string(&out).unwrap());
+        assert_eq!(written.spans.len(), spans);
+    }
 }

@@ -150,13 +150,13 @@ fn a_task_ends_when_the_server_says_it_did_however_late_the_poll() {
     for is_legacy in [true, false] {
         let mut wire = Wire::new(&[]);
         wire.call(1, json!({}));
-        std::thread::sleep(50 * MILLISECOND);
         wire.server(json!({"method": "notifications/tasks/status", "params": status("working", "Gathering sources", 2)}));
         let (mut handle, mut last) =
             (status("working", "Gathering sources", 2), status("completed", "Writing", 30));
         (handle["resultType"], last["result"]) =
             ("task".into(), if is_legacy { Value::Null } else { failure.clone() });
         wire.answer(1, if is_legacy { json!({"task": handle}) } else { handle });
+        std::thread::sleep(200 * MILLISECOND);
         for status in [status("working", "Writing", 12), status("working", "Writing", 12), last] {
             ask(&mut wire, "tasks/get", status);
         }
@@ -167,9 +167,11 @@ fn a_task_ends_when_the_server_says_it_did_however_late_the_poll() {
             outline(&trace, "t/"),
             ["gathering sources completed", "writing failed tool_error"]
         );
-        let lengths = ["execute_tool t", "t/gathering sources", "t/writing"]
-            .map(|name| trace.one(name).duration());
-        assert_eq!(lengths, [30, 10, 18].map(|millis| millis * MILLISECOND));
+        let [call, first, last] =
+            ["execute_tool t", "t/gathering sources", "t/writing"].map(|it| trace.one(it));
+        assert_eq!((last.duration(), call.end), (18 * MILLISECOND, last.end));
+        assert!((10 * MILLISECOND..=12 * MILLISECOND).contains(&first.duration()));
+        assert!(call.get("phasetrace.unverified").is_null());
         assert_eq!(trace.one("execute_tool t").error.as_deref(), Some("boom"));
     }
 }
@@ -247,4 +249,121 @@ fn a_long_request_id_is_cut() {
     let mut wire = Wire::new(&[]);
     wire.call("x".repeat(300), json!({}));
     assert_eq!(wire.close().one("execute_tool t").get("jsonrpc.request.id"), "x".repeat(256));
+}
+
+fn task(state: &str, millis: u32) -> Value {
+    let mut task = status(state, "", millis);
+    (task["resultType"], task["statusMessage"]) = ("task".into(), Value::Null);
+    task
+}
+
+#[test]
+fn a_task_s_times_count_from_when_it_was_made() {
+    let mut wire = Wire::new(&[]);
+    wire.call(1, json!({}));
+    std::thread::sleep(300 * MILLISECOND);
+    wire.answer(1, task("working", 0));
+    std::thread::sleep(200 * MILLISECOND);
+    ask(&mut wire, "tasks/get", task("completed", 100));
+    let trace = wire.close();
+    let call = trace.one("execute_tool t");
+    assert!(call.duration() > 390 * MILLISECOND && call.get("phasetrace.unverified").is_null());
+}
+
+#[test]
+fn an_end_that_is_only_the_time_of_a_late_poll_is_unverified() {
+    for millis in [0, 999] {
+        let mut wire = Wire::new(&[]);
+        wire.call(1, json!({}));
+        wire.answer(1, task("working", 0));
+        std::thread::sleep(300 * MILLISECOND);
+        ask(&mut wire, "tasks/get", task("completed", millis));
+        assert_eq!(wire.close().one("execute_tool t").get("phasetrace.unverified"), true);
+    }
+}
+
+#[test]
+fn a_task_is_cancelled_once_that_is_acknowledged_unless_it_goes_on() {
+    for (later, ending) in [(None, "t cancelled"), (Some("completed"), "t completed")] {
+        let mut wire = Wire::new(&[]);
+        wire.call(1, json!({}));
+        wire.answer(1, task("working", 0));
+        ask(&mut wire, "tasks/cancel", json!({"resultType": "complete"}));
+        later.into_iter().for_each(|state| ask(&mut wire, "tasks/get", task(state, 1)));
+        assert_eq!(outline(&wire.close(), "execute_tool "), [ending]);
+    }
+}
+
+#[test]
+fn a_stale_poll_does_not_ask_again() {
+    let (mut wire, mut asking) = (Wire::new(&[]), task("input_required", 1));
+    asking["inputRequests"] = json!({"k": {"method": "elicitation/create"}});
+    wire.call(1, json!({}));
+    wire.answer(1, task("working", 0));
+    ask(&mut wire, "tasks/get", asking.clone());
+    let answer = json!({"taskId": "k", "inputResponses": {"k": {"action": "accept"}}});
+    wire.client(json!({"id": 6, "method": "tasks/update", "params": answer}));
+    ask(&mut wire, "tasks/get", asking);
+    ask(&mut wire, "tasks/get", task("completed", 2));
+    assert_eq!(outline(&wire.close(), "t/"), ["elicitation completed"]);
+}
+
+#[test]
+fn an_answer_is_for_the_latest_call_that_asked_the_same() {
+    let mut wire = Wire::new(&[]);
+    for id in [1, 2] {
+        wire.call(id, json!({}));
+        let question = json!({"k": {"method": "elicitation/create"}});
+        wire.answer(id, json!({"resultType": "input_required", "inputRequests": question}));
+    }
+    wire.call(3, json!({"inputResponses": {"k": {"action": "accept"}}}));
+    wire.answer(3, json!({}));
+    assert_eq!(outline(&wire.close(), "execute_tool "), ["t interrupted", "t completed"]);
+}
+
+#[test]
+fn an_id_pairs_as_a_number_or_as_text_and_its_own_spelling_comes_first() {
+    let mut wire = Wire::new(&[]);
+    for (asked, answered) in [(json!(7), json!("7")), (json!("8"), json!(8))] {
+        wire.call(asked, json!({}));
+        wire.answer(answered, json!({}));
+    }
+    wire.call(9, json!({}));
+    wire.call("9", json!({}));
+    wire.answer("9", json!({}));
+    let expected = ["t completed", "t completed", "t interrupted", "t completed"];
+    assert_eq!(outline(&wire.close(), "execute_tool "), expected);
+}
+
+#[test]
+fn two_open_calls_with_one_id_are_both_unverified() {
+    let mut wire = Wire::new(&[]);
+    (0..2).for_each(|_| drop(wire.call(1, json!({}))));
+    (0..2).for_each(|_| wire.answer(1, json!({})));
+    let trace = wire.close();
+    let flags = trace.all("execute_tool t").into_iter().map(|it| it.get("phasetrace.unverified"));
+    assert_eq!(flags.collect::<Vec<_>>(), [true, true]);
+}
+
+#[test]
+fn a_call_has_a_bounded_number_of_guessed_phases() {
+    let mut wire = Wire::new(&[]);
+    let meta = wire.call(1, json!({}));
+    for message in ["Reading rows", "Writing rows"].iter().cycle().take(3_000) {
+        wire.progress(&meta, *message);
+    }
+    wire.answer(1, json!({}));
+    let trace = wire.close();
+    assert_eq!(outline(&trace, "t/").len(), 1_000);
+    assert_eq!(trace.one("execute_tool t").get("phasetrace.truncated"), true);
+}
+
+#[test]
+fn a_file_gets_a_call_that_its_client_does_not_sample() {
+    let mut wire = Wire::new(&[]);
+    let unsampled = format!("00-{}-{}-00", "ab".repeat(16), "cd".repeat(8));
+    let meta = wire.call(1, json!({"_meta": {"traceparent": unsampled}}));
+    assert!(meta["traceparent"].as_str().unwrap().ends_with("-00"));
+    wire.answer(1, json!({}));
+    assert_eq!(outline(&wire.close(), "execute_tool "), ["t completed"]);
 }

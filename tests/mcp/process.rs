@@ -1,9 +1,11 @@
 //! Signals, exits, and trouble with telemetry.
 
-use std::os::unix::process::ExitStatusExt;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
 
 use crate::receiver::{Behaviour, Receiver};
@@ -32,10 +34,7 @@ fn the_server_s_status_and_standard_error_are_the_proxy_s() {
 #[test]
 fn a_server_that_cannot_start_is_named() {
     let ran = phasetrace(&["mcp", "--out", "/dev/null", "--", "no-such-server"]).run();
-    assert!(
-        ran.status == Some(127) && ran.err.contains("cannot start the server no-such-server"),
-        "{ran:?}"
-    );
+    assert!(ran.status == Some(127) && ran.err.contains("cannot start no-such-server"), "{ran:?}");
     for out in ["-", "/dev/stdout"] {
         assert_eq!(phasetrace(&["mcp", "--out", out, "--", "cat"]).run().status, Some(2));
     }
@@ -161,4 +160,79 @@ fn a_child_that_never_stops_writing_does_not_keep_the_proxy() {
         phasetrace(&["mcp", "--out", "/dev/null", "--", "sh", "-c", server]).run().status,
         Some(3)
     );
+}
+
+#[test]
+fn a_signal_reaches_the_server_once_whether_it_is_for_the_proxy_or_its_group() {
+    let mut proxy = phasetrace(&["mcp"]);
+    proxy.process_group(0);
+    let mut wire = Wire::of(proxy, &[]);
+    wire.send("!trap 'echo term' TERM; trap 'echo fence' USR1; echo ready; while :; do sleep 0.01; done 2>&-");
+    assert_eq!(wire.receive(), "ready");
+    let id = Pid::from_child(&wire.proxy);
+    for send in [kill_process_group, kill_process].repeat(10) {
+        send(id, Signal::TERM).unwrap();
+        assert_eq!(wire.receive(), "term");
+        // By the time that the proxy has passed two more on, a second would have shown.
+        for _ in 0..2 {
+            signal(&wire, Signal::USR1);
+            assert_eq!(wire.receive(), "fence");
+        }
+    }
+    kill_process_group(id, Signal::KILL).unwrap();
+    wire.ended();
+}
+
+#[test]
+fn a_full_standard_error_blocks_neither_delivery_nor_the_exit() {
+    let (_unread, mut full) = std::io::pipe().unwrap();
+    let receiver = Receiver::start(Behaviour::Status(503));
+    let mut proxy = phasetrace(&["mcp"]);
+    proxy.stderr(full.try_clone().unwrap());
+    std::thread::spawn(move || full.write_all(&vec![0; 2 << 20]));
+    let mut wire = Wire::of(proxy, &["--endpoint", &receiver.url()]);
+    wire.call(1, json!({}));
+    wire.answer(1, json!({}));
+    eventually(|| (receiver.requests().len() > 1).then_some(()));
+    receiver.behave(Behaviour::Accept);
+    eventually(|| receiver.requests().iter().any(|request| request.accepted).then_some(()));
+    receiver.behave(Behaviour::Status(503));
+    wire.close();
+}
+
+/// A limit on the size of files also stands in for a full disk, and emptying the file for room on it.
+#[test]
+fn a_file_at_its_size_limit_kills_nothing_and_is_written_once_there_is_room() {
+    let out = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&out, "\n".repeat(100 * 1024)).unwrap();
+    let mut shell = clean("sh");
+    shell.args([
+        "-c",
+        r#"ulimit -f 100; exec "$@""#,
+        "sh",
+        env!("CARGO_BIN_EXE_phasetrace"),
+        "mcp",
+    ]);
+    let mut wire = Wire::of(shell, &["--out", out.path().to_str().unwrap()]);
+    wire.call(1, json!({}));
+    wire.answer(1, json!({}));
+    let mut warnings = std::io::BufReader::new(wire.proxy.stderr.take().unwrap());
+    let warning = std::io::BufRead::lines(&mut warnings).next().unwrap().unwrap();
+    assert!(warning.contains("cannot write"), "{warning}");
+    std::fs::write(&out, "").unwrap();
+    eventually(|| std::fs::read_to_string(&out).ok().filter(|it| it.contains("execute_tool t")));
+    wire.close();
+}
+
+#[test]
+fn a_path_may_begin_at_the_home_folder_and_its_file_is_private() {
+    let home = tempfile::tempdir().unwrap();
+    let mut proxy = phasetrace(&["mcp"]);
+    proxy.env("HOME", home.path());
+    let mut wire = Wire::of(proxy, &["--out", "~/new/spans.jsonl"]);
+    wire.call(1, json!({}));
+    wire.answer(1, json!({}));
+    wire.close();
+    let file = home.path().join("new/spans.jsonl").metadata().unwrap();
+    assert!(file.len() > 0 && file.permissions().mode() & 0o077 == 0);
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// A module may import only from those before it.
-const ORDER: &str = "text generations names limits open_work clock printable warning anomaly traceparent scrub http event \
+const ORDER: &str = "text paths generations names limits open_work clock printable warning anomaly traceparent scrub http event \
     timeline ids intake telemetry export pipeline sink hosts mcp \
     spans input replay backend analysis render report cli";
 

@@ -44,6 +44,22 @@ pub(super) struct Cli {
     pub(super) quiet: bool,
 }
 
+impl Command {
+    pub(super) fn secrets(&self) -> Option<&SecretArgs> {
+        match self {
+            Self::Report(ReportArgs { source, .. })
+            | Self::Runs(RunsArgs { source, .. })
+            | Self::Show(ShowArgs { source, .. })
+            | Self::Compare(CompareArgs { source, .. }) => Some(&source.input.secrets),
+            Self::Top(args) => Some(&args.secrets),
+            Self::Export(args) => Some(&args.input.secrets),
+            #[cfg(unix)]
+            Self::Mcp(args) => Some(&args.secrets),
+            Self::Recover(_) | Self::TraceId { .. } | Self::Completions { .. } => None,
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Print where the time went, with exact percentiles for each agent, model, tool and phase

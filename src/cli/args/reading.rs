@@ -142,6 +142,7 @@ Examples:
   phasetrace top events.jsonl --once --format json")]
 pub(in crate::cli) struct TopArgs {
     /// A journal's folder, or a log of events, which is followed through rotation
+    #[arg(value_parser = values::path())]
     pub(in crate::cli) path: PathBuf,
     /// Print once, and leave
     #[arg(long)]

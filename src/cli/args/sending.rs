@@ -21,8 +21,9 @@ pub(in crate::cli) struct DestinationArgs {
     /// Send this header, as `Name: value`. For secrets, prefer OTEL_EXPORTER_OTLP_HEADERS
     #[arg(long, value_name = "HEADER")]
     pub(in crate::cli) header: Vec<String>,
-    /// Write OTLP/JSON to this file instead of sending. `-` is standard output, except for `mcp`
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["endpoint", "protocol", "header"])]
+    /// Write OTLP/JSON to this file instead of sending. `export` replaces only its own earlier output;
+    /// other commands append. `-` is standard output, except for `mcp`
+    #[arg(long, value_name = "FILE", value_parser = values::path(), conflicts_with_all = ["endpoint", "protocol", "header"])]
     pub(in crate::cli) out: Option<PathBuf>,
 }
 
@@ -36,7 +37,7 @@ pub(in crate::cli) struct SinkArgs {
     #[arg(long)]
     pub(in crate::cli) capture_args: bool,
     /// Keep open and undelivered spans in this folder, so that they outlast a crash [default: $PHASETRACE_JOURNAL]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = values::path())]
     pub(in crate::cli) journal: Option<PathBuf>,
     /// Send a `still_open` span for work that has been open for this long. Events from files get none
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = values::duration)]
@@ -50,7 +51,7 @@ read; a second one gives up.
 
 Examples:
   phasetrace export events.jsonl --endpoint http://localhost:4318
-  my-agent | phasetrace export --live --service my-agent --protocol grpc
+  my-agent | phasetrace export --service my-agent --protocol grpc
   phasetrace export events.jsonl --out spans.json")]
 pub(in crate::cli) struct ExportArgs {
     #[command(flatten)]
@@ -59,10 +60,10 @@ pub(in crate::cli) struct ExportArgs {
     pub(in crate::cli) destination: DestinationArgs,
     #[command(flatten)]
     pub(in crate::cli) sink: SinkArgs,
-    /// Never make the writer of the input wait: when the queue is full, drop spans and count them
+    /// Do not wait even for a slow receiver: once memory and temporary files are full, drop spans and count them
     #[arg(long)]
     pub(in crate::cli) live: bool,
-    /// Give up after this long without progress, once the input has ended or the queue is full
+    /// Give up after this long without progress, once the input has ended
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = values::duration)]
     pub(in crate::cli) give_up_after: Duration,
 }
@@ -70,7 +71,7 @@ pub(in crate::cli) struct ExportArgs {
 #[cfg(unix)]
 #[derive(Args)]
 #[command(after_help = "\
-Put it in front of the server's command in the client's settings. Here --out appends. Most clients
+Put it in front of the server's command in the client's settings. Most clients
 pass no OTEL_* variable on, so use flags. The exit status is the server's.
 
 Examples:
@@ -105,7 +106,7 @@ Examples:
   phasetrace recover /var/lib/agent/journal --endpoint http://localhost:4318")]
 pub(in crate::cli) struct RecoverArgs {
     /// The journal's folder
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", value_parser = values::path())]
     pub(in crate::cli) folder: PathBuf,
     #[command(flatten)]
     pub(in crate::cli) destination: DestinationArgs,

@@ -12,7 +12,7 @@ use crate::cli::values;
 #[derive(Args, Clone)]
 pub(in crate::cli) struct InputArgs {
     /// Logs or JSON Lines, or folders of them, in any order. None, or `-`, is standard input
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", value_parser = values::path())]
     pub(in crate::cli) files: Vec<PathBuf>,
     /// Exit with status 1 if a line is skipped
     #[arg(long)]
@@ -23,7 +23,7 @@ pub(in crate::cli) struct InputArgs {
 
 #[derive(Args, Clone)]
 pub(in crate::cli) struct SecretArgs {
-    /// Also redact the values under this key in events. Repeat it, or use commas, for more keys
+    /// Also redact the values under this key. Repeat it, or use commas, for more keys
     #[arg(long, value_name = "KEY", value_delimiter = ',', value_parser = values::key)]
     secret_key: Vec<String>,
     /// Keep the values under this key, whatever its name says. Their text is still searched
@@ -35,10 +35,6 @@ pub(in crate::cli) struct SecretArgs {
 }
 
 impl SecretArgs {
-    pub(in crate::cli) fn are_given(&self) -> bool {
-        self.secret_key.len() + self.exempt_key.len() + self.secret_pattern.len() > 0
-    }
-
     pub(in crate::cli) fn scrubbing(&self) -> Scrubbing {
         let scrubbing = self.secret_key.iter().fold(Scrubbing::default(), Scrubbing::secret_key);
         let scrubbing = self.exempt_key.iter().fold(scrubbing, Scrubbing::exempt_key);
@@ -47,7 +43,7 @@ impl SecretArgs {
 }
 
 #[derive(Args, Clone)]
-#[command(group(ArgGroup::new("backend").args(["jaeger", "tempo"]).conflicts_with_all(["files", "SecretArgs"])))]
+#[command(group(ArgGroup::new("backend").args(["jaeger", "tempo"]).conflicts_with_all(["files"])))]
 pub(in crate::cli) struct SourceArgs {
     #[command(flatten)]
     pub(in crate::cli) input: InputArgs,

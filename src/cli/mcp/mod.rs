@@ -1,20 +1,21 @@
 //! `phasetrace mcp`: stands between a client and its server, where neither must notice it.
 
 mod backlog;
-mod out_file;
 mod proxy;
 mod relay;
-mod server;
 
+use std::fs::File;
 use std::io;
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use signal_hook::consts::{SIGINT, SIGTERM};
+
 use self::proxy::{FromClient, FromServer, Proxy};
 use self::relay::Relay;
-use self::server::Server;
 use super::args::McpArgs;
+use super::child::{Child, exit_as};
 use super::{Console, Exit};
 use crate::mcp::ClosedBy;
 
@@ -35,9 +36,16 @@ enum ServerEvent {
 }
 
 pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
+    console.detach();
     console.relay_warnings("phasetrace::export");
     let proxy = Arc::new(Proxy::new(args, console)?);
-    let (server, input, output) = Server::start(&args.command)?;
+    let (program, arguments) =
+        args.command.split_first().ok_or_else(|| Exit::usage("name a server"))?;
+    let mut command = Command::new(program);
+    let mut server =
+        Child::start(command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+    let pipes = server.process.stdin.take().zip(server.process.stdout.take());
+    let (input, output) = pipes.ok_or_else(|| Exit::failure("the server has no pipes"))?;
     let (tell, events) = mpsc::channel();
     let no_thread = |error| Exit::io("cannot start a thread", &error);
 
@@ -45,13 +53,16 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
     let answers = Relay::spawn(output, io::stdout(), FromServer::new(&proxy)).map_err(no_thread)?;
     Relay::spawn(io::stdin(), input, FromClient::new(&proxy)).map_err(no_thread)?;
     let terminated = tell.clone();
-    let on_stop = move |is_final: bool| {
-        signals.has_client_left_first.get_or_init(|| true);
-        let _ = is_final.then(|| terminated.send(ServerEvent::Terminated));
+    let on_signal = move |signal| {
+        if matches!(signal, SIGINT | SIGTERM) {
+            signals.has_client_left_first.get_or_init(|| true);
+        }
+        if signal == SIGTERM {
+            let _ = terminated.send(ServerEvent::Terminated);
+        }
     };
-    server
-        .supervise(on_stop, move |status| drop(tell.send(ServerEvent::Exited(status))))
-        .map_err(no_thread)?;
+    let supervise = move || tell.send(ServerEvent::Exited(server.wait(on_signal)));
+    std::thread::Builder::new().spawn(supervise).map_err(no_thread)?;
 
     let mut deadline: Option<Instant> = None;
     let status = loop {
@@ -75,11 +86,17 @@ pub(super) fn run(args: &McpArgs, console: &Console) -> Result<(), Exit> {
         false => ClosedBy::Server(format!("the server ended with {status}")),
     };
     if answers.drain(2 * LAST_ANSWERS) {
-        server::close_standard_output();
+        close_standard_output();
     } else {
-        proxy.observe(|session, _| session.doubt_open_calls());
+        proxy.observe(|session, _| session.mark_open_calls_unverified());
     }
     proxy.finish(&closed_by);
     answers.drain(SLOW_CLIENT);
-    server::exit_as(status)
+    console.flush(2 * LAST_ANSWERS);
+    exit_as(status)
+}
+
+/// Lets the client see the end of it while we still deliver.
+fn close_standard_output() {
+    let _ = File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stdout);
 }

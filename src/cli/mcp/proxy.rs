@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::backlog::{Backlog, Message};
-use super::out_file::{Appended, is_standard_output};
 use super::relay::{Line, Observer};
-use super::server;
 use crate::cli::args::McpArgs;
+use crate::cli::sending::{is_standard_output, spilling};
 use crate::cli::{Console, Exit};
-use crate::export::Exporter;
+use crate::export::SpanFile;
 use crate::mcp::{ClosedBy, Connection, Forward, ProgressFilter, RequestEditor, Session};
 use crate::{Limits, Sink};
 
@@ -43,17 +42,14 @@ pub(super) struct Proxy {
 
 impl Proxy {
     pub(super) fn new(args: &McpArgs, console: &Console) -> Result<Self, Exit> {
-        let builder = Exporter::builder().queue_limit(QUEUE_BYTES);
+        let builder = spilling().queue_limit(QUEUE_BYTES);
         let exporter = match &args.destination.out {
             Some(path) if is_standard_output(path) => {
                 return Err(Exit::usage("standard output is the client's: give --out a file"));
             }
+            // The server has to start even if the file cannot be written.
             Some(path) => {
-                // The server has to start even so.
-                if path.parent().is_some_and(|folder| folder != "" && !folder.is_dir()) {
-                    console.warning(format_args!("{}: there is no such folder", path.display()));
-                }
-                builder.writer(Appended(path.clone())).build().map_err(Exit::usage)?
+                builder.file_through(path, SpanFile::new(path)).build().map_err(Exit::usage)?
             }
             None => args.destination.exporter(builder)?,
         };
@@ -61,6 +57,8 @@ impl Proxy {
         // However long a call is silent, its end will be seen.
         let limits = Limits { remembered: REMEMBERED, unfinished_quiet: limits.marker, ..limits };
         let sink = args.sink.builder(&exporter, DEFAULT_SERVICE).limits(limits);
+        // A client samples for its own backend, and has no say over a file that the user asked for.
+        let sink = sink.ignore_sampling_of_parents(args.destination.out.is_some());
         let sink = sink.scrubbing(args.secrets.scrubbing()).build().map_err(Exit::usage)?;
         let session_id = std::env::var(SESSION_ID).ok().filter(|id| !id.is_empty());
         let connection = Connection::new("pipe", args.run_id.clone(), session_id);
@@ -82,9 +80,9 @@ impl Proxy {
         let mut session = self.session.lock();
         let Backlog { messages, .. } = std::mem::take(&mut *self.backlog.lock());
         for (message, at) in messages {
-            contain(|| message.record(&mut session, at));
+            catch_panics(|| message.record(&mut session, at));
         }
-        contain(|| work(&mut session, Instant::now()))
+        catch_panics(|| work(&mut session, Instant::now()))
     }
 
     fn record_if_full(&self) {
@@ -108,7 +106,7 @@ impl Proxy {
 }
 
 /// A fault of ours costs only what it would have recorded or changed.
-fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+fn catch_panics<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
@@ -129,8 +127,9 @@ impl Observer for FromClient {
             return Forward::Unchanged;
         };
         let span_of_round = |key| proxy.observe(|session, _| session.span_of_round(key))?;
-        let edited =
-            str::from_utf8(line).ok().and_then(|it| contain(|| editor.edit(it, span_of_round)));
+        let edited = str::from_utf8(line)
+            .ok()
+            .and_then(|it| catch_panics(|| editor.edit(it, span_of_round)));
         let Some((forward, added)) = edited else { return Forward::Unchanged };
         // Before it is passed on, so that it is ahead of its answer.
         proxy.backlog.lock().push(Message::Client(line.to_vec(), added), now);
@@ -138,7 +137,7 @@ impl Observer for FromClient {
     }
 
     fn passed(&mut self) {
-        contain(|| self.1.prepare());
+        catch_panics(|| self.1.prepare());
         self.0.record_if_full();
     }
 
@@ -159,7 +158,9 @@ impl Observer for FromServer {
     fn read(&mut self, line: Line<'_>) -> Forward {
         let now = Instant::now();
         let (message, forward) = match line {
-            Line::Whole(line) => (Message::Server(line.to_vec()), contain(|| self.1.filter(line))),
+            Line::Whole(line) => {
+                (Message::Server(line.to_vec()), catch_panics(|| self.1.filter(line)))
+            }
             Line::TooLong { head, tail } => (Message::TooLong([head, tail].map(Vec::from)), None),
         };
         self.0.backlog.lock().push(message, now);
@@ -172,6 +173,6 @@ impl Observer for FromServer {
 
     fn ended(&self) {
         self.0.has_client_left_first.get_or_init(|| false);
-        server::close_standard_output();
+        super::close_standard_output();
     }
 }

@@ -20,7 +20,9 @@ const COUNT_LIMITS: [&str; 3] = [
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub(crate) resource: Resource,
-    pub(crate) sampler: Sampler,
+    /// Decides for a span that has no parent.
+    root_sampler: Sampler,
+    is_parent_based: bool,
     pub(crate) metric_interval: Duration,
     /// `OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT`, or else `OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT`.
     pub(crate) value_length_limit: Option<usize>,
@@ -32,6 +34,15 @@ impl Settings {
     /// `None` if `OTEL_SDK_DISABLED` is true.
     pub(crate) fn from_env() -> Option<Self> {
         Self::read(&Env::process())
+    }
+
+    pub(crate) fn sampler(&self, may_follow_parents: bool) -> Sampler {
+        let root = self.root_sampler.clone();
+        if self.is_parent_based && may_follow_parents {
+            Sampler::ParentBased(Box::new(root))
+        } else {
+            root
+        }
     }
 
     fn read(env: &Env) -> Option<Self> {
@@ -46,9 +57,11 @@ impl Settings {
             &["OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"],
             |limit| limit.parse("a whole number"),
         );
+        let (is_parent_based, root_sampler) = sampler(env);
         Some(Self {
             resource: resource::resolve(env),
-            sampler: sampler(env),
+            root_sampler,
+            is_parent_based,
             metric_interval: metric_interval.unwrap_or(DEFAULT_METRIC_INTERVAL),
             value_length_limit,
             has_count_limits: env.first_valid(&COUNT_LIMITS, |_| Ok(())).is_some(),
@@ -56,22 +69,21 @@ impl Settings {
     }
 }
 
-fn sampler(env: &Env) -> Sampler {
+/// Whether it follows a span's parent, and how it decides without one.
+fn sampler(env: &Env) -> (bool, Sampler) {
     type Make = fn(&Env) -> Sampler;
-    let default: Make = |_| parent_based(Sampler::AlwaysOn);
-    let choices: [(&str, Make); 6] = [
-        ("always_on", |_| Sampler::AlwaysOn),
-        ("always_off", |_| Sampler::AlwaysOff),
-        ("traceidratio", by_ratio),
-        ("parentbased_always_on", default),
-        ("parentbased_always_off", |_| parent_based(Sampler::AlwaysOff)),
-        ("parentbased_traceidratio", |env| parent_based(by_ratio(env))),
+    let (on, off): (Make, Make) = (|_| Sampler::AlwaysOn, |_| Sampler::AlwaysOff);
+    let choices = [
+        ("always_on", (false, on)),
+        ("always_off", (false, off)),
+        ("traceidratio", (false, by_ratio)),
+        ("parentbased_always_on", (true, on)),
+        ("parentbased_always_off", (true, off)),
+        ("parentbased_traceidratio", (true, by_ratio)),
     ];
-    env.first_valid(&["OTEL_TRACES_SAMPLER"], |name| name.one_of(&choices)).unwrap_or(default)(env)
-}
-
-fn parent_based(root: Sampler) -> Sampler {
-    Sampler::ParentBased(Box::new(root))
+    let chosen = env.first_valid(&["OTEL_TRACES_SAMPLER"], |name| name.one_of(&choices));
+    let (is_parent_based, make) = chosen.unwrap_or((true, on));
+    (is_parent_based, make(env))
 }
 
 fn by_ratio(env: &Env) -> Sampler {
@@ -113,7 +125,7 @@ mod tests {
             ("xray", "", "ParentBased(AlwaysOn)"),
         ] {
             let env = Env::of(&[("OTEL_TRACES_SAMPLER", name), ("OTEL_TRACES_SAMPLER_ARG", ratio)]);
-            assert_eq!(format!("{:?}", sampler(&env)), expected);
+            assert_eq!(format!("{:?}", Settings::read(&env).unwrap().sampler(true)), expected);
         }
     }
 }

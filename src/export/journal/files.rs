@@ -1,14 +1,38 @@
 //! A journal's files: a database for each process, and a lock that the process holds while it lives.
+//!
+//! The lock is made first and removed last, so a kill at any moment leaves files that the next
+//! process understands.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-const EXTENSION: &str = "journal";
+use regex::Regex;
+
+use crate::export::file::private_file;
+
+const LOCK: &str = "-lock";
+const LOG: &str = "-wal";
 
 /// Where SQLite's header has `user_version`.
 const VERSION_AT: usize = 60;
 const MAGIC: &[u8] = b"SQLite format 3\0";
+const FIRST_PAGE: u64 = 4_096;
+
+/// A column of ours, which SQLite names on the first page.
+const SIGNATURE: &[u8] = b"gzipped_request BLOB";
+
+/// What a database is good for. It is kept as the length of the lock, which can be set on a full disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Condition {
+    Sound = 0,
+    /// Some of its open spans may have ended and been sent.
+    Stale = 1,
+    /// It holds nothing, and may be only half made or half removed.
+    Disposable = 2,
+}
 
 /// The right to change one database. The system lets go of it when the process dies.
 pub(super) struct Claim {
@@ -16,30 +40,64 @@ pub(super) struct Claim {
     lock: File,
 }
 
-/// The databases in a folder, the oldest first.
-pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = match fs::read_dir(folder) {
+/// Our databases in a folder, the oldest first, with those of which only the lock is left.
+pub(super) fn list(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        entries => entries?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
+        entries => entries?.collect::<io::Result<_>>()?,
     };
-    paths.retain(|path| path.extension().is_some_and(|it| it == EXTENSION));
-    paths.sort();
-    Ok(paths)
+    let names = entries.iter().filter_map(|entry| entry.file_name().into_string().ok());
+    let paths = names.map(|name| folder.join(name.strip_suffix(LOCK).unwrap_or(&name)));
+    Ok(paths.filter(|path| is_ours(path)).collect())
+}
+
+/// Whether it has a name that we gave, or else is a renamed copy of such a file.
+fn is_ours(path: &Path) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\d{8}T\d{6}-\d+-[0-9a-f]{8}\.journal$").expect("the pattern is valid")
+    });
+    let has_our_tables =
+        |page: Vec<u8>| page.starts_with(MAGIC) && memchr::memmem::find(&page, SIGNATURE).is_some();
+    path.extension().is_some_and(|extension| extension == "journal")
+        && (path.file_name().is_some_and(|name| NAME.is_match(&name.to_string_lossy()))
+            || (path.is_file() && first_page(path).is_ok_and(has_our_tables)))
 }
 
 /// Read without SQLite, which would change a file of a later version. `None` if it is no database.
 pub(super) fn version(path: &Path) -> io::Result<Option<u32>> {
-    let mut header = Vec::new();
-    File::open(path)?.take(VERSION_AT as u64 + 4).read_to_end(&mut header)?;
-    let version = header.get(VERSION_AT..).and_then(|bytes| bytes.try_into().ok());
-    Ok(match version.map(u32::from_be_bytes) {
-        _ if header.is_empty() => Some(0),
-        version => version.filter(|_| header.starts_with(MAGIC)),
-    })
+    let page = first_page(path)?;
+    let version = page.get(VERSION_AT..).and_then(<[u8]>::first_chunk);
+    Ok(version.filter(|_| page.starts_with(MAGIC)).map(|&bytes| u32::from_be_bytes(bytes)))
+}
+
+fn first_page(path: &Path) -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    File::open(path)?.take(FIRST_PAGE).read_to_end(&mut page)?;
+    Ok(page)
+}
+
+pub(super) fn is_blank(path: &Path) -> bool {
+    !fs::metadata(path).is_ok_and(|file| file.len() > 0)
+}
+
+pub(super) fn has_lock(path: &Path) -> bool {
+    beside(path, LOCK).exists()
+}
+
+pub(super) fn has_log(path: &Path) -> bool {
+    !is_blank(&beside(path, LOG))
+}
+
+pub(super) fn condition(path: &Path) -> Condition {
+    match fs::metadata(beside(path, LOCK)).map_or(0, |lock| lock.len()) {
+        0 => Condition::Sound,
+        1 => Condition::Stale,
+        _ => Condition::Disposable,
+    }
 }
 
 impl Claim {
-    /// Makes an empty database that only its owner can read.
+    /// Makes an empty, [disposable](Condition::Disposable) database that only its owner can read.
     pub(super) fn create(folder: &Path) -> io::Result<Self> {
         let mut folders = DirBuilder::new();
         #[cfg(unix)]
@@ -47,63 +105,67 @@ impl Claim {
         folders.recursive(true).create(folder)?;
         let (time, process) =
             (jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"), std::process::id());
-        let path = folder.join(format!("{time}-{process}-{:08x}.{EXTENSION}", fastrand::u32(..)));
-        // Locked before it can be found.
-        let claim = Self::take(&path)?.ok_or(ErrorKind::AlreadyExists)?;
-        match private().create_new(true).open(&path) {
+        // Another process may take a new lock for a leftover, and remove it.
+        let take = |_| {
+            let name = format!("{time}-{process}-{:08x}.journal", fastrand::u32(..));
+            Self::take(&folder.join(name)).transpose()
+        };
+        let claim = (0..3).find_map(take).ok_or(ErrorKind::AlreadyExists)??;
+        let create = |()| private_file().write(true).create_new(true).open(&claim.path);
+        match claim.set(Condition::Disposable).and_then(create) {
             Ok(_) => Ok(claim),
             Err(error) => claim.remove().and(Err(error)),
         }
     }
 
-    /// `None` if a live process has it.
+    /// `None` if a live process has it, or has just removed it.
     pub(super) fn take(path: &Path) -> io::Result<Option<Self>> {
-        let lock = private().create(true).open(beside(path, "-lock"))?;
+        let name = beside(path, LOCK);
+        let lock = private_file().write(true).create(true).open(&name)?;
         match lock.try_lock() {
+            Ok(()) if is_removed(&lock)? => Ok(None),
             Ok(()) => Ok(Some(Self { path: path.to_owned(), lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
 
-    /// Says that some of the open spans in the database may have ended and been sent. The mark is
-    /// the lock's length, which can be set on a full disk.
-    pub(super) fn set_stale(&self, is_stale: bool) -> io::Result<()> {
-        self.lock.set_len(is_stale.into())
+    pub(super) fn set(&self, condition: Condition) -> io::Result<()> {
+        self.lock.set_len(condition as u64)
     }
 
-    pub(super) fn is_stale(&self) -> bool {
-        is_stale(&self.path)
-    }
-
-    /// The database goes first: without its log it would show an earlier state.
     pub(super) fn remove(self) -> io::Result<()> {
+        // Where that fails, so has the making of the database.
+        let _ = self.set(Condition::Disposable);
         let remove = |suffix| match fs::remove_file(beside(&self.path, suffix)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             result => result,
         };
-        ["", "-wal", "-shm", "-lock"].into_iter().try_for_each(remove)
+        ["", LOG, "-shm", LOCK].into_iter().try_for_each(remove)
     }
 
-    /// Keeps a damaged database under a name that is not read again.
+    /// Keeps a damaged database and its log under names that are not read again.
     pub(super) fn set_aside(self) -> io::Result<()> {
         let aside = self.path.with_extension("damaged");
+        if aside.exists() {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        if has_log(&self.path) {
+            fs::rename(beside(&self.path, LOG), beside(&aside, LOG))?;
+        }
         fs::rename(&self.path, &aside)?;
-        // It may have no log.
-        let _ = fs::rename(beside(&self.path, "-wal"), beside(&aside, "-wal"));
         self.remove()
     }
 }
 
-pub(super) fn is_stale(path: &Path) -> bool {
-    fs::metadata(beside(path, "-lock")).is_ok_and(|lock| lock.len() > 0)
+#[cfg(unix)]
+fn is_removed(file: &File) -> io::Result<bool> {
+    Ok(std::os::unix::fs::MetadataExt::nlink(&file.metadata()?) == 0)
 }
 
-fn private() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).clone()
+#[cfg(not(unix))]
+fn is_removed(_: &File) -> io::Result<bool> {
+    Ok(false)
 }
 
 fn beside(path: &Path, suffix: &str) -> PathBuf {

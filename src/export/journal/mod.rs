@@ -1,8 +1,8 @@
 //! Keeps open and undelivered spans on disk, so that they outlast their process.
 //!
-//! One thread does all of the I/O. In each turn it copies the open spans that have changed, and then
-//! takes those that have ended, and writes both in one transaction. Only then are the ended ones
-//! sent. In that order, no span can be stored as open after its end was.
+//! One thread does all of the I/O. In each turn it takes the open spans that have changed and those
+//! that have ended, both as of one instant, and writes them in one transaction. Only then are the
+//! ended ones sent. So no span is stored without its parent, or as open after its end.
 
 mod files;
 mod outbox;
@@ -10,11 +10,24 @@ mod reader;
 mod store;
 mod thread;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use opentelemetry_sdk::trace::SpanData;
 
 pub(crate) use self::reader::{has_journal, read_open};
 pub(super) use self::thread::spawn;
 use crate::OpenWork;
+use crate::anomaly::Anomalies;
+
+pub(crate) struct JournalOptions {
+    pub(crate) folder: PathBuf,
+    pub(crate) max_bytes: u64,
+    /// The service whose journals are taken over. `None` takes over all, as `recover` does.
+    pub(crate) service: Option<String>,
+    pub(crate) open: Option<Box<dyn OpenSpans>>,
+    pub(crate) anomalies: Arc<Anomalies>,
+}
 
 /// An open span.
 pub(crate) struct Snapshot {
@@ -26,6 +39,7 @@ pub(crate) struct Snapshot {
 }
 
 pub(crate) trait OpenSpans: Send + 'static {
-    /// All of them, or those that have changed since the last time.
-    fn collect(&self, is_all: bool) -> Vec<Snapshot>;
+    /// All of them, or those that have changed since the last time. It calls `cut` at the instant
+    /// that they are of, when every other span has reached the exporter.
+    fn collect(&self, is_all: bool, cut: &mut dyn FnMut()) -> Vec<Snapshot>;
 }

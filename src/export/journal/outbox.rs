@@ -5,8 +5,8 @@ use std::path::Path;
 
 use rusqlite::OpenFlags;
 
-use super::files::{self, Claim};
-use super::store::{JournalError, Result, Store, VERSION};
+use super::files::{self, Claim, Condition};
+use super::store::{JournalError, Owner, Result, Store, VERSION};
 use crate::export::encoder::EncodeError;
 use crate::export::queue::Queue;
 
@@ -22,42 +22,69 @@ pub(super) struct Outbox {
     is_all_sent: bool,
 }
 
+/// What came of a look at another process's database.
+pub(super) enum Found {
+    /// Its process lives, or it held nothing.
+    Nothing,
+    /// It is not ours to deliver.
+    Foreign(Owner),
+    /// With the number of its open spans that are lost.
+    Recovered(Box<Outbox>, u64),
+}
+
 impl Outbox {
-    pub(super) fn create(folder: &Path) -> Result<Self> {
+    pub(super) fn create(folder: &Path, owner: &Owner) -> Result<Self> {
         let claim = Claim::create(folder)?;
-        match Store::create(&claim) {
+        match Store::create(&claim, owner) {
             Ok(store) => Ok(Self::new(store, claim, None)),
             Err(error) => claim.remove().map_err(Into::into).and(Err(error)),
         }
     }
 
-    /// Takes over the database at `path` if its process has died. Also returns how many of its open
-    /// spans are lost.
-    pub(super) fn recover(path: &Path, queue: &Queue) -> Result<Option<(Self, u64)>> {
-        if let Ok(Some(newer)) = files::version(path)
+    /// Takes over the database at `path` if its process has died, and it is of the `wanted` owner.
+    pub(super) fn recover(path: &Path, wanted: Option<&Owner>, queue: &Queue) -> Result<Found> {
+        // Taking the lock would create it, and a newer version's files must stay as they are.
+        if !files::has_lock(path)
+            && let Ok(Some(newer)) = files::version(path)
             && newer > VERSION
         {
             return Err(JournalError::Newer(newer));
         }
-        let Some(claim) = Claim::take(path)? else { return Ok(None) };
-        // Another process may have finished with it meanwhile.
-        let store = path.exists().then(|| Store::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE));
-        let ended = store.transpose().and_then(|store| {
-            store
-                .flatten()
-                .map(|mut store| Ok((store.end_open(claim.is_stale())?, store)))
-                .transpose()
-        });
-        match ended {
-            Ok(Some(((spans, lost), store))) => Ok(queue
-                .admit_recovered(spans)
-                .map(|first| (Self::new(store, claim, Some(first..first + spans)), lost))),
-            Ok(None) => Ok(claim.remove().map(|()| None)?),
-            Err(error) if error.is_damage() => {
-                claim.set_aside().map_err(Into::into).and(Err(error))
-            }
-            Err(error) => Err(error),
+        let Some(claim) = Claim::take(path)? else { return Ok(Found::Nothing) };
+        let mut claim = Some(claim);
+        let found = Self::take_over(path, &mut claim, wanted, queue);
+        match (&found, claim) {
+            (Err(error), Some(claim)) if error.is_damage() => claim.set_aside()?,
+            (Ok(Found::Nothing), Some(claim)) => claim.remove()?,
+            _ => {}
         }
+        found
+    }
+
+    /// It takes the `claim` if the files are to stay.
+    fn take_over(
+        path: &Path,
+        claim: &mut Option<Claim>,
+        wanted: Option<&Owner>,
+        queue: &Queue,
+    ) -> Result<Found> {
+        let Some(mut store) = Store::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)? else {
+            return Ok(Found::Nothing);
+        };
+        if store.is_empty()? {
+            return Ok(Found::Nothing);
+        }
+        let owner = store.owner()?;
+        if wanted.is_some_and(|wanted| *wanted != owner) {
+            return Ok(Found::Foreign(owner));
+        }
+        let (spans, lost) = store.end_open(files::condition(path) == Condition::Stale)?;
+        Ok(match claim.take().zip(queue.admit_recovered(spans)) {
+            Some((claim, first)) => {
+                Found::Recovered(Self::new(store, claim, Some(first..first + spans)).into(), lost)
+            }
+            None => Found::Nothing,
+        })
     }
 
     fn new(store: Store, claim: Claim, recovered: Option<Range<u64>>) -> Self {
@@ -97,18 +124,8 @@ impl Outbox {
         }
     }
 
-    /// Recovered spans that were refused stay, since it may be only the address that was wrong.
-    pub(super) fn note_answers(
-        &mut self,
-        is_settled: &dyn Fn(&Range<u64>) -> bool,
-        refused: &[Range<u64>],
-    ) {
+    pub(super) fn note_answers(&mut self, is_settled: &dyn Fn(&Range<u64>) -> bool) {
         self.unanswered.retain(|(id, serials)| {
-            let is_refused =
-                refused.iter().any(|it| it.start < serials.end && serials.start < it.end);
-            if is_refused && self.recovered.is_some() {
-                return false;
-            }
             let is_settled = is_settled(serials);
             self.answered.extend(is_settled.then_some(*id));
             !is_settled

@@ -39,7 +39,7 @@ pub(crate) fn read_open(
 }
 
 fn read(path: &Path, limit: usize) -> Result<Vec<OpenWork>> {
-    if files::is_stale(path) {
+    if files::condition(path) == files::Condition::Stale {
         return Err(
             std::io::Error::new(ErrorKind::StorageFull, "its process cannot write to it").into()
         );

@@ -8,16 +8,21 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use opentelemetry::SpanId;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use prost::Message;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
-use super::files::{self, Claim};
+use super::files::{self, Claim, Condition};
 use crate::OpenWork;
+use crate::export::builder::RECEIVER;
+use crate::names::attr;
 
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 
 /// Times are Unix nanoseconds, and a request is an `ExportTraceServiceRequest` in protobuf.
+/// Version 1 lacks the table `owner`.
 const SCHEMA: &str = "
+    CREATE TABLE owner (service TEXT NOT NULL, place TEXT NOT NULL);
     CREATE TABLE alive (at INTEGER NOT NULL);
     INSERT INTO alive VALUES (0);
     CREATE TABLE open (
@@ -44,10 +49,19 @@ pub(crate) enum JournalError {
     Io(#[from] io::Error),
     #[error(transparent)]
     Database(#[from] rusqlite::Error),
-    #[error("it has version {0}, and this phasetrace reads only {VERSION}: use a newer one")]
+    #[error("it has version {0}, and this phasetrace reads up to {VERSION}: use a newer one")]
     Newer(u32),
     #[error("it is damaged")]
     Damaged,
+    #[error("it is empty or missing, but its `-wal` file is not, so both are left as they are")]
+    OnlyLog,
+}
+
+/// Whose spans a journal holds, and where they were to go.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Owner {
+    pub(super) service: String,
+    pub(super) place: String,
 }
 
 impl JournalError {
@@ -112,23 +126,50 @@ pub(super) struct Changes {
 pub(super) struct Store(Connection);
 
 impl Store {
-    pub(super) fn create(claim: &Claim) -> Result<Self> {
+    pub(super) fn create(claim: &Claim, owner: &Owner) -> Result<Self> {
         let database = Connection::open(&claim.path)?;
         // Before there is a log, so that the version is in the file's header.
         database.execute_batch(&format!(
             "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;
-            BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT; PRAGMA journal_mode = WAL;"
+            BEGIN; {SCHEMA} PRAGMA user_version = {VERSION};"
         ))?;
+        database.execute("INSERT INTO owner VALUES (?, ?)", [&owner.service, &owner.place])?;
+        database.execute_batch("COMMIT; PRAGMA journal_mode = WAL;")?;
+        claim.set(Condition::Sound)?;
         Self::tuned(database)
     }
 
-    /// `None` if its process died before it had written anything.
+    /// `None` if it holds nothing, because its process was making or removing it.
     pub(super) fn open(path: &Path, flags: OpenFlags) -> Result<Option<Self>> {
-        match files::version(path)?.ok_or(JournalError::Damaged)? {
-            0 => Ok(None),
-            VERSION => Self::tuned(Connection::open_with_flags(path, flags)?).map(Some),
-            newer => Err(JournalError::Newer(newer)),
+        if files::condition(path) == Condition::Disposable {
+            return Ok(None);
         }
+        if files::is_blank(path) {
+            // SQLite would delete the log.
+            return if files::has_log(path) { Err(JournalError::OnlyLog) } else { Ok(None) };
+        }
+        match files::version(path)? {
+            None | Some(0) => Err(JournalError::Damaged),
+            Some(1..=VERSION) => Self::tuned(Connection::open_with_flags(path, flags)?).map(Some),
+            Some(newer) => Err(JournalError::Newer(newer)),
+        }
+    }
+
+    /// Version 1 does not say, so its spans name the service, and they are taken to be for a receiver.
+    pub(super) fn owner(&self) -> Result<Owner> {
+        if self.0.table_exists(None, "owner")? {
+            let owner =
+                |row: &rusqlite::Row<'_>| Ok(Owner { service: row.get(0)?, place: row.get(1)? });
+            return Ok(self.0.query_row("SELECT * FROM owner", [], owner)?);
+        }
+        let request: Option<Vec<u8>> = match self.after(0)? {
+            Some(row) => row.request().ok().map(Into::into),
+            None => {
+                self.0.query_row("SELECT request FROM open", [], |row| row.get(0)).optional()?
+            }
+        };
+        let service = request.and_then(|request| service_of(&request)).unwrap_or_default();
+        Ok(Owner { service, place: RECEIVER.into() })
     }
 
     fn tuned(database: Connection) -> Result<Self> {
@@ -252,4 +293,13 @@ fn ended_at(request: &[u8], end: u64) -> Option<Vec<u8>> {
     let span = request.resource_spans.first_mut()?.scope_spans.first_mut()?.spans.first_mut()?;
     span.end_time_unix_nano = span.end_time_unix_nano.max(end);
     Some(request.encode_to_vec())
+}
+
+fn service_of(request: &[u8]) -> Option<String> {
+    let resource =
+        ExportTraceServiceRequest::decode(request).ok()?.resource_spans.pop()?.resource?;
+    match resource.attributes.into_iter().find(|it| it.key == attr::SERVICE)?.value?.value? {
+        Value::StringValue(name) => Some(name),
+        _ => None,
+    }
 }

@@ -10,30 +10,36 @@ use std::time::{Duration, Instant, SystemTime};
 use foldhash::HashSet;
 use opentelemetry::SpanId;
 
-use super::files;
-use super::outbox::Outbox;
-use super::store::{Changes, OpenRow, OutboxRow, Result};
-use super::{OpenSpans, Snapshot};
+use super::files::{self, Condition};
+use super::outbox::{Found, Outbox};
+use super::store::{Changes, OpenRow, OutboxRow, Owner, Result};
+use super::{JournalOptions, OpenSpans, Snapshot};
 use crate::anomaly::{Anomalies, Anomaly};
 use crate::clock::{nanos, unix_nanos};
 use crate::export::queue::{EncodedChunk, OnExit, Queue};
+use crate::export::survive_file_size_limit;
 use crate::warning::Warning;
 
 /// With the time that a turn takes, it stays within the 200 ms that a crash may lose.
 const PERIOD: Duration = Duration::from_millis(80);
 
-const CHUNKS_PER_TURN: usize = 32;
+/// How often it looks for the journals of processes that have died.
+const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// A span whose events are older than this when they come is being replayed.
 const LIVE: Duration = Duration::from_secs(60);
 
-struct Journal<O> {
+struct Journal {
     queue: Arc<Queue>,
     folder: PathBuf,
     max_bytes: u64,
-    open: O,
+    open: Option<Box<dyn OpenSpans>>,
+    owner: Owner,
+    takes_all: bool,
+    /// The files that it has named and left, so that it names each once.
+    passed_over: HashSet<PathBuf>,
     /// Made when there is first something to write.
     own: Option<Outbox>,
     recovered: Vec<Outbox>,
@@ -48,10 +54,8 @@ struct Journal<O> {
 
 pub(in crate::export) fn spawn(
     queue: Arc<Queue>,
-    folder: PathBuf,
-    max_bytes: u64,
-    open: impl OpenSpans,
-    anomalies: Arc<Anomalies>,
+    place: &str,
+    JournalOptions { folder, max_bytes, service, open, anomalies }: JournalOptions,
 ) -> io::Result<()> {
     let journal = Journal {
         queue: Arc::clone(&queue),
@@ -59,6 +63,9 @@ pub(in crate::export) fn spawn(
         folder: std::path::absolute(folder)?,
         max_bytes,
         open,
+        takes_all: service.is_none(),
+        owner: Owner { service: service.unwrap_or_default(), place: place.into() },
+        passed_over: HashSet::default(),
         own: None,
         recovered: Vec::new(),
         stored_open: HashSet::default(),
@@ -78,19 +85,23 @@ pub(in crate::export) fn spawn(
     Ok(())
 }
 
-impl<O: OpenSpans> Journal<O> {
+impl Journal {
     fn run(mut self) {
         let _on_exit = OnExit(Arc::clone(&self.queue), Queue::journal_gone);
+        survive_file_size_limit();
         self.recover();
         self.queue.journal_started();
+        let mut looked = Instant::now();
         while !self.queue.is_closed() {
             let began = Instant::now();
-            let has_more = self.write();
+            self.write();
             self.forget_answered();
-            self.send();
-            if !has_more {
-                thread::park_timeout(PERIOD.saturating_sub(began.elapsed()));
+            if began >= looked + LOOK_EVERY {
+                self.recover();
+                looked = began;
             }
+            self.send();
+            thread::park_timeout(PERIOD.saturating_sub(began.elapsed()));
         }
         self.forget_answered();
         for outbox in self.own.take().into_iter().chain(std::mem::take(&mut self.recovered)) {
@@ -99,26 +110,38 @@ impl<O: OpenSpans> Journal<O> {
     }
 
     fn recover(&mut self) {
-        let paths = files::list(&self.folder).map_err(|error| self.warn_about(&self.folder, error));
-        for path in paths.unwrap_or_default() {
-            match Outbox::recover(&path, &self.queue) {
-                Ok(None) => {}
-                Ok(Some((outbox, lost))) => {
+        let paths = files::list(&self.folder).map_err(|error| self.warn_now_and_then(error));
+        let mut paths = paths.unwrap_or_default();
+        self.passed_over.retain(|path| paths.remove(path));
+        for path in paths {
+            let wanted = (!self.takes_all).then_some(&self.owner);
+            match Outbox::recover(&path, wanted, &self.queue) {
+                Ok(Found::Nothing) => {}
+                Ok(Found::Recovered(outbox, lost)) => {
                     if lost > 0 {
-                        self.warn_about(
-                            &path,
-                            format_args!("{lost} spans that were open cannot be recovered"),
-                        );
+                        let trouble =
+                            format_args!("{lost} spans that were open cannot be recovered");
+                        self.warn_about(&path, trouble);
                     }
-                    self.recovered.push(outbox);
+                    self.recovered.push(*outbox);
                 }
-                Err(error) => self.warn_about(&path, error),
+                Ok(Found::Foreign(Owner { service, place })) => {
+                    Warning::default().give(format_args!(
+                        "the journal {} is left alone, since its spans are from `{service}` and \
+                         for {place}: `phasetrace recover` delivers them",
+                        path.display()
+                    ));
+                    self.passed_over.insert(path);
+                }
+                Err(error) => {
+                    self.warn_about(&path, error);
+                    self.passed_over.insert(path);
+                }
             }
         }
     }
 
-    /// Returns whether more spans are waiting.
-    fn write(&mut self) -> bool {
+    fn write(&mut self) {
         let now = Instant::now();
         let dropped = self.queue.delivery().dropped();
         if std::mem::replace(&mut self.dropped, dropped) != dropped {
@@ -127,9 +150,11 @@ impl<O: OpenSpans> Journal<O> {
         let is_all = self.rewrite_at.is_some_and(|at| at <= now);
         let is_failing = self.rewrite_at.is_some() && !is_all;
         let alive = SystemTime::now();
-        let snapshots = if is_failing { Vec::new() } else { self.open.collect(is_all) };
-        let ended = self.queue.take_ended(CHUNKS_PER_TURN);
-        let has_more = ended.len() == CHUNKS_PER_TURN;
+        let mut cut = None;
+        let open = self.open.as_ref().filter(|_| !is_failing);
+        let snapshots = open.map(|it| it.collect(is_all, &mut || cut = Some(self.queue.cut())));
+        let snapshots = snapshots.unwrap_or_default();
+        let ended = self.queue.take_ended(cut.unwrap_or_else(|| self.queue.cut()));
 
         let is_idle = snapshots.is_empty() && ended.is_empty() && self.stored_open.is_empty();
         let is_stored = !is_failing && !is_idle && {
@@ -142,7 +167,6 @@ impl<O: OpenSpans> Journal<O> {
                 request => self.queue.send(serials, request),
             }
         }
-        has_more
     }
 
     /// Returns whether there was room for the `ended` spans. Either way they are no longer open.
@@ -176,10 +200,10 @@ impl<O: OpenSpans> Journal<O> {
             changes.outbox.extend(request.as_ref().ok().map(row).transpose()?);
         }
 
-        let own = self.own.take().map_or_else(|| Outbox::create(&self.folder), Ok)?;
+        let own = self.own.take().map_or_else(|| Outbox::create(&self.folder, &self.owner), Ok)?;
         let own = self.own.insert(own);
         own.store.write(&changes)?;
-        if changes.is_all && own.claim.set_stale(false).is_ok() {
+        if changes.is_all && own.claim.set(Condition::Sound).is_ok() {
             self.rewrite_at = None;
         }
         Ok(has_room)
@@ -188,14 +212,14 @@ impl<O: OpenSpans> Journal<O> {
     /// From now on spans are sent from memory, so those that are stored as open must not be recovered.
     fn fail(&mut self, error: impl Display) {
         self.rewrite_at = Some(Instant::now() + RETRY_AFTER);
-        let _ = self.own.as_ref().map(|own| own.claim.set_stale(true));
+        let _ = self.own.as_ref().map(|own| own.claim.set(Condition::Stale));
         self.warn_now_and_then(error);
     }
 
     fn forget_answered(&mut self) {
-        self.queue.with_answers(|is_settled, refused| {
+        self.queue.with_answers(|is_settled| {
             let all = self.own.iter_mut().chain(&mut self.recovered);
-            all.for_each(|outbox| outbox.note_answers(is_settled, refused));
+            all.for_each(|outbox| outbox.note_answers(is_settled));
         });
         let all = self.own.iter_mut().chain(&mut self.recovered);
         let errors: Vec<_> = all.filter_map(|outbox| outbox.forget_answered().err()).collect();

@@ -117,6 +117,10 @@ impl Inbox {
         self.open.as_ref().map(|open| open.due)
     }
 
+    pub(super) fn first_sealed(&self) -> Option<u64> {
+        self.sealed.front().map(|slot| slot.serials.start)
+    }
+
     /// The oldest sealed chunk, and the bytes that it counted for.
     pub(super) fn pop(&mut self) -> Option<(Chunk, usize)> {
         let Slot { serials, bytes, content } =

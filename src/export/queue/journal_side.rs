@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::thread::Thread;
+use std::time::Duration;
 
 use opentelemetry::SpanId;
 use opentelemetry_sdk::trace::SpanData;
@@ -20,8 +21,6 @@ pub(super) struct Journaled {
     pub(super) ready_bytes: usize,
     /// The serial numbers that have been written.
     pub(super) stored: Vec<Range<u64>>,
-    /// Those that were refused since the journal last asked.
-    pub(super) refused: Vec<Range<u64>>,
     /// It has yet to look for spans to recover.
     pub(super) is_starting: bool,
     pub(super) is_closed: bool,
@@ -57,18 +56,29 @@ impl Queue {
             ready: VecDeque::new(),
             ready_bytes: 0,
             stored: Vec::new(),
-            refused: Vec::new(),
             is_starting: true,
             is_closed: false,
         });
         is_first
     }
 
-    /// Takes up to `chunks` from the inbox, with the one that is not full.
-    pub(in crate::export) fn take_ended(&self, chunks: usize) -> Vec<EncodedChunk> {
+    /// The serial number of the next span to end.
+    pub(in crate::export) fn cut(&self) -> u64 {
         let mut state = self.state.lock();
         state.inbox.seal();
-        let taken: Vec<_> = std::iter::from_fn(|| state.inbox.pop()).take(chunks).collect();
+        state.ledger.next_serial()
+    }
+
+    /// Takes all the spans from before a [`cut`](Self::cut).
+    pub(in crate::export) fn take_ended(&self, cut: u64) -> Vec<EncodedChunk> {
+        let (mut state, mut taken) = (self.state.lock(), Vec::new());
+        while state.inbox.first_sealed().is_some_and(|first| first < cut) {
+            match state.inbox.pop() {
+                Some(chunk) => taken.push(chunk),
+                // A host's thread is encoding it.
+                None => drop(self.changed.wait_for(&mut state, Duration::from_millis(10))),
+            }
+        }
         self.changed.notify_all();
         drop(state);
         let encode = |(Chunk { serials, content }, _)| match content {
@@ -112,14 +122,11 @@ impl Queue {
         self.wake_worker.notify_one();
     }
 
-    /// Calls `ask` with a test of whether spans are settled, and with those refused since last time.
-    pub(in crate::export) fn with_answers(
-        &self,
-        ask: impl FnOnce(&dyn Fn(&Range<u64>) -> bool, &[Range<u64>]),
-    ) {
+    /// Calls `ask` with a test of whether spans are delivered, or refused for good.
+    pub(in crate::export) fn with_answers(&self, ask: impl FnOnce(&dyn Fn(&Range<u64>) -> bool)) {
         let mut state = self.state.lock();
         let State { ledger, journal: Some(journal), .. } = &mut *state else { return };
-        ask(&|serials| ledger.unsettled_in(serials) == 0, &std::mem::take(&mut journal.refused));
+        ask(&|serials| ledger.unsettled_in(serials) == 0);
         journal.stored.retain(|serials| ledger.unsettled_in(serials) > 0);
     }
 

@@ -15,13 +15,13 @@ mod worker_side;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SpanData;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::encoder::SpanEncoder;
 use super::{Delivery, Undelivered};
+use crate::names::attr;
 use inbox::Inbox;
 pub(super) use journal_side::EncodedChunk;
 use journal_side::Journaled;
@@ -40,6 +40,10 @@ const JOURNAL_GRACE: Duration = Duration::from_millis(100);
 pub(crate) struct Queue {
     destination: String,
     limit: usize,
+    /// Phases may fill this much, so that a flood of them cannot crowd out their call and its run.
+    limit_for_phases: usize,
+    /// Set if a caller waits for room while delivery makes progress.
+    patience: Option<Duration>,
     encoder: SpanEncoder,
     state: Mutex<State>,
     /// Wakes the host's threads.
@@ -49,7 +53,6 @@ pub(crate) struct Queue {
 
 struct State {
     stage: Stage,
-    when_full: WhenFull,
     inbox: Inbox,
     spent: Spent,
     /// Set if spans go from the inbox to the worker by way of a journal.
@@ -69,13 +72,6 @@ enum Stage {
     WorkerGone,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum WhenFull {
-    Drop,
-    Wait { patience: Duration },
-    GaveUp,
-}
-
 impl Queue {
     pub(super) fn new(
         destination: String,
@@ -85,7 +81,6 @@ impl Queue {
     ) -> Self {
         let state = State {
             stage: Stage::Open,
-            when_full: patience.map_or(WhenFull::Drop, |patience| WhenFull::Wait { patience }),
             inbox: Inbox::new(limit),
             spent: Spent::default(),
             journal: None,
@@ -96,6 +91,8 @@ impl Queue {
         Self {
             destination,
             limit,
+            limit_for_phases: limit - limit / 8,
+            patience,
             encoder,
             state: Mutex::new(state),
             changed: Condvar::new(),
@@ -107,8 +104,8 @@ impl Queue {
         &self.destination
     }
 
-    pub(super) fn set_resource(&self, resource: &Resource) {
-        self.encoder.set_resource(resource);
+    pub(super) fn encoder(&self) -> &SpanEncoder {
+        &self.encoder
     }
 
     pub(super) fn delivery(&self) -> Delivery {
@@ -119,8 +116,8 @@ impl Queue {
     pub(super) fn push(&self, span: SpanData) -> Result<(), Dropped> {
         let bytes = footprint::of(&span);
         let mut state = self.state.lock();
-        if state.stage != Stage::Open || !self.has_room(&state, bytes) {
-            self.find_room(&mut state, bytes)
+        if state.stage != Stage::Open || state.bytes() + bytes > self.limit_for_phases {
+            self.find_room(&mut state, &span, bytes)
                 .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
         }
         let serial = state.ledger.admit(1);
@@ -147,35 +144,28 @@ impl Queue {
         self.wake_worker.notify_one();
     }
 
-    fn has_room(&self, state: &State, bytes: usize) -> bool {
-        state.inbox.bytes() + state.bytes_to_send() + bytes <= self.limit
-    }
-
     #[cold]
-    fn find_room(&self, state: &mut MutexGuard<'_, State>, bytes: usize) -> Result<(), Dropped> {
-        if bytes > self.limit {
+    fn find_room(
+        &self,
+        state: &mut MutexGuard<'_, State>,
+        span: &SpanData,
+        bytes: usize,
+    ) -> Result<(), Dropped> {
+        let is_phase = span.attributes.iter().any(|it| it.key.as_str() == attr::PHASE);
+        let limit = if is_phase { self.limit_for_phases } else { self.limit };
+        if bytes > limit {
             return Err(Dropped::TooLarge);
         }
-        if let waiting @ WhenFull::Wait { patience } = state.when_full {
-            let over = |state: &State| {
-                self.has_room(state, bytes)
-                    || state.stage != Stage::Open
-                    || state.when_full != waiting
-            };
-            if !self.wait_while_progressing(state, patience, over) {
-                state.when_full = WhenFull::GaveUp;
-                self.changed.notify_all();
-            }
+        let has_room = |state: &State| state.bytes() + bytes <= limit;
+        if let Some(patience) = self.patience {
+            let is_over = |state: &State| has_room(state) || state.stage != Stage::Open;
+            self.wait_while_progressing(state, patience, is_over);
         }
         match state.stage {
-            Stage::Open if self.has_room(state, bytes) => Ok(()),
+            Stage::Open if has_room(state) => Ok(()),
             Stage::Open => Err(Dropped::QueueFull),
             _ => Err(Dropped::AfterClose),
         }
-    }
-
-    pub(super) fn has_given_up(&self) -> bool {
-        self.state.lock().when_full == WhenFull::GaveUp
     }
 
     pub(super) fn flush(&self, timeout: Duration) -> Result<(), Undelivered> {
@@ -192,7 +182,7 @@ impl Queue {
         self.advance(&mut state, Stage::Closing);
         self.send_now(&mut state);
         self.wait_until(&mut state, deadline, State::is_empty);
-        self.finish(&mut state, deadline)
+        self.finish(&mut state, deadline, JOURNAL_GRACE)
     }
 
     pub(super) fn wait_until_empty(&self, patience: Duration) -> bool {
@@ -203,20 +193,25 @@ impl Queue {
         let mut state = self.state.lock();
         self.advance(&mut state, Stage::Closing);
         self.wait_while_progressing(&mut state, patience, State::is_empty);
-        self.finish(&mut state, Instant::now() + EXIT_GRACE)
+        self.finish(&mut state, Instant::now() + EXIT_GRACE, patience.max(EXIT_GRACE))
     }
 
     fn finish(
         &self,
         state: &mut MutexGuard<'_, State>,
         deadline: Instant,
+        journal_grace: Duration,
     ) -> Result<(), Undelivered> {
         self.advance(state, Stage::Closed);
         // A host's writer may have work to do when it is dropped, and the process may exit next.
         self.wait_until(state, deadline, |state| state.stage == Stage::WorkerGone);
         let is_journal_closed =
             |state: &State| state.journal.as_ref().is_none_or(|it| it.is_closed);
-        self.wait_until(state, deadline.max(Instant::now() + JOURNAL_GRACE), is_journal_closed);
+        self.wait_until(
+            state,
+            deadline.max(after(Instant::now(), journal_grace)),
+            is_journal_closed,
+        );
         state.ledger.final_result(&self.destination)
     }
 
@@ -260,9 +255,9 @@ impl Queue {
     ) -> bool {
         while !done(state) {
             self.send_now(state);
-            let stuck_since = state.patience.since();
-            let deadline = after(stuck_since.unwrap_or_else(Instant::now), patience);
-            let timer_moved = |state: &State| state.patience.since() != stuck_since;
+            let limit = state.patience.deadline(patience);
+            let deadline = limit.unwrap_or_else(|| after(Instant::now(), patience));
+            let timer_moved = |state: &State| state.patience.deadline(patience) != limit;
             if !self.wait_until(state, deadline, |state| done(state) || timer_moved(state)) {
                 return false;
             }
@@ -275,6 +270,10 @@ impl State {
     fn is_empty(&self) -> bool {
         let is_recovering = self.journal.as_ref().is_some_and(|journal| journal.is_starting);
         self.stage >= Stage::Closed || (self.ledger.counts().queued == 0 && !is_recovering)
+    }
+
+    fn bytes(&self) -> usize {
+        self.inbox.bytes() + self.bytes_to_send()
     }
 
     fn bytes_to_send(&self) -> usize {

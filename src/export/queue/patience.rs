@@ -2,8 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+/// A wrong key or a full disk seldom mends itself, so nobody waits long for that.
+const WHILE_DECLINED: Duration = Duration::from_secs(5);
+
 #[derive(Debug, Default)]
 pub(super) struct PatienceTimer {
+    /// Whether the latest request was turned down, as opposed to going unanswered.
+    pub(super) is_declined: bool,
     /// `None` while there is nothing to send. A pause that does not count moves it forward.
     since: Option<Instant>,
     /// The end of the pause that does not count: the first one requested since the last progress.
@@ -12,8 +17,10 @@ pub(super) struct PatienceTimer {
 }
 
 impl PatienceTimer {
-    pub(super) fn since(&self) -> Option<Instant> {
-        self.since
+    /// When someone with this much `patience` gives up, unless there is progress.
+    pub(super) fn deadline(&self, patience: Duration) -> Option<Instant> {
+        let patience = if self.is_declined { patience.min(WHILE_DECLINED) } else { patience };
+        self.since.map(|since| super::after(since, patience))
     }
 
     /// Starts the timer, unless it is running.
@@ -23,7 +30,7 @@ impl PatienceTimer {
 
     /// A request that was already under way can succeed during a pause, which then goes on.
     pub(super) fn progress(&mut self, now: Instant) {
-        self.since = None;
+        (self.since, self.is_declined) = (None, false);
         self.excused_until.take_if(|end| *end <= now);
     }
 
@@ -48,7 +55,7 @@ mod tests {
             timer.start(now);
             timer.pause_requested(now, PAUSE);
             timer.pause_requested(now + PAUSE, PAUSE);
-            assert_eq!(timer.since(), Some(now + PAUSE));
+            assert_eq!(timer.since, Some(now + PAUSE));
             now += 2 * PAUSE;
             timer.progress(now);
         }
@@ -61,6 +68,6 @@ mod tests {
         timer.pause_requested(now, PAUSE);
         timer.progress(now + PAUSE / 9);
         timer.start(now + PAUSE / 9);
-        assert_eq!(timer.since(), Some(now + PAUSE));
+        assert_eq!(timer.since, Some(now + PAUSE));
     }
 }

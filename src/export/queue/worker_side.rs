@@ -33,6 +33,10 @@ impl Queue {
         self.limit
     }
 
+    pub(in crate::export) fn has_journal(&self) -> bool {
+        self.state.lock().journal.is_some()
+    }
+
     pub(in crate::export) async fn woken(&self) {
         self.wake_worker.notified().await;
     }
@@ -81,8 +85,15 @@ impl Queue {
     }
 
     /// Notes why a request has to be tried again, and the `pause` that the receiver asked for.
-    pub(in crate::export) fn report_retry(&self, load: Load, detail: &str, pause: Duration) {
+    pub(in crate::export) fn report_retry(
+        &self,
+        load: Load,
+        detail: &str,
+        pause: Duration,
+        is_declined: bool,
+    ) {
         self.update(load, |state| {
+            state.patience.is_declined = is_declined;
             state.ledger.note_retry(detail);
             state.patience.pause_requested(Instant::now(), pause);
         });
@@ -96,9 +107,6 @@ impl Queue {
         detail: &str,
     ) {
         self.update(load, |state| {
-            if let (Some(journal), BatchResult::Refused) = (&mut state.journal, result) {
-                journal.refused.push(serials.clone());
-            }
             state.ledger.settle(serials, result, detail);
             state.patience.progress(Instant::now());
         });

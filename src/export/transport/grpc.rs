@@ -112,7 +112,8 @@ fn interpret(status: &Status) -> Reply {
             ReplyKind::Retry { after, in_doubt: true }
         }
         Code::Unimplemented => ReplyKind::Unsupported,
-        _ => ReplyKind::Refused,
+        Code::InvalidArgument => ReplyKind::Refused,
+        _ => ReplyKind::Declined,
     };
     Reply::with_status(kind, format!("gRPC {:?}", status.code()), status.message())
 }

@@ -109,7 +109,10 @@ fn interpret(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Reply {
         413 => ReplyKind::TooLarge,
         400 if complains_of_size(&message) => ReplyKind::TooLarge,
         404 | 405 | 501 => ReplyKind::Unsupported,
-        _ => ReplyKind::Refused,
+        // That is how a server which wants TLS answers any plain request.
+        400 if memchr::memmem::find(body, b"HTTPS").is_some() => ReplyKind::Declined,
+        400 | 422 => ReplyKind::Refused,
+        _ => ReplyKind::Declined,
     };
     Reply::with_status(kind, format!("HTTP {status}"), &message)
 }

@@ -7,18 +7,18 @@
 mod grpc;
 mod http;
 mod json;
-mod lines;
 mod reply;
 mod tls;
 
 use std::error::Error;
-use std::io::Write;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::config::{Signal, Target};
-use super::{ConfigError, Protocol};
+use super::{ConfigError, LineWriter, Protocol};
 use crate::http::{Redactor, root_cause, shown};
 pub(super) use reply::{Reply, ReplyKind};
 
@@ -42,7 +42,7 @@ enum Wire {
     Http(http::Http),
     #[cfg(feature = "_grpc")]
     Grpc(Box<grpc::Grpc>),
-    Lines(lines::Lines),
+    Lines(Arc<Mutex<Box<dyn LineWriter>>>),
 }
 
 impl Transport {
@@ -71,12 +71,12 @@ impl Transport {
     }
 
     pub(super) fn lines(
-        writer: Box<dyn Write + Send>,
+        writer: Box<dyn LineWriter>,
         destination: String,
         request_limit: usize,
     ) -> Self {
         Self {
-            wire: Wire::Lines(lines::Lines::new(writer)),
+            wire: Wire::Lines(Arc::new(Mutex::new(writer))),
             signal: Signal::Traces,
             json: true,
             request_limit,
@@ -97,10 +97,11 @@ impl Transport {
 
     /// How many requests may be under way at once.
     pub(super) fn max_in_flight(&self) -> usize {
-        match self.wire {
-            Wire::Lines(_) => 1,
-            _ => MAX_IN_FLIGHT,
-        }
+        if self.writes_lines() { 1 } else { MAX_IN_FLIGHT }
+    }
+
+    pub(super) fn writes_lines(&self) -> bool {
+        matches!(self.wire, Wire::Lines(_))
     }
 
     /// Sends a request given in protobuf. The reply holds no secret.
@@ -110,7 +111,7 @@ impl Transport {
             (Ok(body), Wire::Http(http)) => http.send(body).await,
             #[cfg(feature = "_grpc")]
             (Ok(body), Wire::Grpc(grpc)) => grpc.send(body).await,
-            (Ok(body), Wire::Lines(lines)) => lines.send(body).await,
+            (Ok(body), Wire::Lines(writer)) => write(Arc::clone(writer), body).await,
         };
         Reply::new(kind, self.redactor.excerpt(&detail))
     }
@@ -127,6 +128,15 @@ impl Transport {
             return Err(Reply::new(ReplyKind::TooLarge, detail));
         }
         Ok(request)
+    }
+}
+
+async fn write(writer: Arc<Mutex<Box<dyn LineWriter>>>, line: Bytes) -> Reply {
+    // A pipe can block for ever, and the worker has to keep packing spans meanwhile.
+    match tokio::task::spawn_blocking(move || writer.lock().write_line(&line)).await {
+        Ok(Ok(())) => Reply::accepted(0, ""),
+        Ok(Err(error)) => Reply::new(ReplyKind::Declined, format!("cannot write: {error}")),
+        Err(_) => Reply::new(ReplyKind::Declined, "the writer panicked"),
     }
 }
 

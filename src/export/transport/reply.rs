@@ -27,7 +27,9 @@ pub(crate) enum ReplyKind {
     TooLarge,
     /// The receiver does not take this signal.
     Unsupported,
-    /// Not worth another try.
+    /// Turned down for a cause that is not in the request, such as a wrong key or a full disk.
+    Declined,
+    /// Turned down for what is in it, so no other try can succeed.
     Refused,
 }
 

@@ -3,6 +3,7 @@
 mod backlog;
 mod batch;
 mod retry;
+mod spill;
 mod thread;
 
 use std::collections::HashMap;
@@ -19,12 +20,15 @@ use crate::warning::Warning;
 use backlog::Backlog;
 use batch::Batch;
 use retry::{FailedSend, Retries};
+pub(super) use spill::Spill;
 pub(super) use thread::{Thread, is_exporting};
 
 struct Worker<'a> {
     queue: &'a Queue,
     transport: Arc<Transport>,
     backlog: Backlog,
+    /// Takes the overflow of the backlog.
+    spill: Option<Spill>,
     /// Batches stay here while a task sends them, so they outlive one that panics.
     in_flight: HashMap<task::Id, Batch>,
     sends: JoinSet<Reply>,
@@ -35,13 +39,14 @@ struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(queue: &'a Queue, transport: Transport) -> Self {
+    fn new(queue: &'a Queue, transport: Transport, spill: Option<Spill>) -> Self {
         // A small queue has to hold several batches, or it would be full before one is.
         let batch_bytes = transport.batch_bytes().min(queue.limit() / 4);
         Self {
             queue,
             transport: Arc::new(transport),
             backlog: Backlog::new(batch_bytes),
+            spill,
             in_flight: HashMap::new(),
             sends: JoinSet::new(),
             backoff: Backoff::new(Instant::now()),
@@ -61,7 +66,7 @@ impl<'a> Worker<'a> {
                 Next::Nothing { due } => (false, due),
                 Next::Request(serials, request) => {
                     match request {
-                        Ok(request) => self.backlog.push(Batch::new(serials, request)),
+                        Ok(request) => self.admit(Batch::new(serials, request)),
                         Err(error) => {
                             self.settle(serials, BatchResult::Refused, &error.to_string())
                         }
@@ -69,6 +74,7 @@ impl<'a> Worker<'a> {
                     (true, None)
                 }
             };
+            self.read_back();
             self.dispatch(now);
             // The new tasks run only once this one waits, so the queue knows of them first.
             if !self.queue.report(self.load()) {
@@ -82,6 +88,33 @@ impl<'a> Worker<'a> {
                 () = pause_until(wake_at, now) => {}
                 // With work in hand, only the pause lets the requests have their turn.
                 () = self.queue.woken(), if wake_at.is_none_or(|at| at > now) => {}
+            }
+        }
+    }
+
+    fn is_backlog_long(&self) -> bool {
+        self.backlog.bytes() > self.queue.limit() / 4
+    }
+
+    /// Without room on disk the batch stays in memory, where the queue's limit applies.
+    fn admit(&mut self, batch: Batch) {
+        let is_long = self.is_backlog_long();
+        let spill = self.spill.as_mut().filter(|spill| is_long || !spill.is_empty());
+        if spill.is_none_or(|spill| spill.push(&batch).is_err()) {
+            self.backlog.push(batch);
+        }
+    }
+
+    fn read_back(&mut self) {
+        while !self.is_backlog_long()
+            && let Some((serials, request)) = self.spill.as_mut().and_then(Spill::pop)
+        {
+            match request {
+                Ok(request) => self.backlog.push(Batch::new(serials, request)),
+                Err(error) => {
+                    let detail = format!("cannot read a temporary file: {error}");
+                    self.settle(serials, BatchResult::Refused, &detail);
+                }
             }
         }
     }
@@ -120,6 +153,13 @@ impl<'a> Worker<'a> {
         let Some(batch) = self.in_flight.remove(&id) else {
             return;
         };
+        // OTLP forbids a second try, but a journal's promise comes first, and a file is no receiver.
+        let is_declined = matches!(kind, ReplyKind::Declined | ReplyKind::Unsupported);
+        let kind = match is_declined && (self.transport.writes_lines() || self.queue.has_journal())
+        {
+            true => ReplyKind::Retry { after: None, in_doubt: false },
+            false => kind,
+        };
         match kind {
             ReplyKind::Accepted { rejected } => {
                 self.answered(batch, BatchResult::Accepted { rejected }, &detail);
@@ -128,7 +168,7 @@ impl<'a> Worker<'a> {
                     self.settle(span.serials, BatchResult::Refused, &detail);
                 }
             }
-            ReplyKind::Refused | ReplyKind::Unsupported => {
+            ReplyKind::Refused | ReplyKind::Declined | ReplyKind::Unsupported => {
                 self.answered(batch, BatchResult::Refused, &detail);
             }
             ReplyKind::TooLarge => match batch.halves() {
@@ -141,7 +181,7 @@ impl<'a> Worker<'a> {
             ReplyKind::Unreachable => {
                 self.retries.unreachable();
                 self.backlog.put_back(batch);
-                self.back_off(None, &detail);
+                self.back_off(None, &detail, false);
             }
             ReplyKind::Retry { after, in_doubt } => {
                 let attempt = FailedSend {
@@ -153,14 +193,14 @@ impl<'a> Worker<'a> {
                     // With growing delays, finding one span among a thousand would outlast `close`.
                     self.backoff.reset();
                 }
-                self.back_off(after, &detail);
+                self.back_off(after, &detail, is_declined);
             }
         }
     }
 
-    fn back_off(&mut self, requested: Option<Duration>, detail: &str) {
+    fn back_off(&mut self, requested: Option<Duration>, detail: &str, is_declined: bool) {
         let pause = self.backoff.failed(Instant::now(), requested);
-        self.queue.report_retry(self.load(), detail, pause);
+        self.queue.report_retry(self.load(), detail, pause, is_declined);
         let destination = self.queue.destination();
         self.retrying
             .give(format_args!("cannot deliver spans to {destination}, retrying: {detail}"));

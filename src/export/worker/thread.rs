@@ -8,10 +8,10 @@ use std::time::Instant;
 use opentelemetry::{Context, ContextGuard};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::Worker;
-use crate::export::ConfigError;
+use super::{Spill, Worker};
 use crate::export::queue::{Next, OnExit, Queue};
 use crate::export::transport::Transport;
+use crate::export::{ConfigError, survive_file_size_limit};
 
 const NAME: &str = "phasetrace-export";
 
@@ -48,13 +48,16 @@ impl Thread {
         self,
         queue: Arc<Queue>,
         traces: Option<Transport>,
+        spill: Option<Spill>,
     ) -> Result<(), ConfigError> {
         let run = move || {
             let _suppressed = suppress_telemetry();
+            // The threads that write files start from this one, and inherit that.
+            survive_file_size_limit();
             let _on_exit = OnExit(Arc::clone(&queue), Queue::worker_gone);
             self.block_on(async {
                 match traces {
-                    Some(transport) => Worker::new(&queue, transport).run().await,
+                    Some(transport) => Worker::new(&queue, transport, spill).run().await,
                     None => until_closed(&queue).await,
                 }
             });

@@ -42,7 +42,8 @@ impl Session {
                 }
             }
             Some(method @ ("tasks/get" | "tasks/cancel" | "tasks/result")) => {
-                let (number, _) = self.calls.find(&task()?)?;
+                let (number, call) = self.calls.find(&task()?)?;
+                call.task.asked_at = Some(call.marker(now));
                 self.calls.add_key(
                     number,
                     match method {
@@ -78,14 +79,19 @@ impl Session {
         let number = (self.resume(request, now))
             .unwrap_or_else(|| self.start(&id, request, added.map(|it| &it.span), now));
         let token = request.meta.get(TOKEN).id().or_else(|| Some(Id::Text(added?.token.clone())));
-        for key in [Key::Request(id)].into_iter().chain(token.map(Key::Token)) {
+        let request = Key::Request(id);
+        let rival = self.calls.with_key(&request).next_back().filter(|&rival| rival != number);
+        // Either answer may be the other's.
+        for number in rival.into_iter().flat_map(|rival| [rival, number]) {
+            self.calls.get(number).into_iter().for_each(|call| call.span.set_unverified());
+        }
+        for key in [request].into_iter().chain(token.map(Key::Token)) {
             self.calls.add_key(number, key);
         }
     }
 
     fn resume(&mut self, request: &Request<'_>, now: Instant) -> Option<Number> {
         let (number, call) = self.calls.claim(Key::Round(request.round_key()?))?;
-        call.task.origin = call.marker(now);
         take_answers(call, &request.params, now);
         Some(number)
     }
@@ -125,5 +131,6 @@ fn take_answers(call: &mut Call, params: &Object<'_>, now: Instant) {
     let answers = params.get("inputResponses");
     let action = answers.object().values().find_map(|it| it.object().get("action").text());
     call.span.learn_secrets(&answers.value());
+    call.task.note_answers(&answers.object());
     call.stop_waiting(None, &Ok(Outcome::Completed), action, call.marker(now));
 }

@@ -34,7 +34,7 @@ impl Session {
     }
 
     /// Says that the answers to the open calls may have been sent, and not seen.
-    pub(crate) fn doubt_open_calls(&mut self) {
+    pub(crate) fn mark_open_calls_unverified(&mut self) {
         self.calls.iter().for_each(|(_, call)| call.span.set_unverified());
     }
 

@@ -25,7 +25,10 @@ impl Session {
         match message.get("method").text().as_deref() {
             None => self.answer(id?, message, now)?,
             Some("notifications/progress") => {
-                let (_, call) = self.calls.find(&Key::Token(params.get(TOKEN).id()?))?;
+                let token = Key::Token(params.get(TOKEN).id()?);
+                // If open calls share the token, nothing says whose progress this is.
+                let is_shared = self.calls.with_key(&token).nth(1).is_some();
+                let (_, call) = self.calls.find(&token).filter(|_| !is_shared)?;
                 let numbers =
                     ["progress", "total"].map(|key| (key.into(), params.get(key).value()));
                 let text = ("message".into(), params.get("message").text().into());
@@ -81,7 +84,12 @@ impl Session {
                 (result.get("protocolVersion").text(), result.get("serverInfo"));
         }
         self.server = server.object().get("name").text().or(self.server.take());
-        if let Some((number, _)) = self.calls.claim(Key::Cancel(id.clone())) {
+        if let Some((number, call)) = self.calls.claim(Key::Cancel(id.clone())) {
+            if response.get("error").object().is_empty() {
+                call.task.presume_cancelled(call.marker(now));
+            }
+            // Whenever it was asked to stop is when it stopped.
+            call.task.asked_at = None;
             return self.status(number, &result, now);
         }
         if let Some((number, _)) = self.calls.claim(Key::Poll(id.clone())) {
@@ -103,13 +111,17 @@ impl Session {
         let task = if kind.is("task") { &result } else { &legacy_task };
         let Some(task_id) = task.get("taskId").id() else {
             let end = call.end_from_response(&result, &response.get("error").object());
+            call.task.forget_presumed_end();
             return match call.task.ended.take() {
                 Some((failure @ Err(_), at)) if end.is_ok() => self.end_at(number, failure, at),
                 Some((_, at)) => self.end_at(number, end, at),
-                None => self.end(number, end, now),
+                None => {
+                    call.check_end_between_polls(call.marker(now), call.marker(now));
+                    self.end(number, end, now)
+                }
             };
         };
-        call.task.has_begun = true;
+        call.task.begin(task, call.marker(now));
         self.calls.add_key(number, Key::Task(task_id.clone()));
         let early = self.early_statuses.clone();
         let early = early.iter().rev().map(|status| Json(status).object());
