@@ -186,7 +186,10 @@ impl Queue {
     }
 
     pub(super) fn wait_until_empty(&self, patience: Duration) -> bool {
-        self.wait_while_progressing(&mut self.state.lock(), patience, State::is_empty)
+        let mut state = self.state.lock();
+        // The receiver may have come back a moment ago, after an outage longer than the patience.
+        state.patience.restart(Instant::now());
+        self.wait_while_progressing(&mut state, patience, State::is_empty)
     }
 
     pub(super) fn drain(&self, patience: Duration) -> Result<(), Undelivered> {

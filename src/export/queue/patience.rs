@@ -28,6 +28,10 @@ impl PatienceTimer {
         self.since.get_or_insert(self.excused_until.map_or(now, |end| end.max(now)));
     }
 
+    pub(super) fn restart(&mut self, now: Instant) {
+        self.since = self.since.map(|since| since.max(now));
+    }
+
     /// A request that was already under way can succeed during a pause, which then goes on.
     pub(super) fn progress(&mut self, now: Instant) {
         (self.since, self.is_declined) = (None, false);
