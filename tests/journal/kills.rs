@@ -48,7 +48,7 @@ fn every_span_older_than_the_window_arrives_in_one_form_with_its_parent() {
     }
     receiver.behave(Behaviour::Accept);
     recover(journal.path(), &receiver).ok();
-    assert!(files(journal.path()).is_empty());
+    assert_eq!(files(journal.path()), Vec::<std::path::PathBuf>::new());
 
     let arrived = arrived(&receiver).spans;
     let by_id: HashMap<_, _> = arrived.iter().map(|span| (&span.id, span)).collect();

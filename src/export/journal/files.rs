@@ -141,7 +141,7 @@ impl Claim {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             result => result,
         };
-        ["", LOG, "-shm", LOCK].into_iter().try_for_each(remove)
+        ["", LOG, "-shm", "-journal", LOCK].into_iter().try_for_each(remove)
     }
 
     /// Keeps a damaged database and its log under names that are not read again.

@@ -128,9 +128,10 @@ pub(super) struct Store(Connection);
 impl Store {
     pub(super) fn create(claim: &Claim, owner: &Owner) -> Result<Self> {
         let database = Connection::open(&claim.path)?;
-        // Before there is a log, so that the version is in the file's header.
+        // All before there is a log, so that the version is in the file's header. The mode comes first,
+        // or SQLite would make a rollback file that a kill leaves behind.
         database.execute_batch(&format!(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;
+            "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL;
             BEGIN; {SCHEMA} PRAGMA user_version = {VERSION};"
         ))?;
         database.execute("INSERT INTO owner VALUES (?, ?)", [&owner.service, &owner.place])?;
