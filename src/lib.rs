@@ -36,73 +36,41 @@
     allow(dead_code, unused_imports)
 )]
 
-// Recording. docs/architecture.md shows the flow.
-pub mod event;
-#[cfg(feature = "_otlp")]
-pub mod export;
-mod hosts;
-mod intake;
-mod pipeline;
-mod sink;
-mod telemetry;
-mod timeline;
-
-// Reading back.
-#[cfg(feature = "report")]
-mod analysis;
-#[cfg(feature = "report")]
-mod backend;
+// docs/architecture.md shows how these depend on each other.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod model;
+mod pairing;
 #[cfg(feature = "report")]
-mod input;
-#[cfg(all(feature = "cli", unix))]
-mod mcp;
-#[cfg(feature = "report")]
-mod render;
-#[cfg(feature = "report")]
-mod replay;
+mod read;
+mod record;
 #[cfg(feature = "report")]
 pub mod report;
-#[cfg(feature = "report")]
-mod spans;
-
-// Shared.
-mod anomaly;
-mod clock;
-mod generations;
-#[cfg(any(feature = "_otlp", feature = "report"))]
-mod http;
-mod ids;
-mod limits;
-mod names;
-mod open_work;
-mod paths;
-mod printable;
-mod scrub;
-mod text;
-mod traceparent;
-mod warning;
+mod sources;
+mod util;
 
 pub use {opentelemetry, opentelemetry_sdk};
 
-pub use self::anomaly::Anomaly;
-#[cfg(feature = "agy")]
-pub use self::hosts::agy;
-#[cfg(feature = "entelix")]
-pub use self::hosts::entelix;
-pub use self::ids::trace_id;
-pub use self::intake::Failure;
-pub use self::limits::Limits;
-pub use self::open_work::OpenWork;
-pub use self::scrub::Scrubbing;
-pub use self::sink::{
+pub use self::model::anomaly::Anomaly;
+pub use self::model::event;
+pub use self::model::limits::Limits;
+pub use self::model::open_work::OpenWork;
+pub use self::model::trace_id::trace_id;
+pub use self::model::traceparent::traceparent;
+pub use self::pairing::intake::Failure;
+pub use self::pairing::scrub::Scrubbing;
+#[cfg(feature = "_otlp")]
+pub use self::record::export;
+pub use self::record::sink::{
     BuildError, Builder, CallGuard, ErrorHook, FlushError, ModelGuard, PhaseGuard, Phases,
     RunGuard, ShutdownGuard, Sink, Stats,
 };
-pub use self::telemetry::IdGenerator;
-pub use self::traceparent::traceparent;
+pub use self::record::telemetry::IdGenerator;
+#[cfg(feature = "agy")]
+pub use self::sources::agy;
+#[cfg(feature = "entelix")]
+pub use self::sources::entelix;
 
 /// Compiles the manual's snippets. The hosts' pages are their modules' docs.
 #[cfg(all(doctest, feature = "cli", feature = "entelix"))]

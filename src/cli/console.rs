@@ -16,9 +16,9 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::Exit;
 use super::messages::Messages;
-use crate::printable::printable;
-use crate::render::WIDTH;
-use crate::scrub::Scrubber;
+use crate::pairing::scrub::Scrubber;
+use crate::report::render::WIDTH;
+use crate::util::printable::printable;
 use crate::{Anomaly, Scrubbing};
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();

@@ -12,10 +12,10 @@ use super::replaced_file::ReplacedFile;
 use super::sending::{is_standard_output, spilling};
 use super::{Console, Exit, signals};
 use crate::Limits;
-use crate::export::Exporter;
-use crate::render::plural;
-use crate::sink::replay::Replay;
-use crate::timeline::Source;
+use crate::pairing::timeline::Source;
+use crate::record::export::Exporter;
+use crate::record::sink::replay::Replay;
+use crate::report::render::plural;
 
 const DEFAULT_SERVICE: &str = "phasetrace";
 

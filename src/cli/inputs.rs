@@ -11,9 +11,9 @@ use super::args::{InputArgs, SecretArgs};
 use super::files::InputFile;
 use super::reading::ReadCounts;
 use super::{Console, Exit, live};
-use crate::anomaly::happened;
-use crate::replay::{ArrivalClock, Batch, Entry, Items, Purpose, Replayed, Unopened, Window};
-use crate::replay::{merge, replay, start_of};
+use crate::model::anomaly::happened;
+use crate::read::replay::{ArrivalClock, Batch, Entry, Items, Purpose, Replayed, Unopened, Window};
+use crate::read::replay::{merge, replay, start_of};
 
 /// Less than this is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 8 << 20;

@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use crate::clock::nanos;
-use crate::replay::{ArrivalClock, Batch, Items, Purpose};
+use crate::read::replay::{ArrivalClock, Batch, Items, Purpose};
+use crate::util::clock::nanos;
 
 const POLL: Duration = Duration::from_millis(15);
 const BATCHES_AHEAD: usize = 4;

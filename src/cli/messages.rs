@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
-use crate::export::survive_file_size_limit;
+use crate::record::export::survive_file_size_limit;
 
 /// Past this many lines that nobody reads, later ones are dropped.
 const MAX_WAITING: usize = 256;

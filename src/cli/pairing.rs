@@ -1,8 +1,8 @@
 //! Feeds the events of an input to a sink.
 
 use crate::Sink;
-use crate::replay::{Entry, Ties};
-use crate::sink::replay::Replay;
+use crate::read::replay::{Entry, Ties};
+use crate::record::sink::replay::Replay;
 
 /// Pairs the entries that `read` hands over.
 pub(super) fn pair_into<T>(sink: &Sink, read: impl FnOnce(&mut dyn FnMut(Entry)) -> T) -> T {

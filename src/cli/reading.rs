@@ -2,8 +2,8 @@
 
 use super::files::InputFile;
 use super::{Console, Exit};
-use crate::render::plural;
-use crate::replay::{Batch, SkipCounts};
+use crate::read::replay::{Batch, SkipCounts};
+use crate::report::render::plural;
 
 /// How many skipped lines are named. Each kind has its own share, so that a log's other lines cannot
 /// crowd out a lost event.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::args::RecoverArgs;
 use super::{Console, Exit};
-use crate::anomaly::{Anomalies, happened};
-use crate::export::{Exporter, JournalOptions};
-use crate::render::plural;
+use crate::model::anomaly::{Anomalies, happened};
+use crate::record::export::Exporter;
+use crate::record::journal::{self, JournalOptions};
+use crate::report::render::plural;
 
 pub(super) fn run(args: &RecoverArgs, console: &Console) -> Result<(), Exit> {
     if !args.folder.exists() {
@@ -16,14 +17,14 @@ pub(super) fn run(args: &RecoverArgs, console: &Console) -> Result<(), Exit> {
     console.relay_warnings("phasetrace::export");
     let exporter = args.destination.exporter(Exporter::builder())?;
     let trouble = Arc::new(Anomalies::new());
-    let journal = JournalOptions {
+    let options = JournalOptions {
         folder: args.folder.clone(),
         max_bytes: 0,
         service: None,
         open: None,
         anomalies: Arc::clone(&trouble),
     };
-    exporter.start_journal(journal).map_err(Exit::failure)?;
+    journal::start(&exporter, options).map_err(Exit::failure)?;
     exporter.drain(args.give_up_after).map_err(Exit::failure)?;
 
     let spans = plural(exporter.delivery().delivered, "span");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::export::{LineWriter, SpanFile, real_path};
+use crate::record::export::{LineWriter, SpanFile, real_path};
 
 /// How a request begins.
 const OPENING: &[u8] = br#"{"resourceSpans":"#;

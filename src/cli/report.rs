@@ -3,8 +3,8 @@
 use super::args::{Format, ReportArgs};
 use super::output::print_answer;
 use super::{Console, Exit};
-use crate::analysis::MAX_GROUPS;
-use crate::names::OTHER_NAME;
+use crate::model::names::OTHER_NAME;
+use crate::report::analysis::MAX_GROUPS;
 use crate::report::{Gate, Report, Tally};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {

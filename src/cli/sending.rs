@@ -7,8 +7,8 @@ use opentelemetry::Key;
 
 use super::args::{DestinationArgs, SinkArgs};
 use super::{Exit, values};
-use crate::export::{Exporter, ExporterBuilder, Settings};
-use crate::names::attr;
+use crate::model::names::attr;
+use crate::record::export::{Exporter, ExporterBuilder, Settings};
 use crate::{Builder, Limits, Sink};
 
 impl DestinationArgs {

@@ -8,10 +8,10 @@ use super::args::{ShowArgs, ShowFormat};
 use super::inputs::Inputs;
 use super::reading::ReadCounts;
 use super::{Console, Exit};
-use crate::replay::Purpose;
+use crate::read::replay::Purpose;
+use crate::report::spans::RunSpans;
+use crate::report::spans::{Inventory, Lookup, Trace};
 use crate::report::{Backend, Filter, Partial, Span, Waterfall};
-use crate::spans::RunSpans;
-use crate::spans::{Inventory, Lookup, Trace};
 
 const READ_ONCE: &str = "it is in another run's trace, of which early spans may have been let go: \
                          name a file, which can be read twice";

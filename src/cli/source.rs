@@ -9,8 +9,8 @@ use super::args::SourceArgs;
 use super::inputs::Inputs;
 use super::reading::ReadCounts;
 use super::{Console, Exit, values};
-use crate::backend::TEMPO_DELAY;
-use crate::replay::Purpose;
+use crate::read::backend::TEMPO_DELAY;
+use crate::read::replay::Purpose;
 use crate::report::{Backend, Fetched, Filter, Tally};
 
 /// Headers in the form of `OTEL_EXPORTER_OTLP_HEADERS`. That variable itself is for another server.

@@ -12,11 +12,11 @@ use super::inputs::Inputs;
 use super::pairing::pair_into;
 use super::screen::Screen;
 use super::{Console, Exit, live, signals};
-use crate::clock::unix_nanos;
-use crate::export::{has_journal, read_open};
-use crate::printable::printable;
-use crate::render::{open_table, write_open_json};
-use crate::replay::{ArrivalClock, Unopened, Window, merge};
+use crate::read::replay::{ArrivalClock, Unopened, Window, merge};
+use crate::record::journal::{has_journal, read_open};
+use crate::report::render::{open_table, write_open_json};
+use crate::util::clock::unix_nanos;
+use crate::util::printable::printable;
 use crate::{OpenWork, Sink};
 
 const REFRESH: Duration = Duration::from_millis(500);

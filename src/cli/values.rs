@@ -7,15 +7,15 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::Exit;
-use crate::clock::parse_duration;
-use crate::event::time::timestamp;
+use crate::model::event::time::timestamp;
+use crate::util::clock::parse_duration;
 
 /// A smaller number is more likely a duration without its unit than a time in 1973.
 const EARLIEST_UNIX_TIME: f64 = 1e8;
 
 /// A client's JSON settings pass `~/` on as it is.
 pub(super) fn path() -> impl TypedValueParser<Value = std::path::PathBuf> {
-    PathBufValueParser::new().map(crate::paths::expand_home)
+    PathBufValueParser::new().map(crate::util::paths::expand_home)
 }
 
 /// `30s`, `1h30m`, `7d`, or a number of seconds.

@@ -4,7 +4,7 @@
 //! window that the manual states. By default it is wider, so that a busy machine fails no test.
 
 use std::collections::HashMap;
-use std::io::read_to_string;
+use std::io::{BufRead, BufReader, read_to_string};
 use std::time::{Duration, SystemTime};
 
 use crate::host::{arrived, busy_host, files, recover};
@@ -26,10 +26,16 @@ fn every_span_older_than_the_window_arrives_in_one_form_with_its_parent() {
         let slow = Behaviour::Delay(Duration::from_millis(150));
         receiver.behave([Behaviour::Accept, Behaviour::Reset, slow][random.usize(..3)]);
         let mut host = busy_host(journal.path(), &receiver, round).spawn().unwrap();
-        let out = host.stdout.take().unwrap();
-        let out = std::thread::spawn(|| read_to_string(out).unwrap());
-        // A short life ends while the last host's spans are being recovered.
-        let longest = if round % 4 == 3 { 40 } else { window_ms + 700 };
+        let mut out = BufReader::new(host.stdout.take().unwrap());
+        // A short life ends while the last host's spans are being recovered. A long one counts
+        // from the host's first span, since a busy machine can take seconds to start a process.
+        let is_short = round % 4 == 3;
+        let mut first = String::new();
+        while !is_short && !first.contains("opened ") {
+            assert!(out.read_line(&mut first).unwrap() > 0, "it ended by itself");
+        }
+        let out = std::thread::spawn(|| first + &read_to_string(out).unwrap());
+        let longest = if is_short { 40 } else { window_ms + 700 };
         std::thread::sleep(Duration::from_millis(random.u64(..longest)));
         let killed = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64;
         host.kill().unwrap();

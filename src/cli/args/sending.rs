@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::InputArgs;
 use crate::cli::values;
-use crate::export::Protocol;
+use crate::record::export::Protocol;
 
 /// Where spans go.
 #[derive(Args)]

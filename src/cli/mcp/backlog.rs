@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use super::relay::LINE_BYTES;
-use crate::mcp::{Additions, Session};
+use crate::sources::mcp::{Additions, Session};
 
 /// Past this, which no one line reaches, a relay records them itself before it reads on.
 const MAX_BYTES: usize = LINE_BYTES + (1 << 20);

@@ -17,7 +17,7 @@ use self::relay::Relay;
 use super::args::McpArgs;
 use super::child::{Child, exit_as};
 use super::{Console, Exit};
-use crate::mcp::ClosedBy;
+use crate::sources::mcp::ClosedBy;
 
 /// Some clients kill a server 400 ms after SIGTERM. This and delivery stay within that.
 const LAST_ANSWERS: Duration = Duration::from_millis(50);

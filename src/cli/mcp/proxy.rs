@@ -12,8 +12,8 @@ use super::relay::{Line, Observer};
 use crate::cli::args::McpArgs;
 use crate::cli::sending::{is_standard_output, spilling};
 use crate::cli::{Console, Exit};
-use crate::export::SpanFile;
-use crate::mcp::{ClosedBy, Connection, Forward, ProgressFilter, RequestEditor, Session};
+use crate::record::export::SpanFile;
+use crate::sources::mcp::{ClosedBy, Connection, Forward, ProgressFilter, RequestEditor, Session};
 use crate::{Limits, Sink};
 
 const DEFAULT_SERVICE: &str = "mcp";

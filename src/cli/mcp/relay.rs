@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::mcp::Forward;
+use crate::sources::mcp::Forward;
 
 /// The most that the TypeScript SDK takes. Longer lines pass in pieces.
 pub(super) const LINE_BYTES: usize = 10 << 20;

@@ -1,8 +1,0 @@
-//! Adapters for host SDKs.
-
-#[cfg(feature = "agy")]
-pub mod agy;
-#[cfg(feature = "entelix")]
-pub mod entelix;
-#[cfg(any(feature = "agy", feature = "entelix"))]
-mod serde_error;

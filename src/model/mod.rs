@@ -1,0 +1,9 @@
+//! What every other part speaks of: events, finished spans, and their names, ids and limits.
+
+pub(crate) mod anomaly;
+pub mod event;
+pub(crate) mod limits;
+pub(crate) mod names;
+pub(crate) mod open_work;
+pub(crate) mod trace_id;
+pub(crate) mod traceparent;

@@ -1,0 +1,135 @@
+//! What an adapter for a host needs beyond the public API. Adapters use nothing else of the core.
+
+use std::sync::Arc;
+
+use opentelemetry::Context;
+use opentelemetry::trace::SpanContext;
+use serde_json::Value;
+
+use super::{Builder, CallGuard, ModelGuard, Phases, Sink};
+use crate::model::event::{ModelStart, Progress, RunEnd, RunStart, ToolError, ToolStart};
+pub(crate) use crate::pairing::timeline::{Certainty, RunFacts};
+use crate::pairing::timeline::{GuardId, HostRelation};
+use crate::util::warning::ONCE;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Adapter<'a>(pub(crate) &'a Sink);
+
+/// The span of the host's that a run starts in, if any.
+pub(crate) struct HostSpan(Option<HostRelation<SpanContext>>);
+
+/// A part of the wiring that a host has left out.
+#[derive(Clone, Copy)]
+pub(crate) enum Miswiring {
+    NoCalls,
+    NoRunStart,
+}
+
+impl<'a> Adapter<'a> {
+    /// A sink that records nothing, so that code which is not traced can still hold guards.
+    pub(crate) fn off() -> Sink {
+        Builder::off()
+    }
+
+    /// The adapter of the sink that `call` records into.
+    pub(crate) fn of(call: &'a Phases) -> Self {
+        Self(&call.0.sink)
+    }
+
+    /// Whether it records into this sink, or a clone of it.
+    pub(crate) fn is(self, sink: &Sink) -> bool {
+        Arc::ptr_eq(&self.0.shared, &sink.shared)
+    }
+
+    /// Runs `work` unless the sink is off, and lets no panic out of it.
+    pub(crate) fn contain(self, work: impl FnOnce()) {
+        self.0.shared.engine.as_ref().and_then(|engine| engine.contain(work));
+    }
+
+    pub(crate) fn host_span(self) -> HostSpan {
+        HostSpan(self.0.contain(|_| self.0.shared.host_spans.of_run()))
+    }
+
+    /// `caller` is the call that started the run, where the host can tell.
+    pub(crate) fn start_run(self, start: RunStart, caller: Option<&Phases>, host: HostSpan) {
+        let caller = caller.filter(|call| self.is(&call.0.sink)).and_then(|call| call.0.name.guard);
+        self.0.submit(|intake| intake.run_start(start, caller, host.0));
+    }
+
+    /// Gives an open run its conversation, for a host that tells of it only after the run's start.
+    pub(crate) fn set_conversation(self, run_id: &str, conversation: Option<&str>) {
+        let is_news = |_: &&str| self.run_facts(run_id).is_some_and(|run| run.lacks_conversation);
+        if let Some(conversation) = conversation.filter(|id| !id.is_empty()).filter(is_news) {
+            self.0.submit(|intake| Some(intake.conversation(run_id, conversation)));
+        }
+    }
+
+    pub(crate) fn end_run(self, end: RunEnd, certainty: Certainty) {
+        self.0.submit(|intake| intake.run_end(end, certainty));
+    }
+
+    /// Starts a call from its run id, its own id and its tool, linked to the host's current span.
+    pub(crate) fn guard_call(self, names: [String; 3], arguments: &Value) -> CallGuard {
+        let link = self.0.contain(|_| self.0.shared.host_spans.current()).map(HostRelation::Link);
+        CallGuard::start(self.0, names, arguments, Value::Null, link, None)
+    }
+
+    /// The same, for a call whose end comes as an event.
+    pub(crate) fn start_call(self, [run, id, tool]: [String; 3], arguments: &Value) {
+        self.0.submit(|intake| {
+            let (call, link) =
+                (intake.call_name(run, id, tool), self.0.shared.host_spans.current());
+            Some(
+                intake
+                    .tool_start(call, arguments, Value::Null, link.map(HostRelation::Link), None)
+                    .0,
+            )
+        });
+    }
+
+    /// Starts a model call, under `caller` if that is a call of this sink in the same run.
+    pub(crate) fn guard_model_call(self, start: ModelStart, caller: Option<&Phases>) -> ModelGuard {
+        let caller = caller.map(|call| &*call.0);
+        let caller = caller.filter(|call| self.is(&call.sink) && call.run_id == start.run_id);
+        ModelGuard::start(self.0, start, caller.map(|call| &call.name))
+    }
+
+    /// Records progress of `call`, whatever ids it carries.
+    pub(crate) fn progress(self, progress: Progress, call: &Phases) {
+        self.0.record_progress(progress, Some(&call.0.name));
+    }
+
+    /// Records the error of a call that has no guard, from a host that may have given it another
+    /// call's metadata and arguments.
+    pub(crate) fn unverified_error(self, error: ToolError) {
+        self.0.submit(|intake| {
+            let shows_arguments = intake.policy.capture_arguments && !error.tool_args.is_null();
+            let unverified = shows_arguments || !error.metadata.is_null();
+            let mut input = intake.tool_error(error, Some(GuardId::unique()));
+            input.detail.unverified = unverified;
+            Some(input)
+        });
+    }
+
+    pub(crate) fn phase_context(self, call: &Phases, phase: &str) -> Context {
+        self.0.context_in_call(&call.0.name, phase)
+    }
+
+    pub(crate) fn run_facts(self, run_id: &str) -> Option<RunFacts> {
+        let run_id = self.0.intake().policy.name(run_id.to_owned());
+        self.0.inspect(|timeline| timeline.run_facts(&run_id))
+    }
+
+    /// Whether a call is open, if it is known.
+    pub(crate) fn call_is_open(self, call: &ToolStart) -> Option<bool> {
+        let ToolStart { run_id, tool_use_id, tool_name, .. } = call.clone();
+        let call = self.0.intake().call_name(run_id, tool_use_id, tool_name);
+        self.0.inspect(|timeline| timeline.call_is_open(&call))
+    }
+
+    /// Says how to mend the wiring, the first time that a mistake shows.
+    pub(crate) fn advise(self, mistake: Miswiring, advice: &str) {
+        let warn = || self.contain(|| tracing::warn!(target: "phasetrace", "{advice}"));
+        let _ = self.0.shared.miswirings[mistake as usize].log(ONCE, warn);
+    }
+}

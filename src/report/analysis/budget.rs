@@ -1,0 +1,137 @@
+//! Limits that a report's rows must keep to.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use super::figures::Report;
+use super::gate::Gate;
+use super::rows::{Figures, Kind};
+use crate::report::spans::Suggestions;
+use crate::util::clock::parse_duration;
+
+/// A limit on one figure of the agent, model, tool or phase with a name.
+///
+/// It is parsed from text such as `search/query:p95<300ms` or `search:failed<=2%`. The figures are
+/// `p50`, `p95`, `p99`, `max` and `failed`, which is a count or a percentage.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Budget {
+    text: String,
+    name: String,
+    /// `None` for failures, and 100 for the maximum.
+    percentile: Option<u8>,
+    limit: Amount,
+    allows_limit: bool,
+}
+
+/// A text is not a [`Budget`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BudgetError(&'static str);
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Amount {
+    Time(Duration),
+    Count(u64),
+    Percent(f64),
+}
+
+/// How a row did against its budget. `Display` says it in words.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct BudgetRow {
+    /// What was asked.
+    pub budget: Budget,
+    /// `None` if no row has the budget's name.
+    pub kind: Option<Kind>,
+    /// It is undecided if there is no such row, or the row has nothing measured.
+    pub gate: Gate,
+    pub(crate) actual: Option<Amount>,
+    /// If there is no such row, the ones that there are.
+    pub(crate) others: String,
+}
+
+impl FromStr for Budget {
+    type Err = BudgetError;
+
+    fn from_str(text: &str) -> Result<Self, BudgetError> {
+        let form = || BudgetError("expected NAME:FIGURE<LIMIT, such as 'search/query:p95<300ms'");
+        let (left, limit) = text.rsplit_once('<').ok_or_else(form)?;
+        let (name, figure) = left.rsplit_once(':').ok_or_else(form)?;
+        let (allows_limit, limit) = limit.strip_prefix('=').map_or((false, limit), |it| (true, it));
+        let figures = [("p50", 50), ("p95", 95), ("p99", 99), ("max", 100)];
+        let percentile = figures.into_iter().find(|it| it.0 == figure.trim()).map(|it| it.1);
+        let limit = match (percentile, figure.trim()) {
+            (Some(_), _) => time(limit.trim()),
+            (None, "failed") => failures(limit.trim()),
+            (None, _) => Err("the figures are p50, p95, p99, max and failed"),
+        };
+        let (text, name) = (text.trim().to_owned(), name.trim().to_owned());
+        Ok(Self { text, name, percentile, limit: limit.map_err(BudgetError)?, allows_limit })
+    }
+}
+
+fn time(text: &str) -> Result<Amount, &'static str> {
+    parse_duration(text)
+        .map(Amount::Time)
+        .ok_or("expected a duration with its unit, such as 300ms or 1.5s")
+}
+
+fn failures(text: &str) -> Result<Amount, &'static str> {
+    let percent = text.strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    let percent = percent.filter(|it| (0.0..=100.0).contains(it)).map(Amount::Percent);
+    let count = text.parse().ok().map(Amount::Count);
+    percent.or(count).ok_or("expected a number of failures, or a percentage such as 2%")
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Budget {
+    fn judge(&self, kind: Kind, figures: &Figures) -> BudgetRow {
+        let actual = match (self.percentile, self.limit) {
+            (Some(percentile), _) => {
+                figures.latency.as_ref().map(|it| Amount::Time(it.percentile(percentile)))
+            }
+            _ if figures.all() == 0 => None,
+            (_, Amount::Count(_)) => Some(Amount::Count(figures.failed)),
+            _ => Some(Amount::Percent(100.0 * figures.failed as f64 / figures.all() as f64)),
+        };
+        let gate = match actual {
+            None => Gate::Undecided,
+            Some(it) if it < self.limit || (self.allows_limit && it == self.limit) => Gate::Passed,
+            Some(_) => Gate::Failed,
+        };
+        BudgetRow { budget: self.clone(), kind: Some(kind), gate, actual, others: String::new() }
+    }
+}
+
+impl Report {
+    /// Holds each row with the budget's name to it, and notes the result in [`Report::budgets`].
+    pub fn check(&mut self, budget: &Budget) {
+        let named = self.rows().filter(|(id, _)| id.name() == budget.name);
+        let mut rows: Vec<_> = named.map(|(id, figures)| budget.judge(id.kind, &figures)).collect();
+        if rows.is_empty() {
+            let mut names = Suggestions::new(&budget.name);
+            self.rows().for_each(|(id, _)| names.add(&id.name()));
+            let (budget, others) = (budget.clone(), names.offer("rows"));
+            rows.push(BudgetRow {
+                budget,
+                kind: None,
+                gate: Gate::Undecided,
+                actual: None,
+                others,
+            });
+        }
+        self.budgets.append(&mut rows);
+    }
+
+    /// The worst result of its budgets. It cannot pass on partial data, or with no budget.
+    pub fn gate(&self) -> Gate {
+        let doubt = (!self.partial.is_empty()).then_some(Gate::Undecided);
+        self.budgets.iter().map(|row| row.gate).chain(doubt).min().unwrap_or(Gate::Undecided)
+    }
+}

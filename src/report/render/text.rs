@@ -1,0 +1,119 @@
+//! What all formats for people share: styles, widths and units.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::util::clock::{Nanos, timestamp};
+
+/// The columns that output is laid out for, unless a terminal has others.
+pub(crate) const WIDTH: usize = 100;
+
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const STRONG: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const ACCENT: Style = AnsiColor::Cyan.on_default();
+pub(super) const DOUBT: Style = AnsiColor::Yellow.on_default();
+pub(super) const FAILURE: Style = AnsiColor::Red.on_default();
+
+/// Applies styles, or does not.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Painter {
+    pub(super) styled: bool,
+}
+
+impl Painter {
+    pub(super) fn paint(self, style: Style, text: impl Display) -> String {
+        let text = text.to_string();
+        if self.styled && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
+    }
+}
+
+/// The spaces that bring `text` to `columns` on a terminal.
+pub(super) fn padding(text: &str, columns: usize) -> String {
+    " ".repeat(columns.saturating_sub(text.width()))
+}
+
+/// `text` in at most `columns`, with a mark if it had to be cut.
+pub(super) fn shorten(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used < columns
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// A moment to the second, in UTC.
+pub(super) fn utc_seconds(time: Nanos) -> String {
+    timestamp(time).strftime("%F %T").to_string()
+}
+
+/// Breaks `text` into lines of at most `columns`, between words where it can.
+pub(super) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
+    let mut lines = Vec::new();
+    while !text.is_empty() {
+        let mut used = 0;
+        let overflow = text.char_indices().find(|&(at, c)| {
+            used += c.width().unwrap_or(0);
+            used > columns && at > 0
+        });
+        let end = overflow.map_or(text.len(), |(at, c)| {
+            let space = text[..at + c.len_utf8()].rfind(' ');
+            space.filter(|&space| space > 0).unwrap_or(at)
+        });
+        lines.push(text[..end].trim_end());
+        text = text[end..].trim_start();
+    }
+    lines
+}
+
+/// A duration to three significant digits, in at most six columns up to a few decades.
+pub(super) fn short_duration(duration: Duration) -> String {
+    const UNITS: [(&str, f64); 6] =
+        [("ns", 1.0), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
+    if duration.is_zero() {
+        return "0ms".to_owned();
+    }
+    let nanos = duration.as_nanos() as f64;
+    let (unit, value) = (UNITS.into_iter())
+        .map(|(unit, size)| (unit, nanos / size))
+        .find(|&(_, value)| value < 999.5)
+        .unwrap_or(("d", nanos / 86_400e9));
+    three_digits(value) + unit
+}
+
+/// A share as a whole percentage, never rounded to all or nothing.
+pub(super) fn percent(share: f64) -> String {
+    match share * 100.0 {
+        percent if percent > 0.0 && percent < 1.0 => "<1%".to_owned(),
+        percent if percent > 99.0 && percent < 100.0 => ">99%".to_owned(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+pub(crate) fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A count to three significant digits, such as `12.4k`.
+pub(super) fn short_count(count: u64) -> String {
+    let units = [("", 1.0), ("k", 1e3), ("M", 1e6), ("G", 1e9)];
+    let mut scaled = units.into_iter().map(|(unit, size)| (unit, count as f64 / size));
+    let (unit, value) = scaled.find(|it| it.1 < 999.5).unwrap_or(("T", count as f64 / 1e12));
+    three_digits(value) + unit
+}
+
+fn three_digits(value: f64) -> String {
+    let digits = match value {
+        ..10.0 => format!("{value:.2}"),
+        ..100.0 => format!("{value:.1}"),
+        _ => return format!("{value:.0}"),
+    };
+    digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
