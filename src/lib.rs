@@ -40,6 +40,8 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "report")]
+mod library;
 mod model;
 mod pairing;
 #[cfg(feature = "report")]
@@ -48,6 +50,8 @@ mod record;
 #[cfg(feature = "report")]
 pub mod report;
 mod sources;
+#[cfg(feature = "report")]
+mod tracers;
 mod util;
 
 pub use {opentelemetry, opentelemetry_sdk};

@@ -80,7 +80,7 @@ pub(crate) fn run() {
 fn between_real_peers(load: &str, starts: usize, calls: usize) {
     let (receiver, logs) =
         (Receiver::start(Duration::ZERO, Duration::ZERO), TempDir::new().unwrap());
-    let modules = crate::installed("node-packages", "tests/mcp/peers/package.json");
+    let modules = crate::installed("node-packages", "tests/cli/mcp/peers/package.json");
     let server = format!("{modules}/@modelcontextprotocol/server-everything/dist/index.js");
     let proxies = proxies(&receiver, &logs);
     let commands =

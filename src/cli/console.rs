@@ -17,7 +17,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use super::Exit;
 use super::messages::Messages;
 use crate::pairing::scrub::Scrubber;
-use crate::report::render::WIDTH;
+use crate::report::render::{Answer, Format, Look, WIDTH};
 use crate::util::printable::printable;
 use crate::{Anomaly, Scrubbing};
 
@@ -54,10 +54,6 @@ impl Console {
         Self { bar: ProgressBar::hidden(), is_quiet, scrubber, detached: Arc::default() }
     }
 
-    pub(super) fn quiet(&self) -> Self {
-        Self { is_quiet: true, ..self.clone() }
-    }
-
     pub(super) fn scrubber(&self) -> Arc<Scrubber> {
         Arc::clone(&self.scrubber)
     }
@@ -72,11 +68,14 @@ impl Console {
         self.detached.get().inspect(|messages| messages.flush(timeout));
     }
 
-    /// The columns that a result may take.
-    pub(super) fn width(&self) -> usize {
+    /// What standard output can show.
+    pub(super) fn look(&self) -> Look {
         let of_terminal = || terminal_size_of(io::stdout()).map(|(columns, _)| columns.0.into());
         let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        set.filter(|&columns| columns > 0).or_else(of_terminal).unwrap_or(WIDTH)
+        Look {
+            width: set.filter(|&columns| columns > 0).or_else(of_terminal).unwrap_or(WIDTH),
+            is_styled: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+        }
     }
 
     /// The lines of the terminal, if results go to one.
@@ -84,9 +83,16 @@ impl Console {
         terminal_size_of(io::stdout()).map(|(_, lines)| lines.0.into())
     }
 
-    /// Whether standard output is a terminal that wants colour.
-    pub(super) fn is_styled(&self) -> bool {
-        AutoStream::choice(&io::stdout()) != ColorChoice::Never
+    pub(super) fn answer(&self, answer: &dyn Answer, format: Format) -> Result<(), Exit> {
+        self.print(|out| format.write(answer, self.look(), out))?;
+        // The answer has its caveats, but nobody may be looking at it.
+        if format != Format::Table || !io::stdout().is_terminal() {
+            answer.caveats().warnings.iter().for_each(|warning| self.warning(warning));
+            for reason in &answer.caveats().partial {
+                self.warning(format_args!("the report may be partial: {reason}"));
+            }
+        }
+        Ok(())
     }
 
     /// Writes a result. A reader that stops early, as `head` does, is no failure.

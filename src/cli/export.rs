@@ -1,21 +1,19 @@
 //! `phasetrace export`.
 
 use std::io::ErrorKind;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::args::ExportArgs;
 use super::inputs::Inputs;
-use super::pairing::pair_into;
 use super::replaced_file::ReplacedFile;
 use super::sending::{is_standard_output, spilling};
-use super::{Console, Exit, signals};
+use super::signals::Stop;
+use super::{Console, Exit};
 use crate::Limits;
 use crate::pairing::timeline::Source;
 use crate::record::export::Exporter;
 use crate::record::sink::replay::Replay;
-use crate::report::render::plural;
+use crate::util::text::plural;
 
 const DEFAULT_SERVICE: &str = "phasetrace";
 
@@ -23,7 +21,7 @@ const DEFAULT_SERVICE: &str = "phasetrace";
 const LONGEST_PAUSE_OF_HOST: Duration = Duration::from_secs(10);
 
 pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
-    let inputs = Inputs::check(&args.input, console)?;
+    let inputs = Inputs::check(&args.input.files, console)?;
     let finite = inputs.are_files();
     if !finite {
         console.detach();
@@ -44,24 +42,16 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         console.warning("OTEL_SDK_DISABLED is set, so nothing is exported");
     }
 
-    let signalled = Arc::new(AtomicBool::new(false));
-    let (flag, abandon) = (Arc::clone(&signalled), exporter.clone());
-    let on_signal = move || {
-        if flag.swap(true, Ordering::Relaxed) {
-            // The main thread reports what this abandons.
-            let _ = abandon.close(Duration::ZERO);
-        }
+    let (stop, abandon) = (Stop::listen().map_err(Exit::failure)?, exporter.clone());
+    let first = stop.clone();
+    let give_up_on_a_second_signal = move || {
+        first.wait();
+        // The main thread reports what this abandons.
+        Stop::listen().map(|second| second.wait()).map(|()| abandon.close(Duration::ZERO))
     };
-    signals::on_stop(on_signal).map_err(Exit::failure)?;
-    let is_signalled = || signalled.load(Ordering::Relaxed);
+    std::thread::Builder::new().spawn(give_up_on_a_second_signal).map_err(Exit::failure)?;
 
-    let read =
-        pair_into(&sink, |take| inputs.read_events(&is_signalled, take)).and_then(|counts| {
-            match finite && is_signalled() {
-                true => Err(Exit::failure("interrupted before the end of the input")),
-                false => Ok(counts),
-            }
-        });
+    let read = inputs.feed(&sink, &stop);
     let delivered = Replay(&sink).finish(args.give_up_after);
     console.clear_progress();
     let stats = sink.stats();
@@ -77,13 +67,15 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         read.err().into_iter().for_each(|exit| console.error(exit.message));
         return Err(Exit::failure(undelivered));
     }
-    let counts = read?;
-    counts.check_not_empty()?;
+    let account = read?;
     let (spans, events) = (exporter.delivery().delivered, stats.events);
     let (spans, events, place) =
         (plural(spans, "span"), plural(events, "event"), exporter.destination());
     console.remark(format_args!("Exported {spans} from {events} to {place}."));
-    counts.check_strict()
+    match account.unreadable_files {
+        0 => args.input.check_strict(&account),
+        files => Err(Exit::failure(format_args!("{} could not be read", plural(files, "file")))),
+    }
 }
 
 fn exporter(args: &ExportArgs, inputs: &Inputs<'_>) -> Result<Exporter, Exit> {

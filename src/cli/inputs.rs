@@ -1,62 +1,53 @@
-//! Reads a command's files and pipes, and keeps count of how that goes.
+//! Reads a command's files and pipes, and tells the user how that goes.
 
-use std::cell::RefCell;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use same_file::Handle;
 
-use super::args::{InputArgs, SecretArgs};
-use super::files::InputFile;
-use super::reading::ReadCounts;
-use super::{Console, Exit, live};
-use crate::model::anomaly::happened;
-use crate::read::replay::{ArrivalClock, Batch, Entry, Items, Purpose, Replayed, Unopened, Window};
-use crate::read::replay::{merge, replay, start_of};
+use super::args::InputArgs;
+use super::signals::Stop;
+use super::{Console, Exit};
+use crate::Sink;
+use crate::read::files::InputFile;
+use crate::read::{Account, Collector, Skipped};
+use crate::record::sink::replay::Replay;
+use crate::util::text::plural;
 
 /// Less than this is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 8 << 20;
 
-const WORTH_THREADS: u64 = 1 << 20;
-
-/// More would only wait for the one thread that pairs.
-const MAX_THREADS: usize = 8;
+/// How many skipped lines are named. Each kind has its own share, so that a log's other lines cannot
+/// crowd out a lost event.
+const NAMED_OTHER_LINES: u64 = 3;
+const NAMED_LOSSES: u64 = 20;
 
 pub(super) struct Inputs<'a> {
     files: Vec<InputFile>,
-    secrets: &'a SecretArgs,
     console: &'a Console,
-    bar: Option<ProgressBar>,
-    clock: ArrivalClock,
-    counts: RefCell<ReadCounts>,
-    /// Why the first of the named files could not be read.
-    failure: RefCell<Option<Exit>>,
+    bar: ProgressBar,
 }
 
 impl<'a> Inputs<'a> {
     /// Checks that each file is there, before anything is sent or overwritten.
-    pub(super) fn check(args: &'a InputArgs, console: &'a Console) -> Result<Self, Exit> {
-        let standard_input = [PathBuf::from("-")];
-        let mut files = Vec::new();
-        for path in if args.files.is_empty() { &standard_input[..] } else { &args.files } {
-            files.extend(InputFile::list(path)?);
+    pub(super) fn check(paths: &[PathBuf], console: &'a Console) -> Result<Self, Exit> {
+        let (standard_input, mut files) = ([PathBuf::from("-")], Vec::new());
+        for path in if paths.is_empty() { &standard_input[..] } else { paths } {
+            files.extend(InputFile::list(path).map_err(|error| Exit::io(path.display(), &error))?);
+        }
+        if files.iter().any(|file| file.path.is_none()) && io::stdin().is_terminal() {
+            console.remark("Reading from the terminal. Name a file, or end with Ctrl-D.");
         }
         let bytes: Option<u64> = files.iter().map(|file| file.bytes).sum();
-        let bar = bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map(|bytes| {
-            let bar = console.progress("reading {wide_bar} {bytes}/{total_bytes}, {eta} left");
-            bar.set_length(bytes);
-            bar
-        });
-        Ok(Self {
-            files,
-            secrets: &args.secrets,
-            console,
-            bar,
-            clock: ArrivalClock::new(),
-            counts: RefCell::new(ReadCounts::new(args.strict)),
-            failure: RefCell::default(),
-        })
+        let bar =
+            bytes.filter(|&bytes| bytes >= WORTH_A_BAR).map_or_else(ProgressBar::hidden, |bytes| {
+                let bar = console.progress("reading {wide_bar} {bytes}/{total_bytes}, {eta} left");
+                bar.set_length(bytes);
+                bar
+            });
+        Ok(Self { files, console, bar })
     }
 
     /// Whether all of it is in files, which end, rather than in pipes, which may not.
@@ -71,139 +62,110 @@ impl<'a> Inputs<'a> {
         handle.is_some_and(|handle| self.files.iter().any(|file| file.is(&handle)))
     }
 
-    /// Hands over entries in order and without delay, until the input ends or it `must_stop`.
-    pub(super) fn read_events(
-        &self,
-        must_stop: &dyn Fn() -> bool,
-        take: impl FnMut(Entry),
-    ) -> Result<ReadCounts, Exit> {
-        merge(self.plan(Purpose::Events, must_stop), take);
-        self.outcome()
+    /// Reads all of it to its end.
+    pub(super) fn collect(&self, collector: &mut Collector) -> Result<(), Exit> {
+        self.read(&self.files, collector, &Stop::default())?;
+        self.conclude(&collector.account)
     }
 
-    /// Reads all of it as spans, pairing any events.
-    pub(super) fn replay(
-        &self,
-        purpose: Purpose<'_>,
-        on_span: impl FnMut(Replayed) + Send,
-    ) -> Result<ReadCounts, Exit> {
-        let anomalies =
-            replay(self.plan(purpose, &|| false), purpose, self.secrets.scrubbing(), on_span)
-                .map_err(Exit::failure)?;
-        let counts = self.outcome()?;
-        self.console.anomalies(happened(anomalies));
-        counts.check_not_empty()?;
-        Ok(counts)
-    }
-
-    /// Reads it once more, and tells nothing that the first reading has told. Returns whether it could:
-    /// standard input and pipes can be read only once.
-    pub(super) fn replay_again(
-        self,
-        purpose: Purpose<'_>,
-        on_span: impl FnMut(Replayed) + Send,
-    ) -> Result<bool, Exit> {
-        if self.files.iter().any(|file| file.is_pipe() || file.path.is_none()) {
-            return Ok(false);
-        }
-        let console = self.console.quiet();
-        Inputs { console: &console, bar: None, ..self }.replay(purpose, on_span).map(|_| true)
-    }
-
-    fn outcome(&self) -> Result<ReadCounts, Exit> {
-        let counts = self.counts.borrow().clone();
-        counts.summarize(self.console);
-        self.failure.take().map_or(Ok(counts), Err)
-    }
-
-    /// Finds when each input starts, so that they can be merged.
-    fn plan<'s>(
-        &'s self,
-        purpose: Purpose<'s>,
-        must_stop: &'s dyn Fn() -> bool,
-    ) -> Vec<Unopened<'s>> {
-        let plan = |file: &'s InputFile| {
-            let open = move || self.open(file, purpose, must_stop);
-            if self.files.len() == 1 || (file.is_pipe() && purpose == Purpose::Events) {
-                return Unopened { start: None, open: Box::new(open) };
-            }
-            if file.is_pipe() || file.path.is_none() {
-                // It can be read only once.
-                let mut window = open();
-                return Unopened { start: start_of(&mut window), open: Box::new(|| window) };
-            }
-            let start = file.open().ok().and_then(|reader| {
-                let mut items = Items::new(reader, Purpose::Count(&[]), &self.clock);
-                start_of(&mut Window::new(std::iter::from_fn(move || items.next_batch().ok()?)))
-            });
-            Unopened { start, open: Box::new(open) }
-        };
-        self.files.iter().map(plan).collect()
-    }
-
-    fn open<'s>(
-        &'s self,
-        file: &'s InputFile,
-        purpose: Purpose<'s>,
-        must_stop: &'s dyn Fn() -> bool,
-    ) -> Window<'s> {
-        if file.path.is_none() && io::stdin().is_terminal() {
-            self.console
-                .remark("Reading events from the terminal. Name a file, or end with Ctrl-D.");
-        }
-        if file.is_pipe() && purpose == Purpose::Events {
-            let pipe = file.clone();
-            return self.counted(file, live::batches(move || pipe.open(), &self.clock, must_stop));
-        }
-        let threads = self.threads_for(file);
-        let mut items = file.open().map(|reader| match &self.bar {
-            _ if file.is_pipe() => Items::new(self.clock.watch(reader), purpose, &self.clock),
-            Some(bar) => {
-                Items::new(bar.wrap_read(reader), purpose, &self.clock).on_threads(threads)
-            }
-            None => Items::new(reader, purpose, &self.clock).on_threads(threads),
+    /// Gives its events to `sink`: those of all files in order, and then those of each pipe as they come.
+    pub(super) fn feed(&self, sink: &Sink, stop: &Stop) -> Result<Account, Exit> {
+        let (replay, mut collector) = (Replay(sink), Collector::of_events());
+        let (pipes, files): (Vec<_>, Vec<_>) =
+            self.files.iter().cloned().partition(InputFile::is_pipe);
+        let read = self.read(&files, &mut collector, stop);
+        let sorted = collector.replay(replay.anomalies(), |event, arrived| {
+            replay.record(Some(event), arrived);
+            if stop.is_asked() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        self.counted(file, move || match &mut items {
-            _ if must_stop() => Ok(None),
-            Ok(items) => items.next_batch(),
-            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
-        })
+        if stop.is_asked() && !files.is_empty() {
+            return Err(Exit::failure("interrupted before the end of the input"));
+        }
+        read.and(sorted.map_err(|error| Exit::io("a temporary file", &error)))?;
+
+        for pipe in pipes {
+            let (name, record) = (pipe.clone(), |event, now| replay.record(event, now));
+            let tell = |it, account: &_| {
+                message(&name, &it, account).into_iter().for_each(|it| self.console.line(it))
+            };
+            collector
+                .follow(move || pipe.open(), replay.anomalies(), || stop.is_asked(), tell, record)
+                .map_err(|error| Exit::io(&name, &error))?;
+        }
+        self.conclude(&collector.account).map(|()| collector.account)
     }
 
-    /// The large files share the cores, as they may all be open at once.
-    fn threads_for(&self, file: &InputFile) -> usize {
-        let is_large = |file: &InputFile| file.bytes >= Some(WORTH_THREADS);
-        if !is_large(file) {
-            return 0;
+    fn read(
+        &self,
+        files: &[InputFile],
+        collector: &mut Collector,
+        stop: &Stop,
+    ) -> Result<(), Exit> {
+        let (mut messages, mut failure) = (Vec::new(), None);
+        for file in files {
+            let on_skip = |it, account: &_| messages.extend(message(file, &it, account));
+            let reader = file.open().map(|reader| Stoppable(self.bar.wrap_read(reader), stop));
+            match reader.and_then(|reader| collector.read(reader, file.is_pipe(), on_skip)) {
+                Ok(()) => {}
+                Err(_) if stop.is_asked() => return Ok(()),
+                // One bad file in a folder must not cost the answer from all the others.
+                Err(error) if file.is_found => {
+                    self.console.line(format_args!("{file}: {error}"));
+                    collector.account.unreadable_files += 1;
+                }
+                Err(error) => _ = failure.get_or_insert_with(|| Exit::io(file, &error)),
+            }
         }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        match self.files.iter().filter(|file| is_large(file)).count() {
-            _ if cores == 1 => 0,
-            large @ ..=MAX_THREADS => (cores.min(MAX_THREADS) / large).max(1),
-            _ => 0,
+        // What is wrong with each line of the wrong kind of input would only confuse.
+        if !(collector.account.has_nothing() && collector.account.lookalike.is_some()) {
+            messages.iter().for_each(|message| self.console.line(message));
         }
+        failure.map_or(Ok(()), Err)
     }
 
-    /// Counts what `next` gives, and names what has to be skipped.
-    fn counted<'s>(
-        &'s self,
-        file: &'s InputFile,
-        mut next: impl FnMut() -> io::Result<Option<Batch>> + 's,
-    ) -> Window<'s> {
-        Window::new(std::iter::from_fn(move || {
-            let batch = next().map_err(|error| self.fail(file, &error)).ok()??;
-            self.counts.borrow_mut().add(&batch, file, self.console);
-            Some(batch)
+    /// Gives the counts of which only a few were named, and refuses input that is of no use.
+    fn conclude(&self, account: &Account) -> Result<(), Exit> {
+        let &Account { other_lines, losses, .. } = account;
+        if other_lines > NAMED_OTHER_LINES && !account.has_nothing() {
+            self.console
+                .line(format_args!("{other_lines} lines in all are not events, and were skipped"));
+        }
+        if losses > NAMED_LOSSES {
+            self.console
+                .warning(format_args!("{losses} events, spans or documents in all were skipped"));
+        }
+        if account.zoneless_events > 0 {
+            self.console.warning("the log's times have no zone, and are read as UTC");
+        }
+        account.refusal().map_or(Ok(()), |why| Err(Exit::failure(why)))
+    }
+}
+
+/// `None` once enough skipped lines of its kind have been named.
+fn message(file: &InputFile, skipped: &Skipped, account: &Account) -> Option<String> {
+    let is_named = match skipped.is_loss() {
+        true => account.losses <= NAMED_LOSSES,
+        false => account.other_lines <= NAMED_OTHER_LINES,
+    };
+    is_named.then(|| format!("{file}:{skipped}"))
+}
+
+struct Stoppable<'a, R>(R, &'a Stop);
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.is_asked() { Err(io::Error::other("interrupted")) } else { self.0.read(buffer) }
+    }
+}
+
+impl InputArgs {
+    pub(super) fn check_strict(&self, account: &Account) -> Result<(), Exit> {
+        Err(Exit::failure(match (account.other_lines + account.losses, account.unreadable_files) {
+            _ if !self.strict => return Ok(()),
+            (0, 0) => return Ok(()),
+            (0, files) => format!("{} could not be read", plural(files, "file")),
+            (1, _) => "1 line was skipped".to_owned(),
+            (lines, _) => format!("{lines} lines were skipped"),
         }))
-    }
-
-    /// One bad file in a folder must not cost the answer from all the others.
-    fn fail(&self, file: &InputFile, error: &io::Error) {
-        if file.is_found {
-            self.console.line(format_args!("{file}: {error}"));
-            self.counts.borrow_mut().unreadable += 1;
-        } else {
-            self.failure.borrow_mut().get_or_insert_with(|| Exit::io(file, error));
-        }
     }
 }

@@ -6,16 +6,10 @@ mod child;
 mod compare;
 mod console;
 mod export;
-mod files;
-mod follow;
 mod inputs;
-mod live;
 #[cfg(unix)]
 mod mcp;
 mod messages;
-mod output;
-mod pairing;
-mod reading;
 mod recover;
 mod replaced_file;
 mod report;

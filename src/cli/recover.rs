@@ -7,7 +7,7 @@ use super::{Console, Exit};
 use crate::model::anomaly::{Anomalies, happened};
 use crate::record::export::Exporter;
 use crate::record::journal::{self, JournalOptions};
-use crate::report::render::plural;
+use crate::util::text::plural;
 
 pub(super) fn run(args: &RecoverArgs, console: &Console) -> Result<(), Exit> {
     if !args.folder.exists() {

@@ -1,31 +1,24 @@
 //! `phasetrace report`.
 
-use super::args::{Format, ReportArgs};
-use super::output::print_answer;
+use super::args::ReportArgs;
 use super::{Console, Exit};
-use crate::model::names::OTHER_NAME;
-use crate::report::analysis::MAX_GROUPS;
-use crate::report::{Gate, Report, Tally};
+use crate::library::needs;
+use crate::report::analysis::ReportQuery;
+use crate::report::render::Format;
+use crate::report::{Gate, Report};
 
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
-    let tally = Tally::new(args.source.filter_if_gate(!args.budget.is_empty())?);
-    let tally = args.by.iter().fold(tally, Tally::group_by);
-    let mut tally = if args.format == Format::Html { tally.with_charts() } else { tally };
-    let counts = args.source.read(&mut tally, console)?;
-
-    let mut report = tally.finish();
+    let filter = args.source.filter_if_gate(!args.budget.is_empty())?;
+    let source = args.source.read(&filter, needs(&filter, args.by.as_deref()), None, console)?;
+    let query =
+        ReportQuery { filter, by: args.by.clone(), has_charts: args.format == Format::Html };
+    let mut report = Report::of(&source, &query);
     args.budget.iter().for_each(|budget| report.check(budget));
-    print_answer!(report, args.format, console)?;
-    report.why_empty.iter().chain(&report.unmatched).for_each(|why| console.warning(why));
-    if report.groups.iter().filter(|group| group.value.is_some()).count() > MAX_GROUPS {
-        console.warning(format_args!(
-            "values after the first {MAX_GROUPS} are grouped as `{OTHER_NAME}`"
-        ));
-    }
+    console.answer(&report, args.format)?;
     if !args.budget.is_empty() {
         pass_gate(&report)?;
     }
-    counts.check_strict()
+    args.source.input.check_strict(source.account())
 }
 
 fn pass_gate(report: &Report) -> Result<(), Exit> {

@@ -1,9 +1,10 @@
 //! `phasetrace runs`.
 
-use super::args::{Format, RunsArgs};
-use super::output::print_answer;
+use super::args::RunsArgs;
 use super::{Console, Exit};
-use crate::report::{RunQuery, Runs};
+use crate::library::needs;
+use crate::report::render::Format;
+use crate::report::{RunList, RunQuery};
 
 /// The lines of a screen that is not known, and those of it that are no run.
 const SCREEN: usize = 24;
@@ -24,10 +25,8 @@ pub(super) fn run(args: &RunsArgs, console: &Console) -> Result<(), Exit> {
     let query = if args.slowest.is_some() { query.slowest() } else { query };
     let query = if args.failed { query.failed() } else { query };
 
-    let mut runs = Runs::new(args.source.filter()?, query);
-    let counts = args.source.read(runs.tally(), console)?;
-    let list = runs.finish();
-    print_answer!(list, args.format, console)?;
-    list.unmatched.iter().for_each(|why| console.warning(why));
-    counts.check_strict()
+    let filter = args.source.filter()?;
+    let source = args.source.read(&filter, needs(&filter, None), None, console)?;
+    console.answer(&RunList::of(&source, &filter, query), args.format)?;
+    args.source.input.check_strict(source.account())
 }

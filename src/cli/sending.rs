@@ -20,7 +20,7 @@ impl DestinationArgs {
             builder = builder.protocol(protocol);
         }
         for header in &self.header {
-            let (name, value) = values::header(header, "--header")?;
+            let (name, value) = values::header(header)?;
             builder = builder.header(name, value);
         }
         match &self.out {

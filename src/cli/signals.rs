@@ -1,30 +1,32 @@
 //! The signals that ask a command to finish. SIGHUP is left alone, so that `nohup` works.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// From now on, calls `handler` on a thread of its own for each of them.
-pub(super) fn on_stop(handler: impl Fn() + Send + 'static) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let (mut interrupt, mut terminate) = runtime.block_on(async {
-        #[cfg(unix)]
-        {
-            use tokio::signal::unix::{SignalKind, signal};
-            io::Result::Ok((signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+/// From its making, those signals only set a flag.
+#[derive(Clone, Default)]
+pub(super) struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub(super) fn listen() -> io::Result<Self> {
+        let stop = Self::default();
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&stop.0))?;
         }
-        #[cfg(windows)]
-        {
-            use tokio::signal::windows::{ctrl_break, ctrl_c};
-            io::Result::Ok((ctrl_c()?, ctrl_break()?))
+        Ok(stop)
+    }
+
+    pub(super) fn is_asked(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Blocks until it is.
+    pub(super) fn wait(&self) {
+        while !self.is_asked() {
+            std::thread::sleep(std::time::Duration::from_millis(10));
         }
-    })?;
-    let listen = async move {
-        loop {
-            tokio::select! {
-                Some(()) = interrupt.recv() => handler(),
-                Some(()) = terminate.recv() => handler(),
-                else => break,
-            }
-        }
-    };
-    std::thread::Builder::new().spawn(move || runtime.block_on(listen)).map(drop)
+    }
 }

@@ -3,50 +3,42 @@
 use std::env::{self, VarError};
 use std::time::SystemTime;
 
-use percent_encoding::percent_decode_str;
-
 use super::args::SourceArgs;
 use super::inputs::Inputs;
-use super::reading::ReadCounts;
 use super::{Console, Exit, values};
-use crate::read::backend::TEMPO_DELAY;
-use crate::read::replay::Purpose;
-use crate::report::{Backend, Fetched, Filter, Tally};
+use crate::library::Source;
+use crate::read::backend::{Backend, Fetched, TEMPO_DELAY};
+use crate::read::{Collector, Needs};
+use crate::report::Filter;
+use crate::report::select::as_trace_id;
+use crate::util::http::headers;
 
 /// Headers in the form of `OTEL_EXPORTER_OTLP_HEADERS`. That variable itself is for another server.
 const HEADERS: &str = "PHASETRACE_HEADERS";
 
 impl SourceArgs {
-    pub(super) fn backend(&self) -> Result<Option<Backend>, Exit> {
+    fn backend(&self, collector: &Collector) -> Result<Option<Backend>, Exit> {
         let mut backend = match (&self.jaeger, &self.tempo) {
-            (Some(url), _) => Backend::jaeger(url),
-            (_, Some(url)) => Backend::tempo(url),
+            (Some(url), _) => Backend::jaeger(url, collector.span_reader()),
+            (_, Some(url)) => Backend::tempo(url, collector.span_reader()),
             (None, None) => return Ok(None),
         }
         .map_err(Exit::usage)?;
 
+        let http = &mut backend.http;
         let listed = match env::var(HEADERS) {
-            Err(VarError::NotUnicode(_)) => {
-                return Err(Exit::usage(format_args!("{HEADERS}: not UTF-8")));
-            }
-            listed => listed.unwrap_or_default(),
+            Err(VarError::NotUnicode(_)) => Err("not UTF-8".to_owned()),
+            listed => headers::insert_list(&mut http.headers, &listed.unwrap_or_default()),
         };
-        for header in listed.split(',').filter(|header| !header.trim().is_empty()) {
-            let (name, value) = values::header(header, HEADERS)?;
-            let with_header = backend.header(name, &percent_decode_str(value).decode_utf8_lossy());
-            backend =
-                with_header.map_err(|error| Exit::usage(format_args!("{HEADERS}: {error}")))?;
-        }
+        listed.map_err(|problem| Exit::usage(format_args!("{HEADERS}: {problem}")))?;
         for header in &self.header {
-            let (name, value) = values::header(header, "--header")?;
-            backend = backend.header(name, value).map_err(Exit::usage)?;
+            let (name, value) = values::header(header)?;
+            headers::insert(&mut http.headers, name, value)
+                .map_err(|problem| Exit::usage(format_args!("--header {problem}")))?;
         }
-        if let Some(timeout) = self.timeout {
-            backend = backend.timeout(timeout);
-        }
-        if let Some(retries) = self.retries {
-            backend = backend.retries(retries);
-        }
+        http.timeout = self.timeout.unwrap_or(http.timeout);
+        http.retries = self.retries.unwrap_or(http.retries);
+        backend.search_limit = self.search_limit.map_or(backend.search_limit, usize::from);
         Ok(Some(backend))
     }
 
@@ -62,30 +54,47 @@ impl SourceArgs {
         Ok(filter.services(&self.service).tools(&self.tool))
     }
 
-    /// The same for a gate, which could never pass on a window that Tempo hides a part of.
+    /// The filter for a gate, which could never pass on a window that Tempo hides a part of.
     pub(super) fn filter_if_gate(&self, is_gate: bool) -> Result<Filter, Exit> {
         let is_hidden = is_gate && self.tempo.is_some() && self.until.is_none();
         let until = is_hidden.then(|| SystemTime::now() - TEMPO_DELAY);
         Ok(until.into_iter().fold(self.filter()?, Filter::until))
     }
 
-    /// Adds all that there is to `tally`.
-    pub(super) fn read(&self, tally: &mut Tally, console: &Console) -> Result<ReadCounts, Exit> {
-        if let Some(backend) = self.backend()? {
-            let bar = console.progress("fetching {wide_bar} {pos}/{len} requests, {msg} spans");
-            let show = |progress: Fetched| {
-                bar.set_length(progress.total as u64);
-                bar.set_position(progress.done as u64);
-                bar.set_message(progress.spans.to_string());
-            };
-            tally.scrubber = console.scrubber().into();
-            tally.read(&backend, show).map_err(Exit::failure)?;
-            return Ok(ReadCounts::default());
+    /// Reads all that there is. From a backend that is only what `filter` and `run` may select.
+    pub(super) fn read(
+        &self,
+        filter: &Filter,
+        needs: Needs,
+        run: Option<&str>,
+        console: &Console,
+    ) -> Result<Source, Exit> {
+        let mut collector = Collector::new(needs, console.scrubber());
+        let Some(backend) = self.backend(&collector)? else {
+            Inputs::check(&self.input.files, console)?.collect(&mut collector)?;
+            let source = Source::new(collector, filter);
+            console.anomalies(source.account().anomalies.iter().copied());
+            if let Some(service) = self.service.first().filter(|_| source.account().events > 0) {
+                console.warning(format_args!(
+                    "events name no service, so --service {service} leaves none of them out"
+                ));
+            }
+            return Ok(source);
+        };
+
+        let bar = console.progress("fetching {wide_bar} {pos}/{len} requests, {msg} spans");
+        let show = |progress: Fetched| {
+            bar.set_length(progress.total as u64);
+            bar.set_position(progress.done as u64);
+            bar.set_message(progress.spans.to_string());
+        };
+        match run {
+            Some(id) => backend.read_run(id, as_trace_id(id), filter, &mut collector, show),
+            None => backend.read(filter, &mut collector, show),
         }
-        let (inputs, keys) = (Inputs::check(&self.input, console)?, tally.keys());
-        let counts = inputs.replay(Purpose::Count(&keys), |span| tally.add_replayed(span))?;
-        counts.partial().for_each(|reason| tally.mark_partial(reason));
-        counts.warn(&self.service, console);
-        Ok(counts)
+        .map_err(Exit::failure)?;
+        let mut source = Source::new(collector, filter);
+        source.other_values = Box::new(move |key| backend.values(key));
+        Ok(source)
     }
 }

@@ -44,10 +44,10 @@ pub(super) fn moment(text: &str) -> Result<SystemTime, String> {
 }
 
 /// `Name: value` or `Name=value`. It is read here, not by clap, whose errors quote the value.
-pub(super) fn header<'a>(text: &'a str, source: &str) -> Result<(&'a str, &'a str), Exit> {
-    let (name, value) = text.split_once([':', '=']).ok_or_else(|| {
-        Exit::usage(format_args!("{source}: expected `Name: value` or `Name=value`"))
-    })?;
+pub(super) fn header(text: &str) -> Result<(&str, &str), Exit> {
+    let (name, value) = text
+        .split_once([':', '='])
+        .ok_or_else(|| Exit::usage("--header: expected `Name: value` or `Name=value`"))?;
     Ok((name.trim(), value.trim()))
 }
 

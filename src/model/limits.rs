@@ -61,11 +61,15 @@ pub struct Limits {
     pub stall_after: Duration,
 }
 
+impl Limits {
+    pub(crate) const DEFAULT_NAME_BYTES: usize = 256;
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {
             value_bytes: 2_048,
-            name_bytes: 256,
+            name_bytes: Self::DEFAULT_NAME_BYTES,
             metadata_keys: 64,
             array_items: 64,
             progress_events: 32,

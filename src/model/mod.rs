@@ -2,8 +2,12 @@
 
 pub(crate) mod anomaly;
 pub mod event;
+#[cfg(feature = "report")]
+pub(crate) mod filter;
 pub(crate) mod limits;
 pub(crate) mod names;
 pub(crate) mod open_work;
+#[cfg(feature = "report")]
+pub(crate) mod span;
 pub(crate) mod trace_id;
 pub(crate) mod traceparent;

@@ -1,30 +1,27 @@
 //! Where the time of runs went, and what happened in one run.
 //!
-//! [`Span`]s come from the SDK, from OTLP/JSON, or from a [`Backend`]. A [`Tally`] adds them up into
-//! a [`Report`] with exact percentiles, and a [`Waterfall`] draws them. [`Runs`] lists runs, a
-//! [`Comparison`] tells what changed between two reports, and a [`Budget`] sets a limit on one.
+//! A [`Tally`] reads events or spans, and adds them up into a [`Report`] with exact percentiles.
+//! [`Runs`] lists runs, and a [`Waterfall`] draws them. A [`Comparison`] tells what changed between two
+//! reports, and a [`Budget`] sets a limit on one. Each can be written as JSON, which has its figures.
 //!
 //! ```no_run
-//! use std::time::{Duration, SystemTime};
-//! use phasetrace::report::{Backend, Filter, Tally};
+//! use phasetrace::report::{Filter, Tally};
 //!
-//! let last_hour = Filter::new().since(SystemTime::now() - Duration::from_secs(3600));
-//! let mut tally = Tally::new(last_hour);
-//! tally.read(&Backend::jaeger("http://localhost:16686")?, |_progress| {})?;
+//! let mut tally = Tally::new(Filter::new().matching("region", "eu"));
+//! tally.read_json(std::fs::File::open("events.jsonl")?, |skipped| eprintln!("{skipped}"))?;
 //! print!("{}", tally.finish().table());
-//! # Ok::<(), phasetrace::report::BackendError>(())
+//! # Ok::<(), std::io::Error>(())
 //! ```
 
+// Nothing in this folder does I/O or reads a clock. `library` connects it to the input.
 pub(crate) mod analysis;
 pub(crate) mod render;
-pub(crate) mod spans;
+pub(crate) mod select;
+pub(crate) mod tree;
 
-pub use crate::read::backend::{Backend, BackendError, Fetched, FoundRun, Partial};
-pub use crate::read::replay::Skipped;
-pub use crate::report::analysis::{
-    AgentRow, Bucket, Budget, BudgetError, BudgetRow, Change, Comparison, Figures, Gate, Group,
-    Kind, Latency, ModelRow, PhaseRow, Report, RunList, RunQuery, RunRow, Runs, Tally, ToolRow,
-    Verdict,
-};
-pub use crate::report::render::{Table, Waterfall};
-pub use crate::report::spans::{Filter, LookupError, OtlpJsonError, Span, SpanBuffer};
+pub use self::analysis::{Budget, BudgetError, Comparison, Gate, Report, RunList, RunQuery};
+pub use self::render::{Table, Waterfall};
+pub use self::select::LookupError;
+pub use crate::library::{Runs, Skipped, SpanBuffer, Tally};
+pub use crate::model::filter::Filter;
+pub use crate::model::span::Span;

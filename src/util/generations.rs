@@ -21,7 +21,7 @@ impl<V> Generations<V> {
         self.young.get(&key).or_else(|| self.old.get(&key))
     }
 
-    /// Makes an entry young again.
+    /// Protects an entry from the next eviction.
     pub(crate) fn renew(&mut self, key: u64) {
         self.old.remove(&key).map(|value| self.insert(key, value));
     }
@@ -41,6 +41,13 @@ impl<V> Generations<V> {
     pub(crate) fn remove(&mut self, key: u64) -> Option<V> {
         let young = self.young.remove(&key);
         self.count_out(young, key)
+    }
+
+    /// Forgets everything. It gives back a large map's memory, so that the next call is cheap too.
+    pub(crate) fn clear(&mut self) {
+        self.young.clear();
+        self.young.shrink_to(16);
+        (self.old, self.weight) = (HashMap::default(), 0);
     }
 
     fn count_out(&mut self, young: Option<V>, key: u64) -> Option<V> {

@@ -2,8 +2,11 @@
 
 pub(crate) mod clock;
 pub(crate) mod generations;
-#[cfg(any(feature = "_otlp", feature = "report"))]
+#[cfg(feature = "_otlp")]
 pub(crate) mod http;
+pub(crate) mod json;
+#[cfg(feature = "report")]
+pub(crate) mod parallel;
 pub(crate) mod paths;
 pub(crate) mod printable;
 pub(crate) mod text;

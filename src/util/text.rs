@@ -1,4 +1,4 @@
-//! Cuts text between characters.
+//! Small operations on text.
 
 /// Stands where a secret was.
 pub(crate) const REDACTED: &str = "[redacted]";
@@ -20,4 +20,11 @@ pub(crate) fn cut(text: &mut String, limit: usize) -> bool {
         *text = prefix(text, limit).to_owned();
     }
     too_long
+}
+
+/// Such as `1 run` or `2,643 spans`.
+pub(crate) fn plural(count: u64, noun: &str) -> String {
+    let mut digits = count.to_string();
+    (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
+    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
 }

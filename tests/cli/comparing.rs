@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::command::{Feed, Ran, answered, fields, phasetrace, saved};
 use crate::support::fleet::fleet;
-use crate::tempo_server::TempoServer;
+use crate::support::tempo::TempoServer;
 
 fn compare(base: &str, new: &str, flags: &[&str]) -> Ran {
     let [base, new] = [base, new].map(saved);

@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::Value;
 
-use crate::receiver::{Behaviour, Receiver, eventually};
 use crate::support::Trace;
 use crate::support::command::{Feed, Ran, SAMPLE, clean, exported, phasetrace};
+use crate::support::receiver::{Behaviour, Receiver, eventually};
 use crate::support::script::json_lines;
 
 const SAMPLE_SPANS: usize = 71;

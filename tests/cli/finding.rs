@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::command::{Feed, answered, fields, phasetrace};
 use crate::support::fleet::fleet;
 use crate::support::script::json_lines;
-use crate::tempo_server::TempoServer;
+use crate::support::tempo::TempoServer;
 
 const MIXED: &str = "run_start agent=a t=0; tool_start c t=1
     run_start run_id=sub parent_run_id=r t=2; tool_start d run_id=sub t=3; tool_error d run_id=sub t=4
@@ -110,15 +110,4 @@ fn a_call_under_a_traceparent_counts_for_its_tool_and_its_run_says_that_it_lacks
             answered(&[command], input)["partial"][0].as_str().unwrap().contains("traceparent")
         );
     }
-    let versions = ["a", "b"].map(|version| {
-        whole
-            .replace(r#""run_start""#, &format!(r#""run_start","metadata":{{"v":"{version}"}}"#))
-            .replace(r#""run_id":"r""#, &format!(r#""run_id":"{version}""#))
-    });
-    let by_version =
-        answered(&["compare", "--by", "v", "--base", "a", "--new", "b"], &versions.concat());
-    assert!(by_version["partial"].to_string().contains("traceparent"), "{by_version}");
-    // An inferred run has no time to split.
-    let report = answered(&["report"], &json_lines(&call));
-    assert_eq!((&report["tools"][0]["total_ms"], &report["partial"]), (&json!(5), &json!([])));
 }

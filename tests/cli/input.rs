@@ -114,7 +114,7 @@ fn a_run_may_be_spread_over_files() {
 
 #[test]
 fn wrong_usage_exits_with_2_and_quotes_no_header() {
-    let receiver = crate::receiver::Receiver::down();
+    let receiver = crate::support::receiver::Receiver::down();
     let url = &receiver.url();
     for args in [
         &["export", "--protocol", "smtp"][..],
@@ -145,15 +145,17 @@ fn a_cut_archive_makes_the_report_partial() {
 
     let mut tally = phasetrace::report::Tally::default();
     tally.read_json(cut, drop).unwrap();
-    assert_eq!(tally.finish().partial, [reason]);
+    assert_eq!(tally.finish().partial(), [reason]);
 }
 
 #[test]
-fn events_beside_stored_spans_are_warned_of() {
-    let spans = phasetrace(&["export", SAMPLE, "--out", "-"]).run().ok();
-    assert_eq!(phasetrace(&["report"]).feed(&spans).err, "");
-    let warning = phasetrace(&["report", SAMPLE, "-"]).feed(&spans).err;
-    assert!(warning.contains("a run that is in both counts twice"), "{warning}");
+fn what_is_not_text_is_named_and_never_passes_for_an_empty_log() {
+    let clean = json_lines("c/a started@0; c/a completed@5");
+    let unmarked: Vec<_> = clean.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for other in [&unmarked[..], b"\xfd7zXZ\0\0\x04", b"PK\x03\x04\x14\0"] {
+        assert!(phasetrace(&["report"]).feed(other).failure(1).contains("is not text"));
+        assert!(report([clean.as_bytes(), other].concat()).contains("is not text"));
+    }
 }
 
 #[test]

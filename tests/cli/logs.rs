@@ -300,7 +300,7 @@ fn an_event_takes_a_logger_s_time_only_if_that_is_certain() {
 #[test]
 fn a_missing_zone_is_warned_of_once() {
     let log = json_lines("tool_start c; tool_end c").replace('{', "2026-01-01 09:00:00,000 INFO {");
-    assert_snapshot!(phasetrace(&REPORT).feed(log).err, @"warning: <stdin>: the log's times have no zone, and are read as UTC");
+    assert_snapshot!(phasetrace(&REPORT).feed(log).err, @"warning: the log's times have no zone, and are read as UTC");
 }
 
 #[test]

@@ -2,30 +2,32 @@
 //!
 //! The OTLP receiver and the Tempo here are stand-ins of our own on loopback.
 
+mod backends;
 mod comparing;
 mod export;
+mod figures;
 mod finding;
+mod formats;
 mod grouping;
 mod hostile;
 mod input;
+mod journal;
 mod logs;
 mod lone_events;
+mod mcp;
 mod order;
+mod other_tracers;
 #[cfg(unix)]
 mod out_file;
 mod output;
-#[allow(dead_code, reason = "the exporter's tests use its other faults")]
-#[path = "../export/receiver.rs"]
-mod receiver;
 mod released;
 mod secrets;
 mod selection;
 mod shortcuts;
 mod sources;
+mod span_formats;
 #[path = "../support/mod.rs"]
 mod support;
-#[allow(dead_code, reason = "the client's tests use its other faults")]
-#[path = "../report/tempo_server.rs"]
-mod tempo_server;
 mod time;
+mod waterfall;
 mod worked_cases;

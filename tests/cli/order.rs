@@ -6,7 +6,7 @@ use std::path::Path;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::command::{Feed, exported, phasetrace, reported};
+use crate::support::command::{Feed, exported, phasetrace, reported, saved};
 use crate::support::script::json_lines;
 
 const TOOL_LOG: &str = "c/a started@0 t=100; c/a completed@1000 t=1100
@@ -84,11 +84,15 @@ fn attempts_that_all_fall_in_one_instant_are_not_repeats() {
 }
 
 #[test]
-fn a_line_that_is_too_late_to_sort_is_noted() {
+fn only_an_export_from_a_pipe_can_find_a_line_too_late_to_sort() {
     let between: String =
-        (0..10_100).map(|n| format!("d/a running@{n} t={};", 1_000 + n)).collect();
-    let ran = phasetrace(&["report"]).feed(json_lines(&format!("{between} tool_start c t=0")));
-    assert!(ran.err.contains("1 × out_of_order"), "{}", ran.err);
+        (0..12_000).map(|n| format!("d/a running@{n} t={};", 1_000 + n)).collect();
+    let lines = json_lines(&format!("{between} tool_start c t=0"));
+    let export = || phasetrace(&["export", "--out", "-"]);
+    assert!(export().feed(&lines).err.contains("1 × out_of_order"));
+    for ran in [phasetrace(&["report"]).feed(&lines), export().arg(saved(&lines).path()).run()] {
+        assert!(!ran.err.contains("out_of_order"), "{}", ran.err);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 
 use crate::support::command::{Feed, SAMPLE, phasetrace};
 use crate::support::script::json_lines;
-use crate::tempo_server::TempoServer;
+use crate::support::tempo::TempoServer;
 
 #[test]
 fn a_filter_that_selects_nothing_names_what_there_is() {
@@ -57,8 +57,8 @@ fn a_sub_agent_s_run_is_whole_however_much_lies_between_its_spans() {
         (tempfile::NamedTempFile::new().unwrap(), format!("hello\n{nested}{others}{end}"));
     std::fs::write(&file, &log).unwrap();
     let ran = show().arg(file.path()).run();
-    assert_eq!((ran.err.lines().count(), ran.ok()), (1, expected));
-    assert!(show().feed(log).err.contains("the run may be partial"));
+    assert_eq!((ran.err.lines().count(), ran.ok()), (1, expected.clone()));
+    assert_eq!(show().feed(log).ok(), expected);
 }
 
 #[test]
@@ -66,7 +66,8 @@ fn a_trace_that_is_too_large_is_not_called_missing() {
     let (tempo, trace) = (TempoServer::start(), phasetrace::trace_id("r").to_string());
     tempo.state().refused_traces.insert(trace.clone(), (413, "response larger than the max"));
     let ran = phasetrace(&["show", "--run", "r", "--tempo", &tempo.url()]).run();
-    let cause =
-        format!("error: run `r` cannot be shown: trace {trace} is too large to be returned\n");
+    let cause = format!(
+        "error: run `r` cannot be shown: it was not found, but trace {trace} is too large to be returned\n"
+    );
     assert_eq!((ran.status, ran.err), (Some(1), cause));
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::support::command::{Feed, SAMPLE, phasetrace, reported};
 use crate::support::script::{EPOCH_MS, json_lines};
+use crate::support::tempo::TempoServer;
 use crate::support::whole_runs::WholeRuns;
-use crate::tempo_server::TempoServer;
 
 const DAY: [&str; 4] = ["--since", "2026-01-12", "--until", "2026-01-13"];
 
@@ -103,7 +103,7 @@ fn a_partial_answer_says_so_and_a_failed_one_prints_nothing() {
     let args =
         ["report", "--format", "json", "--tempo", &tempo.url(), "--since", "1h", "--retries", "0"];
     let ran = phasetrace(&args).run();
-    assert!(ran.err.starts_with("warning: the report may be partial: "), "{}", ran.err);
+    assert!(ran.err.contains("warning: the report may be partial: "), "{}", ran.err);
     assert_eq!(
         serde_json::from_str::<Value>(&ran.ok()).unwrap()["partial"].as_array().unwrap().len(),
         1

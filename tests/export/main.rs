@@ -8,6 +8,7 @@ mod environment;
 mod file;
 mod host;
 #[expect(dead_code, reason = "the tests of metrics use its other faults")]
+#[path = "../support/receiver.rs"]
 mod receiver;
 mod refusals;
 mod requests;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use insta::{allow_duplicates, assert_snapshot};
 use serde_json::{Value, json};
 
-use crate::server::Jaeger;
 use crate::support::Trace;
 use crate::support::command::{Feed, SAMPLE, answered, clean, exported, phasetrace, reported};
 use crate::support::fleet::fleet;
+use crate::support::jaeger::Jaeger;
 use crate::support::script::EPOCH_MS;
 use crate::support::script::json_lines;
 use crate::support::whole_runs::WholeRuns;

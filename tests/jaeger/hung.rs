@@ -7,9 +7,9 @@ use phasetrace::{Limits, Sink};
 use serde_json::json;
 
 use crate::agent::{ONE_CALL, builder, model, question, registry, starting};
-use crate::server::Jaeger;
 use crate::support::command::{Feed, answered, clean, fields, phasetrace};
 use crate::support::eventually;
+use crate::support::jaeger::Jaeger;
 
 #[tokio::test]
 #[ignore = "not a test, but the host of the one below"]

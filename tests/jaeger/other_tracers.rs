@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::server::Jaeger;
 use crate::support::command::{Feed, answered, fields, phasetrace, python, reported, saved};
+use crate::support::jaeger::Jaeger;
 
 #[test]
 fn a_pydantic_ai_agent_gets_latency_by_phase() {

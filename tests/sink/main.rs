@@ -7,6 +7,7 @@ mod events;
 mod foreign_code;
 mod guards;
 mod host_spans;
+mod imports;
 mod limits;
 mod metadata;
 mod metrics;

@@ -1,16 +1,12 @@
 //! The sink's own pipeline, to its end. The receiver is a fault injector of our own on loopback.
 
-#[allow(dead_code, reason = "the exporter's tests use its other faults")]
-#[path = "../export/receiver.rs"]
-mod receiver;
-
 use std::time::Duration;
 
 use phasetrace::event::ToolStart;
 use phasetrace::export::{Exporter, Protocol};
 use phasetrace::{Anomaly, Sink};
 
-use self::receiver::{Behaviour, Receiver};
+use crate::support::receiver::{Behaviour, Receiver};
 use crate::support::{Logs, PATIENCE, Traced};
 
 const PROTOCOLS: [Protocol; 3] = [Protocol::HttpProtobuf, Protocol::HttpJson, Protocol::Grpc];

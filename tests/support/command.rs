@@ -50,6 +50,18 @@ impl Ran {
         assert_eq!(self.status, Some(0), "{}", self.err);
         self.out
     }
+
+    #[track_caller]
+    pub(crate) fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    /// Standard error, after checking that it failed with this status.
+    #[track_caller]
+    pub(crate) fn failure(self, status: i32) -> String {
+        assert_eq!(self.status, Some(status), "{}{}", self.out, self.err);
+        self.err
+    }
 }
 
 impl From<Output> for Ran {

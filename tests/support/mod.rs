@@ -5,8 +5,16 @@
 #[cfg(feature = "cli")]
 pub(crate) mod command;
 pub(crate) mod fleet;
+#[cfg(feature = "cli")]
+pub(crate) mod jaeger;
 mod logs;
+#[cfg(feature = "grpc")]
+pub(crate) mod receiver;
 pub(crate) mod script;
+#[cfg(feature = "cli")]
+pub(crate) mod spans;
+#[cfg(feature = "cli")]
+pub(crate) mod tempo;
 mod trace;
 #[cfg(feature = "cli")]
 pub(crate) mod whole_runs;

@@ -8,9 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ColorChoice, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub(super) use self::reading::{
-    CompareArgs, Format, ReportArgs, RunsArgs, ShowArgs, ShowFormat, TopArgs, TopFormat,
-};
+pub(super) use self::reading::{CompareArgs, ReportArgs, RunsArgs, ShowArgs, TopArgs};
 #[cfg(unix)]
 pub(super) use self::sending::McpArgs;
 pub(super) use self::sending::{DestinationArgs, ExportArgs, RecoverArgs, SinkArgs};

@@ -2,28 +2,27 @@
 
 use std::path::PathBuf;
 
-use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, ValueEnum};
+use clap::Args;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
 use super::{SecretArgs, SourceArgs};
 use crate::cli::values;
 use crate::report::Budget;
+use crate::report::render::Format;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(in crate::cli) enum Format {
-    Table,
-    Json,
-    Csv,
-    Markdown,
-    Html,
-}
+const FORMATS: [(&str, Format); 5] = [
+    ("table", Format::Table),
+    ("json", Format::Json),
+    ("markdown", Format::Markdown),
+    ("html", Format::Html),
+    ("csv", Format::Csv),
+];
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(in crate::cli) enum ShowFormat {
-    Table,
-    Json,
-    Markdown,
-    Html,
+/// Takes the first `count` of the [`FORMATS`].
+fn formats(count: usize) -> impl TypedValueParser<Value = Format> {
+    let named =
+        |name: String| FORMATS.iter().find(|it| it.0 == name).map_or(Format::Table, |it| it.1);
+    PossibleValuesParser::new(FORMATS[..count].iter().map(|it| it.0)).map(named)
 }
 
 #[derive(Args)]
@@ -44,7 +43,7 @@ pub(in crate::cli) struct RunsArgs {
     #[arg(long, value_name = "N")]
     pub(in crate::cli) limit: Option<usize>,
     /// What to print
-    #[arg(long, value_enum, default_value_t = Format::Table)]
+    #[arg(long, default_value = "table", value_parser = formats(5))]
     pub(in crate::cli) format: Format,
     #[command(flatten)]
     pub(in crate::cli) source: SourceArgs,
@@ -64,8 +63,8 @@ pub(in crate::cli) struct ShowArgs {
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     pub(in crate::cli) run: Option<String>,
     /// What to print
-    #[arg(long, value_enum, default_value_t = ShowFormat::Table)]
-    pub(in crate::cli) format: ShowFormat,
+    #[arg(long, default_value = "table", value_parser = formats(4))]
+    pub(in crate::cli) format: Format,
     #[command(flatten)]
     pub(in crate::cli) source: SourceArgs,
 }
@@ -87,7 +86,7 @@ pub(in crate::cli) struct ReportArgs {
     #[arg(long, value_name = "NAME:FIGURE<LIMIT")]
     pub(in crate::cli) budget: Vec<Budget>,
     /// What to print
-    #[arg(long, value_enum, default_value_t = Format::Table)]
+    #[arg(long, default_value = "table", value_parser = formats(5))]
     pub(in crate::cli) format: Format,
     #[command(flatten)]
     pub(in crate::cli) source: SourceArgs,
@@ -121,16 +120,10 @@ pub(in crate::cli) struct CompareArgs {
     #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = values::percent)]
     pub(in crate::cli) threshold: f64,
     /// What to print
-    #[arg(long, value_enum, default_value_t = Format::Table)]
+    #[arg(long, default_value = "table", value_parser = formats(5))]
     pub(in crate::cli) format: Format,
     #[command(flatten)]
     pub(in crate::cli) source: SourceArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(in crate::cli) enum TopFormat {
-    Table,
-    Json,
 }
 
 #[derive(Args)]
@@ -148,8 +141,8 @@ pub(in crate::cli) struct TopArgs {
     #[arg(long)]
     pub(in crate::cli) once: bool,
     /// What to print
-    #[arg(long, value_enum, default_value_t = TopFormat::Table)]
-    pub(in crate::cli) format: TopFormat,
+    #[arg(long, default_value = "table", value_parser = formats(2))]
+    pub(in crate::cli) format: Format,
     #[command(flatten)]
     pub(in crate::cli) secrets: SecretArgs,
 }

@@ -81,4 +81,8 @@ pub(in crate::cli) struct SourceArgs {
     /// How often to try a failed request again [default: 3]
     #[arg(long, value_name = "N", requires = "backend")]
     pub(in crate::cli) retries: Option<u32>,
+    /// How many traces a search asks for at first. It changes the requests, not the answer [default: 200
+    /// for Jaeger, 1000 for Tempo]
+    #[arg(long, value_name = "N", requires = "backend", hide_short_help = true)]
+    pub(in crate::cli) search_limit: Option<std::num::NonZeroUsize>,
 }

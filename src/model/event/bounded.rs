@@ -4,7 +4,7 @@
 use jiter::{Jiter, JiterResult};
 use serde_json::{Map, Value};
 
-use super::mend::quote_long_integers;
+use crate::util::json::quote_long_integers;
 
 /// What one field's tree may take besides its text.
 const MAX_BYTES: usize = 4 << 20;
@@ -18,7 +18,7 @@ const ITEM_BYTES: usize = 64;
 const REST: &str = "…";
 
 /// About what the tree of `json` takes besides its text. Punctuation inside strings counts too.
-pub(crate) fn tree_bytes(json: &str) -> usize {
+fn tree_bytes(json: &str) -> usize {
     let count = |byte| memchr::memchr_iter(byte, json.as_bytes()).count();
     count(b'{') * OBJECT_BYTES + count(b'[') * ARRAY_BYTES + count(b',') * ITEM_BYTES
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 
 use super::{Outcome, Status, bounded, time};
+use crate::util::json::string;
 
 /// `None` if the field is absent.
 #[derive(Clone, Copy, Default)]
@@ -32,13 +33,6 @@ impl<'a> Field<'a> {
         self.0.filter(|&json| json != "null")
     }
 
-    /// What is between its quotes, with any escapes as they are.
-    #[cfg(feature = "report")]
-    #[inline]
-    pub(super) fn unquoted(self) -> Option<&'a str> {
-        self.0?.strip_prefix('"')?.strip_suffix('"')
-    }
-
     pub(super) fn or(self, other: Self) -> Self {
         if self.json().is_some() { self } else { other }
     }
@@ -58,21 +52,6 @@ impl<'a> Field<'a> {
     pub(super) fn value(self) -> Value {
         self.json().map_or(Value::Null, bounded::value)
     }
-}
-
-/// The text of a JSON string.
-#[inline]
-pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if !inner.contains('\\') {
-        return Some(inner.into());
-    }
-    unescape(json).map(Cow::Owned)
-}
-
-#[cold]
-fn unescape(json: &str) -> Option<String> {
-    serde_json::from_str(json).ok()
 }
 
 /// A name or an id. `7`, `7.0` and `"7"` are the same one.

@@ -7,10 +7,12 @@ use std::time::{Duration, SystemTime};
 
 use regex::bytes::Regex;
 
-use super::{field, time};
+use super::time;
+use crate::util::json;
 
 /// Where loggers put the time, the most trusted first.
-pub(crate) const TIME_KEYS: [&str; 5] = ["timestamp", "time", "ts", "@timestamp", "asctime"];
+pub(crate) const TIME_KEYS: [&str; 6] =
+    ["timestamp", "time", "ts", "@timestamp", "asctime", "__REALTIME_TIMESTAMP"];
 
 /// September 2001. A smaller number under `time` is a duration or a count.
 const EARLIEST: Duration = Duration::from_secs(1_000_000_000);
@@ -30,9 +32,13 @@ pub(crate) struct LogTime {
 }
 
 impl LogTime {
+    pub(crate) fn exact(time: SystemTime) -> Self {
+        Self { time, has_zone: true, has_fraction: true }
+    }
+
     /// From the JSON of a field: a Unix time, or any value with a time in its text.
-    pub(crate) fn of_field(json: &str) -> Option<Self> {
-        let text = field::string(json).unwrap_or(json.into());
+    pub(crate) fn of_field(value: &str) -> Option<Self> {
+        let text = json::string(value).unwrap_or(value.into());
         let Ok(time) = time::timestamp(&text) else {
             return Self::in_text(text.as_bytes());
         };

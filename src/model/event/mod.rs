@@ -14,15 +14,13 @@
 //! # Ok::<(), phasetrace::event::ParseError>(())
 //! ```
 
-#[cfg(feature = "report")]
-mod bare;
 mod bounded;
 mod field;
 mod kinds;
 pub(crate) mod log_time;
-mod members;
-mod mend;
 mod model;
+#[cfg(feature = "report")]
+pub(crate) mod outline;
 mod read;
 pub(crate) mod time;
 mod vocabulary;
@@ -37,8 +35,6 @@ pub use self::model::{ModelEnd, ModelStart, Usage};
 pub use self::read::ParseError;
 pub(crate) use self::read::Reading;
 pub use self::vocabulary::{Outcome, Status};
-#[cfg(feature = "report")]
-pub(crate) use self::{bare::BareProgress, bounded::tree_bytes, read::Logged};
 
 /// The key under which progress may have its `phase_id` in metadata.
 pub(crate) const PHASE_ID: &str = "phase_id";
@@ -136,5 +132,5 @@ event_kinds!(
 /// Any JSON as a tree of bounded size, even with what only Python or JavaScript would accept.
 #[cfg(all(feature = "cli", unix))]
 pub(crate) fn lenient_value(json: &str) -> serde_json::Value {
-    bounded::value(mend::mend(json).as_deref().unwrap_or(json))
+    bounded::value(crate::util::json::mend(json).as_deref().unwrap_or(json))
 }

@@ -9,15 +9,12 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::field::{
-    self, Field, Read, count, message, millis, name, outcome, run_id, status, timestamp,
-};
+use super::field::{Field, Read, count, message, millis, name, outcome, run_id, status, timestamp};
 use super::log_time::{LogTime, TIME_KEYS};
-use super::members::for_each_member;
-use super::mend::mend;
 use super::vocabulary::look_up;
-use super::{Event, Outcome, PHASE_ID, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
+use super::{Event, Outcome, Progress, RunEnd, RunStart, ToolEnd, ToolError, ToolStart};
 use super::{ModelEnd, ModelStart, Status, Usage};
+use crate::util::json::{self, Cursor, mend};
 
 /// Why a text is not an [`Event`]. The message names the field, but never quotes a value that
 /// could be a secret.
@@ -37,7 +34,7 @@ impl ParseError {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+pub(super) enum Fault {
     #[error("not valid JSON: {0}")]
     Json(JiterError),
     #[error("not an event: not a JSON object")]
@@ -58,58 +55,26 @@ enum Fault {
 
 /// How to read an event.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Reading<'a> {
+pub(crate) struct Reading {
     /// Its kind, unless its `type` says otherwise.
     pub(crate) assumed_kind: Option<&'static str>,
-    /// If set, a phase's metadata is read only if the phase failed, or the text has one of these in
-    /// it. That saves most of the work.
-    pub(crate) wanted_metadata: Option<&'a [String]>,
+    /// The time that a logger put around it.
+    pub(crate) around: Option<LogTime>,
     /// Takes a logger's time even if it has no zone. A live sink has a better one: its own clock.
     pub(crate) assume_utc: bool,
 }
 
-/// An event of a log.
-#[cfg(feature = "report")]
-pub(crate) enum Logged {
-    Event(Box<Event>),
-    /// With its timestamp.
-    Bare(Box<super::BareProgress>, crate::util::clock::Nanos),
-}
-
-impl Reading<'_> {
+impl Reading {
     pub(crate) fn event(self, json: &str) -> Result<Event, ParseError> {
-        self.read(json, &mut None, |fields| fields.event(self))
+        self.fields(json, |fields| fields.event(&fields.kind(self)?))
     }
 
-    /// An event with no `timestamp` takes a logger's time: from its other fields, or `logged`, which
-    /// was found around it. Afterwards `logged` is the one that it took, if any.
-    #[cfg(feature = "report")]
+    /// Finds the fields of `json`, and lends them to `convert`.
     #[inline]
-    pub(crate) fn logged_event(
+    pub(super) fn fields<T>(
         self,
         json: &str,
-        logged: &mut Option<LogTime>,
-    ) -> Result<Logged, ParseError> {
-        self.read(json, logged, |fields| match fields.bare_progress(self) {
-            Some(bare) => Ok(bare),
-            None => Ok(Logged::Event(Box::new(fields.event(self)?))),
-        })
-    }
-
-    /// Whether a phase's metadata, which is this JSON, has to be read even if the phase has not failed.
-    #[inline]
-    fn wants(self, metadata: &str) -> bool {
-        self.wanted_metadata.is_none_or(|keys| {
-            metadata.contains(PHASE_ID) || keys.iter().any(|key| metadata.contains(key))
-        })
-    }
-
-    #[inline]
-    fn read<T>(
-        self,
-        json: &str,
-        logged: &mut Option<LogTime>,
-        convert: impl Fn(&mut Fields<'_>) -> Result<T, Fault>,
+        mut convert: impl FnMut(&mut Fields<'_>) -> Result<T, Fault>,
     ) -> Result<T, ParseError> {
         if !json.trim_ascii_start().starts_with('{') {
             return Err(Fault::NotAnObject.into());
@@ -117,8 +82,8 @@ impl Reading<'_> {
         let mut read = |json: &str| {
             let mut fields = Fields::default();
             fields.find_in(json)?;
-            *logged = fields.log_time(*logged).filter(|time| time.has_zone || self.assume_utc);
-            fields.logged_at = logged.map(|logged| logged.time);
+            fields.logged =
+                fields.log_time(self.around).filter(|it| it.has_zone || self.assume_utc);
             Ok::<_, JiterError>(convert(&mut fields))
         };
         let event = read(json).or_else(|error| read(&mend(json).ok_or(error)?));
@@ -153,27 +118,23 @@ macro_rules! fields {
     ($($name:ident),*) => {
         /// The fields of all kinds, untyped: a kind must ignore another's field, whatever it holds.
         #[derive(Default)]
-        struct Fields<'a> {
-            kind: Field<'a>,
-            $($name: Field<'a>,)*
+        pub(super) struct Fields<'a> {
+            pub(super) kind: Field<'a>,
+            $(pub(super) $name: Field<'a>,)*
             /// In the order of [`TIME_KEYS`].
             log_times: [Field<'a>; TIME_KEYS.len()],
-            logged_at: Option<SystemTime>,
-            /// Whether it is known that no string has an escape.
-            is_unescaped: bool,
+            /// The logger's time, if it has no `timestamp`.
+            pub(super) logged: Option<LogTime>,
         }
 
         impl<'a> Fields<'a> {
             #[inline(always)]
-            fn by_key(&mut self, key: &[u8]) -> Option<&mut Field<'a>> {
+            fn by_key(&mut self, key: &str) -> Option<&mut Field<'a>> {
                 match key {
                     // Rust's `tracing` may keep the `r#` of a field's name.
-                    b"type" | b"r#type" => Some(&mut self.kind),
-                    $(_ if key == stringify!($name).as_bytes() => Some(&mut self.$name),)*
-                    _ => {
-                        let is_key = |name: &&str| name.as_bytes() == key;
-                        self.log_times.get_mut(TIME_KEYS.iter().position(is_key)?)
-                    }
+                    "type" | "r#type" => Some(&mut self.kind),
+                    $(stringify!($name) => Some(&mut self.$name),)*
+                    _ => self.log_times.get_mut(TIME_KEYS.iter().position(|&it| it == key)?),
                 }
             }
         }
@@ -212,16 +173,13 @@ type Reader<'a> = fn(&Fields<'a>) -> Result<Event, Fault>;
 
 impl<'a> Fields<'a> {
     fn find_in(&mut self, json: &'a str) -> Result<(), JiterError> {
-        self.is_unescaped = for_each_member(
-            json,
-            #[inline(always)]
-            |key, value| {
-                if let Some(field) = self.by_key(key) {
-                    *field = Field::new(value);
-                }
-            },
-        )?;
-        Ok(())
+        let mut cursor = Cursor::new(json);
+        cursor.object(|cursor, key| {
+            let value = Field::new(cursor.raw()?);
+            self.by_key(&key).into_iter().for_each(|field| *field = value);
+            Ok(())
+        })?;
+        cursor.finish()
     }
 
     /// `None` if the event has a time of its own.
@@ -235,23 +193,15 @@ impl<'a> Fields<'a> {
         )
     }
 
-    fn timestamp(&self) -> Result<Option<SystemTime>, Fault> {
-        Ok(optional!(self.timestamp as timestamp).or(self.logged_at))
+    pub(super) fn timestamp(&self) -> Result<Option<SystemTime>, Fault> {
+        Ok(optional!(self.timestamp as timestamp).or(self.logged.map(|it| it.time)))
     }
 
     fn error(&self) -> Result<Option<String>, Fault> {
         optional(self.error.unless_blank(), "error", message)
     }
 
-    fn event(&mut self, reading: Reading<'_>) -> Result<Event, Fault> {
-        let kind = self.kind(reading)?;
-        // Metadata that nobody wants is dropped unread.
-        if kind == "progress"
-            && self.metadata.json().is_some_and(|json| !reading.wants(json))
-            && self.status.if_valid(status) != Some(Status::Failed)
-        {
-            self.metadata = Field::default();
-        }
+    pub(super) fn event(&self, kind: &str) -> Result<Event, Fault> {
         let readers: [(_, Reader<'a>); _] = [
             ("progress", Self::progress),
             ("tool_error", Self::tool_error),
@@ -262,12 +212,12 @@ impl<'a> Fields<'a> {
             ("model_start", Self::model_start),
             ("model_end", Self::model_end),
         ];
-        look_up(&kind, readers).ok_or(Fault::UnknownKind)?(self)
+        look_up(kind, readers).ok_or(Fault::UnknownKind)?(self)
     }
 
-    fn kind(&self, reading: Reading<'_>) -> Result<Cow<'a, str>, Fault> {
+    pub(super) fn kind(&self, reading: Reading) -> Result<Cow<'a, str>, Fault> {
         match self.kind.json() {
-            Some(json) => field::string(json).ok_or(Fault::UnknownKind),
+            Some(kind) => json::string(kind).ok_or(Fault::UnknownKind),
             None => Ok(reading
                 .assumed_kind
                 .or_else(|| self.kind_by_shape())
@@ -281,7 +231,7 @@ impl<'a> Fields<'a> {
         let has = |field: Field<'_>| field.json().is_some();
         // Even null counts, which is how a host says that a call had no arguments.
         let names_a_tool = has(self.tool_name) || (has(self.name) && self.args.is_present());
-        let is_stamped = has(self.timestamp) || self.logged_at.is_some();
+        let is_stamped = has(self.timestamp) || self.logged.is_some();
         let is_timed = has(self.dispatch_elapsed_ms) || (is_stamped && names_a_tool);
         if has(self.phase) && has(self.status) && is_timed {
             Some("progress")
@@ -293,37 +243,6 @@ impl<'a> Fields<'a> {
         } else {
             None
         }
-    }
-
-    /// The event, if it is sound progress that a [`super::BareProgress`] can hold.
-    #[cfg(feature = "report")]
-    #[inline]
-    fn bare_progress(&self, reading: Reading<'_>) -> Option<Logged> {
-        if !matches!(self.kind.json(), None | Some(r#""progress""#))
-            || self.phase_id.json().is_some()
-            || self.metadata.json().is_some_and(|json| reading.wants(json))
-        {
-            return None;
-        }
-        let text = |field: Field<'a>| match self.is_unescaped {
-            true => field.unquoted().map(Cow::Borrowed),
-            false => field::string(field.json()?),
-        };
-        let status = Status::from_word(&text(self.status)?);
-        if matches!(status, Status::Failed | Status::Unknown) {
-            return None;
-        }
-        // A number may be in quotes. One with an escape is refused.
-        let number = |field: Field<'a>| field.unquoted().or(field.json());
-        let marker = super::time::millis(number(self.dispatch_elapsed_ms)?).ok()?;
-        let time = match number(self.timestamp) {
-            Some(time) => super::time::unix_nanos(time).ok()?,
-            None => crate::util::clock::unix_nanos(self.logged_at?),
-        };
-        let (run, call) = (text(self.run_id)?, text(self.tool_use_id)?);
-        let (tool, phase) = (text(self.tool_name)?, text(self.phase)?);
-        let bare = super::BareProgress::new([&run, &call, &tool, &phase], status, marker)?;
-        Some(Logged::Bare(bare, time))
     }
 
     fn progress(&self) -> Result<Event, Fault> {

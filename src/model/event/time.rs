@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::util::clock::{MILLISECOND, Nanos, system_time};
+use crate::util::clock::{Nanos, system_time};
 
 const NANOS_PER_MILLI: u128 = 1_000_000;
 
@@ -26,13 +26,8 @@ pub(crate) fn timestamp(text: &str) -> Result<SystemTime, &'static str> {
     unix_nanos(text).map(system_time)
 }
 
-/// The same, as nanoseconds since 1970.
-#[inline]
+/// [`timestamp`] as nanoseconds since 1970.
 pub(super) fn unix_nanos(text: &str) -> Result<Nanos, &'static str> {
-    in_utc(text.as_bytes()).map_or_else(|| in_any_form(text), Ok)
-}
-
-fn in_any_form(text: &str) -> Result<Nanos, &'static str> {
     // A time of day has a colon, and need not be tried as a number.
     let nanos = match Some(text)
         .filter(|text| memchr::memchr(b':', text.as_bytes()).is_none())
@@ -45,31 +40,6 @@ fn in_any_form(text: &str) -> Result<Nanos, &'static str> {
         .filter(|&nanos| nanos <= LAST_NANO)
         .map(|nanos| nanos as Nanos)
         .ok_or("a time between 1970 and 2262")
-}
-
-/// The form that most writers use, `2026-01-02T03:04:05.678Z`, read without a search for others.
-fn in_utc(text: &[u8]) -> Option<Nanos> {
-    let (head, rest) = text.split_first_chunk::<19>()?;
-    let number = |digits: &[u8]| {
-        let add = |sum, byte: &u8| Some(sum * 10 + char::from(*byte).to_digit(10)?);
-        digits.iter().try_fold(0, add)
-    };
-    let nanos = match rest {
-        b"Z" => 0,
-        [b'.', digits @ .., b'Z'] if (1..=9).contains(&digits.len()) => {
-            number(digits)? * 10_u32.pow(9 - digits.len() as u32)
-        }
-        _ => return None,
-    };
-    let year = number(&head[..4]).filter(|year| (1970..2262).contains(year))? as i16;
-    let after = |at: usize, separator| {
-        Some(number(&head[at + 1..at + 3]).filter(|_| head[at] == separator)? as i8)
-    };
-    let (month, day) = (after(4, b'-')?, after(7, b'-')?);
-    let (hour, minute, second) = (after(10, b'T')?, after(13, b':')?, after(16, b':')?);
-    let time = jiff::civil::DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
-    let seconds = jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_second();
-    Some(Nanos::try_from(seconds).ok()? * 1_000 * MILLISECOND + Nanos::from(nanos))
 }
 
 const FORMS: &str = "an RFC 3339 time, or a Unix time in s, ms, µs or ns";
@@ -135,29 +105,5 @@ impl Decimal {
             billionths => (billionths * factor + Self::BILLION / 2) / Self::BILLION,
         };
         self.whole.saturating_mul(factor).saturating_add(fraction)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_usual_form_reads_as_it_does_in_jiff() {
-        let (usual, mut read) = ("2024-02-29T23:59:59.123456789Z", 0);
-        for at in 0..usual.len() {
-            for new in ["", "0", "2", "6", "9", "-", ":", ".", "Z", "+", "11"] {
-                let text = [&usual[..at], new, &usual[at + 1..]].concat();
-                if let Some(time) = in_utc(text.as_bytes()) {
-                    assert_eq!(
-                        system_time(time),
-                        text.parse::<jiff::Timestamp>().unwrap().into(),
-                        "{text}"
-                    );
-                    read += 1;
-                }
-            }
-        }
-        assert!(read > 60, "{read}");
     }
 }

@@ -108,6 +108,14 @@ impl Description {
         self.ids[self.id_keys().iter().position(|&known| known == key)?].as_deref()
     }
 
+    /// The ids that it has, each with its key.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.id_keys()
+            .into_iter()
+            .zip(&self.ids)
+            .filter_map(|(key, id)| Some((key, id.as_deref()?)))
+    }
+
     pub(crate) fn attributes(&self) -> Vec<KeyValue> {
         // With room for some metadata, so that few lists grow.
         let mut attributes = Vec::with_capacity(2 * OWN_ATTRIBUTES + 2);

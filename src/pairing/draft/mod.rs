@@ -6,7 +6,7 @@ mod labels;
 
 use opentelemetry::KeyValue;
 
-pub(crate) use self::contents::Allowance;
+use self::contents::Allowance;
 pub(crate) use self::contents::Contents;
 pub(crate) use self::describe::{Description, Kind};
 pub(crate) use self::labels::{Censor, Labels};
@@ -105,6 +105,12 @@ impl Conclusion {
     #[inline]
     pub(crate) fn add_attributes(&self, detail: &Detail, mut add: impl FnMut(KeyValue)) {
         add(KeyValue::new(attr::OUTCOME, self.outcome.as_str()));
+        self.add_details(detail, add);
+    }
+
+    /// All of those but its outcome.
+    #[inline]
+    pub(crate) fn add_details(&self, detail: &Detail, mut add: impl FnMut(KeyValue)) {
         let is_flagged = self.inferred || detail.truncated || detail.unverified || detail.joined;
         if is_flagged || detail.texts.is_some() || detail.model.is_some() {
             gathered(detail, self.inferred).for_each(&mut add);
@@ -132,7 +138,7 @@ pub(crate) fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item
     flags.chain(texts).chain(detail.model.iter().flat_map(|model| model_attributes(model)))
 }
 
-pub(crate) fn model_attributes(model: &ModelFacts) -> impl Iterator<Item = KeyValue> {
+fn model_attributes(model: &ModelFacts) -> impl Iterator<Item = KeyValue> {
     let ModelFacts { provider, response_model, first_chunk, usage } = model;
     let names = [(attr::PROVIDER, provider), (attr::RESPONSE_MODEL, response_model)];
     let counts = [

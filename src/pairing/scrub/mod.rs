@@ -204,6 +204,11 @@ impl Scrubber {
         }
     }
 
+    /// `value` as it is, unless its key says that all of it is a secret.
+    pub(crate) fn hidden<'a>(&self, key: &str, value: &'a str) -> &'a str {
+        if self.secrecy(key).hides_text(value) { REDACTED } else { value }
+    }
+
     /// Scrubs a list, in which one item may name the next: `["--password", "x"]`.
     pub(crate) fn values<'a>(
         &self,

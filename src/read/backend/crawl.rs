@@ -4,42 +4,39 @@ use std::collections::{HashSet, VecDeque};
 use std::time::SystemTime;
 use std::{panic, thread};
 
-use opentelemetry::TraceId;
-
 use super::http::Http;
 use super::pager::Pager;
 use super::search::{Api, Hits, Plan, Query, Search, Trace};
 use super::{BackendError, Partial};
-use crate::report::spans::{Span, SpanKey};
+use crate::model::span::Span;
 use crate::util::clock::unix_nanos;
 
 const CONCURRENCY: usize = 4;
 
 /// How far the reading of a backend has got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Fetched {
+pub(crate) struct Fetched {
     /// Requests answered.
-    pub done: usize,
+    pub(crate) done: usize,
     /// Requests known to be needed, including those done. It grows as answers come in.
-    pub total: usize,
-    /// Distinct spans read, before filtering.
-    pub spans: usize,
+    pub(crate) total: usize,
+    /// Spans read, with their repeats.
+    pub(crate) spans: usize,
 }
 
 pub(super) enum Request {
     Plan,
     Search(Search),
     /// A trace that a search found.
-    Trace(TraceId),
+    Trace(u128),
     /// A trace that may not exist.
-    OptionalTrace(TraceId),
+    OptionalTrace(u128),
 }
 
 enum Answer {
     Plan(Plan),
     Search(Search, Result<Hits, BackendError>),
-    Trace(TraceId, Trace),
+    Trace(u128, Trace),
     Partial(Partial),
 }
 
@@ -55,15 +52,13 @@ struct State<'a> {
     /// These go before further searches, which would only lengthen the queue.
     requests: VecDeque<Request>,
     pager: Pager<'a>,
-    requested_traces: HashSet<TraceId>,
-    seen_spans: HashSet<SpanKey>,
+    requested_traces: HashSet<u128>,
     partial: Vec<Partial>,
 }
 
 impl Crawler<'_> {
     /// Makes `first` and every request that follows from it, and hands over each trace's spans
-    /// together. A trace comes again only with spans that are new: those that arrived meanwhile, or
-    /// that Elasticsearch left out for lying over an hour from the window of a search.
+    /// together. A trace may come again, with the same spans or with others.
     ///
     /// Answers are taken in the order of their requests, on the caller's thread. So the callbacks
     /// need not be `Send`, and no more answers are held than there are requests in flight.
@@ -77,11 +72,10 @@ impl Crawler<'_> {
             requests: first.into_iter().collect(),
             pager: Pager::new(self.api),
             requested_traces: HashSet::new(),
-            seen_spans: HashSet::new(),
             partial: Vec::new(),
         };
         thread::scope(|scope| {
-            let mut in_flight = VecDeque::new();
+            let (mut in_flight, mut spans) = (VecDeque::new(), 0);
             for done in 1.. {
                 while in_flight.len() < CONCURRENCY
                     && let Some(request) = state.next_request()
@@ -92,17 +86,14 @@ impl Crawler<'_> {
                     break;
                 };
                 let answer = oldest.join().unwrap_or_else(|bug| panic::resume_unwind(bug))?;
-                for mut trace in state.take(answer)? {
-                    state.drop_defective(&mut trace);
-                    trace.retain(|span| state.seen_spans.insert(span.key()));
-                    if !trace.is_empty() {
-                        on_trace(trace);
-                    }
+                for trace in state.take(answer)? {
+                    spans += trace.len();
+                    on_trace(trace);
                 }
                 on_progress(Fetched {
                     done,
                     total: done + in_flight.len() + state.requests.len() + state.pager.remaining(),
-                    spans: state.seen_spans.len(),
+                    spans,
                 });
             }
             Ok(state.partial)
@@ -117,11 +108,13 @@ impl Crawler<'_> {
                 let hits = api.search(http, query, &search);
                 Answer::Search(search, hits)
             }
-            Request::Trace(id) | Request::OptionalTrace(id) => match api.trace(http, id) {
-                Err(error) if error.is_too_large() => {
-                    Answer::Partial(Partial::TraceTooLarge(id.to_string()))
-                }
-                Ok(trace) if trace.spans.is_empty() && matches!(request, Request::Trace(_)) => {
+            Request::Trace(id) | Request::OptionalTrace(id) => match api.trace(http, query, id) {
+                Err(error) if error.is_too_large() => Answer::Partial(Partial::TraceTooLarge(id)),
+                Ok(trace)
+                    if trace.spans.is_empty()
+                        && trace.damage.is_none()
+                        && matches!(request, Request::Trace(_)) =>
+                {
                     Answer::Partial(Partial::TraceMissing(id))
                 }
                 trace => Answer::Trace(id, trace?),
@@ -135,12 +128,9 @@ impl State<'_> {
         self.requests.pop_front().or_else(|| self.pager.pop().map(Request::Search))
     }
 
-    fn drop_defective(&mut self, trace: &mut Vec<Span>) {
-        if let Some(damage) = trace.iter().find_map(Span::defect_message) {
-            trace.retain(|span| span.defect.is_none());
-            if !self.partial.iter().any(|reason| matches!(reason, Partial::DamagedSpan(_))) {
-                self.partial.push(Partial::DamagedSpan(damage));
-            }
+    fn note_damage(&mut self, damage: Option<String>) {
+        if !self.partial.iter().any(|reason| matches!(reason, Partial::DamagedSpan(_))) {
+            self.partial.extend(damage.map(Partial::DamagedSpan));
         }
     }
 
@@ -154,6 +144,7 @@ impl State<'_> {
             }
             Answer::Search(search, Ok(hits)) => {
                 self.partial.extend(self.pager.answered(search, &hits));
+                self.note_damage(hits.damage);
                 for hit in hits.traces {
                     if !hit.spans.is_empty() {
                         traces.push(hit.spans);
@@ -165,6 +156,7 @@ impl State<'_> {
             Answer::Search(search, Err(error)) => self.pager.failed(search, error)?,
             Answer::Trace(id, trace) => {
                 self.partial.extend(trace.cut.then_some(Partial::TraceCut(id)));
+                self.note_damage(trace.damage);
                 traces.push(trace.spans);
             }
             Answer::Partial(reason) => self.partial.push(reason),

@@ -1,58 +1,18 @@
 //! Why a backend gave no answer, or only part of one.
 
-use std::fmt;
-use std::time::SystemTime;
-
-use jiff::Timestamp;
-use opentelemetry::TraceId;
+use crate::util::clock::{Nanos, timestamp};
 
 /// A backend could not be read. No variant holds a header value or a URL's credentials.
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BackendError {
-    /// The base URL cannot be used.
+pub(crate) enum BackendError {
     #[error("invalid backend URL: {reason}")]
-    #[non_exhaustive]
-    Url {
-        /// What is wrong with it.
-        reason: String,
-    },
-    /// A header cannot be sent.
-    #[error("invalid header: {reason}")]
-    #[non_exhaustive]
-    Header {
-        /// What is wrong with it.
-        reason: String,
-    },
-    /// No reply came, even after retries.
+    Url { reason: String },
     #[error("no reply from {url}: {reason}")]
-    #[non_exhaustive]
-    Unreachable {
-        /// Where the request went.
-        url: String,
-        /// What stopped the last try.
-        reason: String,
-    },
-    /// The backend refused the request.
+    Unreachable { url: String, reason: String },
     #[error("{url} answered {status}: {message}")]
-    #[non_exhaustive]
-    Refused {
-        /// Where the request went.
-        url: String,
-        /// The HTTP status.
-        status: u16,
-        /// The start of the reply.
-        message: String,
-    },
-    /// The reply is not what this backend's API sends.
+    Refused { url: String, status: u16, message: String },
     #[error("cannot read the reply from {url}: {reason}")]
-    #[non_exhaustive]
-    Unreadable {
-        /// Where the request went.
-        url: String,
-        /// What is wrong with the reply.
-        reason: String,
-    },
+    Unreadable { url: String, reason: String },
 }
 
 /// A reply is held in memory whole.
@@ -74,43 +34,23 @@ impl BackendError {
 }
 
 /// A reason why spans may be missing from an answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Partial {
-    /// More traces share a moment than the backend would return at once.
-    Crowded(SystemTime),
-    /// Tempo gave up part of the search that starts at this time.
-    SearchUnfinished(SystemTime),
-    /// The window reaches into the last 30 seconds, which Tempo hides from search.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Partial {
+    #[error("more traces at {} than one search returns", timestamp(*.0))]
+    Crowded(Nanos),
+    #[error("Tempo did not finish the search from {}", timestamp(*.0))]
+    SearchUnfinished(Nanos),
+    #[error("Tempo hides the last 30 seconds from search")]
     Recent,
-    /// The window has no start, and Tempo was searched no further back than this.
-    Horizon(SystemTime),
-    /// The backend returned only part of this trace.
-    TraceCut(TraceId),
-    /// A search found this trace, but the backend then did not have it.
-    TraceMissing(TraceId),
-    /// The trace with this id, in hexadecimal, is too large to be returned.
-    TraceTooLarge(String),
-    /// A span has a bad id or time. This names the first such span, and what is wrong with it.
+    #[error("no start time was given, so the search began at {}", timestamp(*.0))]
+    Horizon(Nanos),
+    #[error("only part of trace {0:032x} was returned")]
+    TraceCut(u128),
+    #[error("trace {0:032x} was found but could not be fetched")]
+    TraceMissing(u128),
+    #[error("trace {0:032x} is too large to be returned")]
+    TraceTooLarge(u128),
+    /// It names the first span that has a bad id or time.
+    #[error("{0}")]
     DamagedSpan(String),
-}
-
-impl fmt::Display for Partial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let utc = |time: &SystemTime| Timestamp::try_from(*time).unwrap_or(Timestamp::MAX);
-        match self {
-            Self::Crowded(at) => write!(f, "more traces at {} than one search returns", utc(at)),
-            Self::SearchUnfinished(from) => {
-                write!(f, "Tempo did not finish the search from {}", utc(from))
-            }
-            Self::Recent => f.write_str("Tempo hides the last 30 seconds from search"),
-            Self::Horizon(at) => {
-                write!(f, "no start time was given, so the search began at {}", utc(at))
-            }
-            Self::TraceCut(id) => write!(f, "only part of trace {id} was returned"),
-            Self::TraceMissing(id) => write!(f, "trace {id} was found but could not be fetched"),
-            Self::TraceTooLarge(id) => write!(f, "trace {id} is too large to be returned"),
-            Self::DamagedSpan(damage) => f.write_str(damage),
-        }
-    }
 }

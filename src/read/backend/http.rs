@@ -6,25 +6,28 @@ use std::time::{Duration, SystemTime};
 use std::{fmt, thread};
 
 use reqwest::blocking::{Client, ClientBuilder};
-use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{StatusCode, Url};
 use serde::de::DeserializeOwned;
 
 use super::error::{BackendError, MAX_REPLY_BYTES, REPLY_TOO_LARGE};
-use crate::util::http::{Redactor, client, retry_after, root_cause, shown, take_basic_auth};
+use crate::util::http::{
+    Redactor, client, headers, retry_after, root_cause, shown, take_basic_auth,
+};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
+/// As good as forever, yet safe to add to a clock.
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub(super) struct Http {
+pub(crate) struct Http {
     /// Without credentials, which travel in `headers`.
     base: Url,
-    headers: HeaderMap,
-    pub(super) timeout: Duration,
-    pub(super) retries: u32,
-    /// Built by the first request, on its worker thread: reqwest's blocking client may panic on a
-    /// thread that belongs to an async runtime, as the caller's might.
+    pub(crate) headers: HeaderMap,
+    pub(crate) timeout: Duration,
+    pub(crate) retries: u32,
+    /// Built by the first request.
     client: OnceLock<Result<Client, String>>,
 }
 
@@ -47,22 +50,10 @@ impl Http {
         };
         http.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
         if let Some(basic) = take_basic_auth(&mut http.base) {
-            http.set_header(AUTHORIZATION.as_str(), &basic)?;
+            let added = headers::insert(&mut http.headers, AUTHORIZATION.as_str(), basic);
+            added.map_err(|problem| BackendError::Url { reason: format!("its user {problem}") })?;
         }
         Ok(http)
-    }
-
-    pub(super) fn set_header(&mut self, name: &str, value: &str) -> Result<(), BackendError> {
-        // A bad name is not quoted either: it is often a whole `Name: value` line.
-        let name = HeaderName::try_from(name.trim()).map_err(|_| BackendError::Header {
-            reason: "the name is empty or has a character that HTTP forbids".to_owned(),
-        })?;
-        let mut header = HeaderValue::try_from(value.trim()).map_err(|_| BackendError::Header {
-            reason: format!("the value of {name} has a character that HTTP forbids"),
-        })?;
-        header.set_sensitive(true);
-        self.headers.insert(name, header);
-        Ok(())
     }
 
     /// The first reply that is not worth retrying, or the last one, whatever its status.
@@ -98,7 +89,7 @@ impl Http {
         let client = self.client.get_or_init(build);
         let client = client.as_ref().map_err(|reason| unreachable(reason))?;
         let request = client.get(url.clone()).headers(self.headers.clone());
-        let response = (request.timeout(self.timeout).send())
+        let response = (request.timeout(self.timeout.min(MAX_TIMEOUT)).send())
             .map_err(|error| unreachable(&root_cause(&error.without_url())))?;
 
         let mut reply = Reply {
@@ -138,8 +129,12 @@ impl Reply<'_> {
         serde_json::from_slice(self.success()?).map_err(|error| self.unreadable(error))
     }
 
+    pub(super) fn text(&self) -> Result<&str, BackendError> {
+        str::from_utf8(self.success()?).map_err(|error| self.unreadable(error))
+    }
+
     /// The body, if this is a success that comes from an API.
-    pub(super) fn success(&self) -> Result<&[u8], BackendError> {
+    fn success(&self) -> Result<&[u8], BackendError> {
         if !self.status.is_success() {
             let message = match self.body.trim_ascii() {
                 _ if self.status.is_redirection() => "redirects are not followed".into(),

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use opentelemetry::TraceId;
 use reqwest::StatusCode;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::http::{Http, Reply};
@@ -15,10 +15,8 @@ use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Search, Trace};
 use super::search::{DAY, MICROSECOND, whole_ticks};
 use super::{BackendError, cassandra};
 use crate::model::names::attr;
-use crate::report::spans::Span;
-use crate::report::spans::formats::Document;
-use crate::util::clock::MILLISECOND;
-use crate::util::clock::{Nanos, timestamp};
+use crate::tracers::SpanReader;
+use crate::util::clock::{MILLISECOND, Nanos, timestamp};
 
 const NOT_JAEGER: &str = "it is not from Jaeger's API";
 /// Elasticsearch takes the names of about 175 indices in one URL, and has an index for each day.
@@ -37,7 +35,7 @@ struct Services {
 /// One of the JSON values that a reply consists of.
 #[derive(Deserialize)]
 struct Chunk {
-    result: Option<Document>,
+    result: Option<IgnoredAny>,
     #[serde(default)]
     error: Value,
 }
@@ -63,10 +61,10 @@ impl Api for Jaeger {
         // Cassandra leaves the last microsecond of a window to the next one.
         let window = whole_ticks(since, until.saturating_add(MICROSECOND), self.tick());
         // Most stores search one service at a time.
-        let services = match &filter.services[..] {
+        let services = match filter.services.len() {
             _ if window.is_empty() => Vec::new(),
-            [] => services(http)?,
-            named => named.to_vec(),
+            0 => services(http)?,
+            _ => filter.services.iter().cloned().collect(),
         };
         let search = |service| Search { service: Some(service), window: window.clone(), limit };
         Ok(Plan { searches: services.into_iter().map(search).collect(), partial: Vec::new() })
@@ -90,15 +88,21 @@ impl Api for Jaeger {
         parameters.extend(attributes.as_deref().map(|json| ("query.attributes", json)));
 
         let mut traces = BTreeMap::new();
-        for span in spans_of(&http.get("/api/v3/traces", &parameters)?)? {
-            let id = span.trace_id;
+        let found = spans_of(&http.get("/api/v3/traces", &parameters)?, query.reader)?;
+        for span in found.spans {
+            let id = span.trace;
             let new = || Hit { id, times: Vec::new(), spans: Vec::new() };
-            let hit = traces.entry(id.to_bytes()).or_insert_with(new);
-            hit.times.extend((span.service.as_deref() == Some(service)).then_some(span.start));
+            let hit = traces.entry(id).or_insert_with(new);
+            hit.times.extend((span.service == service).then_some(span.start));
             hit.spans.push(span);
         }
         let traces: Vec<_> = traces.into_values().collect();
-        Ok(Hits { rows: cassandra::rows(&traces, &range, search.limit), traces, unfinished: false })
+        Ok(Hits {
+            rows: cassandra::rows(&traces, &range, search.limit),
+            traces,
+            unfinished: false,
+            damage: found.damage,
+        })
     }
 
     /// Jaeger passes on a store's error as a 500, and states no limit in it.
@@ -123,9 +127,9 @@ impl Api for Jaeger {
         if key == attr::SERVICE { services(http) } else { Ok(Vec::new()) }
     }
 
-    fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
-        let reply = http.get(&format!("/api/v3/traces/{id}"), &[("raw_traces", "true")])?;
-        Ok(Trace { spans: spans_of(&reply)?, cut: false })
+    fn trace(&self, http: &Http, query: Query<'_>, id: u128) -> Result<Trace, BackendError> {
+        let reply = http.get(&format!("/api/v3/traces/{id:032x}"), &[("raw_traces", "true")])?;
+        spans_of(&reply, query.reader)
     }
 }
 
@@ -139,20 +143,22 @@ fn services(http: &Http) -> Result<Vec<String>, BackendError> {
     Ok(services.unwrap_or_default())
 }
 
-fn spans_of(reply: &Reply<'_>) -> Result<Vec<Span>, BackendError> {
-    if is_no_match(reply) {
-        return Ok(Vec::new());
-    }
-    let mut spans = Vec::new();
-    for chunk in serde_json::Deserializer::from_slice(reply.success()?).into_iter() {
-        let Chunk { result, error } = chunk.map_err(|error| reply.unreadable(error))?;
+fn spans_of(reply: &Reply<'_>, reader: &SpanReader) -> Result<Trace, BackendError> {
+    let mut found = Trace::default();
+    let mut rest = if is_no_match(reply) { "" } else { reply.text()? };
+    loop {
+        let mut chunks = serde_json::Deserializer::from_str(rest).into_iter();
+        let Some(chunk) = chunks.next() else { return Ok(found) };
+        let (Chunk { result, error }, json) = (chunk.map_err(|it| reply.unreadable(it))?, rest);
+        rest = &json[chunks.byte_offset()..];
         match result {
-            Some(document) => spans.extend(document.into_spans()),
+            Some(_) => found
+                .read(&json[..chunks.byte_offset()], reader)
+                .map_err(|it| reply.unreadable(it))?,
             None if error.is_null() => return Err(reply.unreadable(NOT_JAEGER)),
             None => return Err(reply.unreadable(format_args!("it ends in the error {error}"))),
         }
     }
-    Ok(spans)
 }
 
 /// Jaeger says "nothing" with a 404 of its own shape. Any other 404 is a wrong URL.

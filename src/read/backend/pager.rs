@@ -84,7 +84,7 @@ impl<'a> Pager<'a> {
         let is_full = hits.traces.len() >= search.limit;
         let may_be_cut = is_full || (self.may_limit_rows && hits.rows == Rows::MaybeAtLimit);
         if !may_be_cut {
-            return hits.unfinished.then(|| Partial::SearchUnfinished(search.start_time()));
+            return hits.unfinished.then(|| Partial::SearchUnfinished(search.window.start));
         }
 
         let mut parts = split(&search, &hits.traces, self.api.tick());
@@ -100,7 +100,7 @@ impl<'a> Pager<'a> {
             }
             self.pending.push(raised);
         } else {
-            return Some(Partial::Crowded(search.start_time()));
+            return Some(Partial::Crowded(search.window.start));
         }
         None
     }

@@ -2,15 +2,15 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::time::SystemTime;
-
-use opentelemetry::TraceId;
 
 use super::http::Http;
 use super::{BackendError, Partial};
-use crate::report::spans::{Filter, Span};
-use crate::util::clock::MILLISECOND;
-use crate::util::clock::{Nanos, system_time};
+use crate::model::filter::Filter;
+use crate::model::span::Span;
+use crate::tracers::SpanReader;
+use crate::tracers::formats::otlp;
+use crate::util::clock::{MILLISECOND, Nanos};
+use crate::util::json::{Parsed, mend};
 
 pub(super) const MICROSECOND: Nanos = 1_000;
 pub(super) const SECOND: Nanos = 1_000 * MILLISECOND;
@@ -36,7 +36,7 @@ pub(super) trait Api: fmt::Debug + Sync {
     fn values(&self, http: &Http, key: &str) -> Result<Vec<String>, BackendError>;
 
     /// A whole trace. It has no spans if the backend does not know it.
-    fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError>;
+    fn trace(&self, http: &Http, query: Query<'_>, id: u128) -> Result<Trace, BackendError>;
 }
 
 /// What to look for. A backend may return more.
@@ -47,6 +47,7 @@ pub(super) struct Query<'a> {
     pub(super) attribute: Option<(&'a str, &'a str)>,
     /// How many traces to ask for at first.
     pub(super) limit: usize,
+    pub(super) reader: &'a SpanReader,
 }
 
 #[derive(Default)]
@@ -75,11 +76,12 @@ pub(super) struct Hits {
     pub(super) traces: Vec<Hit>,
     pub(super) rows: Rows,
     pub(super) unfinished: bool,
+    pub(super) damage: Option<String>,
 }
 
 /// A trace that matched.
 pub(super) struct Hit {
-    pub(super) id: TraceId,
+    pub(super) id: u128,
     /// The times that decide which windows it matches.
     pub(super) times: Vec<Nanos>,
     /// None, from a backend whose search returns only ids.
@@ -96,18 +98,33 @@ pub(super) enum Rows {
     Unlimited,
 }
 
+#[derive(Default)]
 pub(super) struct Trace {
     pub(super) spans: Vec<Span>,
     pub(super) cut: bool,
+    /// What is wrong with the first span that was set aside.
+    pub(super) damage: Option<String>,
+}
+
+impl Trace {
+    /// Adds the spans of a document. One that has to be mended gives some of them twice.
+    pub(super) fn read(&mut self, json: &str, reader: &SpanReader) -> Parsed {
+        let mut read = |json: &str| {
+            reader.each(
+                |take| otlp::read(json, take),
+                |span| match span {
+                    Ok(span) => self.spans.push(span),
+                    Err(damage) => _ = self.damage.get_or_insert(damage),
+                },
+            )
+        };
+        read(json).or_else(|error| read(&mend(json).ok_or(error)?))
+    }
 }
 
 impl Search {
     pub(super) fn length(&self) -> Nanos {
         self.window.end - self.window.start
-    }
-
-    pub(super) fn start_time(&self) -> SystemTime {
-        system_time(self.window.start)
     }
 }
 

@@ -6,8 +6,8 @@
 use std::time::{Duration, SystemTime};
 
 use jiff::SignedDuration;
-use opentelemetry::TraceId;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::http::Http;
@@ -15,10 +15,8 @@ use super::search::{Api, Hit, Hits, Maximum, Plan, Query, Rows, Search, Trace};
 use super::search::{DAY, SECOND, whole_ticks};
 use super::{BackendError, Partial};
 use crate::model::names::{attr, operation};
-use crate::report::spans::dialects;
-use crate::report::spans::formats::{Document, Id, Time};
-use crate::util::clock::MILLISECOND;
-use crate::util::clock::{Nanos, system_time, unix_nanos};
+use crate::tracers::{self, dialects};
+use crate::util::clock::{MILLISECOND, Nanos, unix_nanos};
 
 // Tempo's defaults.
 const RETENTION: Nanos = 14 * DAY;
@@ -42,9 +40,9 @@ struct SearchReply {
 #[derive(Deserialize)]
 struct Match {
     #[serde(rename = "traceID")]
-    id: Id<16>,
+    id: String,
     #[serde(rename = "startTimeUnixNano", default)]
-    start: Time,
+    start: Value,
     #[serde(rename = "durationMs", default)]
     millis: u32,
 }
@@ -58,7 +56,8 @@ struct Jobs {
 
 #[derive(Deserialize)]
 struct TraceReply {
-    trace: Document,
+    #[serde(rename = "trace")]
+    _trace: IgnoredAny,
     #[serde(default)]
     status: Value,
 }
@@ -81,7 +80,7 @@ impl Api for Tempo {
 
         let mut plan = Plan::default();
         if filter.since.is_none() {
-            plan.partial.push(Partial::Horizon(system_time(window.start)));
+            plan.partial.push(Partial::Horizon(window.start));
         }
         if until > now.saturating_sub(HIDDEN) {
             plan.partial.push(Partial::Recent);
@@ -111,7 +110,9 @@ impl Api for Tempo {
         }
         let (matches, jobs) = (traces.unwrap_or_default(), metrics.unwrap_or_default());
         Ok(Hits {
-            traces: matches.iter().map(Match::hit).collect(),
+            traces: (matches.iter().map(Match::hit).collect::<Option<_>>())
+                .ok_or_else(|| reply.unreadable("a trace's id or time is not sound"))?,
+            damage: None,
             rows: Rows::Unlimited,
             unfinished: jobs.completed_jobs < jobs.total_jobs,
         })
@@ -142,21 +143,25 @@ impl Api for Tempo {
         Ok(values.filter_map(|it| it["value"].as_str()).map(str::to_owned).collect())
     }
 
-    fn trace(&self, http: &Http, id: TraceId) -> Result<Trace, BackendError> {
+    fn trace(&self, http: &Http, query: Query<'_>, id: u128) -> Result<Trace, BackendError> {
         // With no window, so that every block is read.
-        let reply: TraceReply = http.get(&format!("/api/v2/traces/{id}"), &[])?.json()?;
-        Ok(Trace {
-            spans: reply.trace.into_spans(),
-            cut: reply.status == "PARTIAL" || reply.status == 1,
-        })
+        let reply = http.get(&format!("/api/v2/traces/{id:032x}"), &[])?;
+        let TraceReply { status, .. } = reply.json()?;
+        let mut trace = Trace { cut: status == "PARTIAL" || status == 1, ..Trace::default() };
+        trace.read(reply.text()?, query.reader).map_err(|error| reply.unreadable(error))?;
+        Ok(trace)
     }
 }
 
 impl Match {
     /// A trace matches every window that it overlaps, to the second.
-    fn hit(&self) -> Hit {
-        let past_end = self.start.0.saturating_add(Nanos::from(self.millis) * MILLISECOND + SECOND);
-        Hit { id: self.id.into(), times: vec![self.start.0, past_end], spans: Vec::new() }
+    fn hit(&self) -> Option<Hit> {
+        let start = self
+            .start
+            .as_u64()
+            .or_else(|| tracers::time(self.start.as_str().unwrap_or_default()))?;
+        let past_end = start.saturating_add(Nanos::from(self.millis) * MILLISECOND + SECOND);
+        Some(Hit { id: tracers::id(&self.id)?, times: vec![start, past_end], spans: Vec::new() })
     }
 }
 

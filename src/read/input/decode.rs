@@ -1,24 +1,21 @@
 //! Turns a saved stream into UTF-8 whose lines end in `\n`.
 
-use std::io::{self, Cursor, Read};
-use std::mem;
+use std::io::{self, Read};
 
-use encoding_rs_io::DecodeReaderBytes;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::decompress::Decompressed;
 
-type Reader<'r> = Box<dyn Read + 'r>;
-
-/// A reader that works out the stream's form on first use, so that creating it never blocks.
-pub(super) struct Decoded<'r> {
-    reader: Reader<'r>,
-    sniffed: bool,
+pub(super) struct Decoded<R: Read> {
+    reader: DecodeReaderBytes<Decompressed<R>, Vec<u8>>,
     after_cr: bool,
 }
 
-impl<'r> Decoded<'r> {
-    pub(super) fn new(reader: impl Read + 'r) -> Self {
-        Self { reader: Box::new(reader), sniffed: false, after_cr: false }
+impl<R: Read> Decoded<R> {
+    pub(super) fn new(reader: R) -> Self {
+        let mut by_its_mark = DecodeReaderBytesBuilder::new();
+        let reader = by_its_mark.utf8_passthru(true).build(Decompressed::new(reader));
+        Self { reader, after_cr: false }
     }
 
     /// Rewrites CRLF and a lone CR as LF, and returns the new length.
@@ -41,12 +38,8 @@ impl<'r> Decoded<'r> {
     }
 }
 
-impl Read for Decoded<'_> {
+impl<R: Read> Read for Decoded<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !mem::replace(&mut self.sniffed, true) {
-            let raw = mem::replace(&mut self.reader, Box::new(io::empty()));
-            self.reader = transcode(Box::new(Decompressed::new(raw)))?;
-        }
         loop {
             let read = self.reader.read(buffer)?;
             let kept = self.unify_line_ends(&mut buffer[..read]);
@@ -56,24 +49,4 @@ impl Read for Decoded<'_> {
             }
         }
     }
-}
-
-fn transcode(reader: Reader<'_>) -> io::Result<Reader<'_>> {
-    let (head, reader) = peek(reader)?;
-    // The decoder goes by the byte order mark, so UTF-16 that lacks one is given one.
-    let mark: &[u8] = match head[..] {
-        [0xff, 0xfe] | [0xfe, 0xff] => &[],
-        [1..0x80, 0] => &[0xff, 0xfe],
-        [0, 1..0x80] => &[0xfe, 0xff],
-        _ => return Ok(reader),
-    };
-    Ok(Box::new(DecodeReaderBytes::new(mark.chain(reader))))
-}
-
-/// The first two bytes, and a reader that still has them. No object is shorter than that, so
-/// waiting for them delays nothing.
-fn peek(mut reader: Reader<'_>) -> io::Result<(Vec<u8>, Reader<'_>)> {
-    let mut head = Vec::new();
-    reader.by_ref().take(2).read_to_end(&mut head)?;
-    Ok((head.clone(), Box::new(Cursor::new(head).chain(reader))))
 }

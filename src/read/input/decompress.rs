@@ -8,27 +8,6 @@ use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
 use super::Cause;
 
-#[derive(Clone, Copy)]
-enum Format {
-    Gzip,
-    Zstd,
-    /// A frame of zstd that holds no data, such as an index.
-    Skippable,
-    /// Read as text, it would pass for a log without events.
-    Unsupported(&'static str),
-}
-
-const FORMATS: [(&[u8], Format); 8] = [
-    (b"\x1f\x8b", Format::Gzip),
-    (b"\x28\xb5\x2f\xfd", Format::Zstd),
-    (b"\x50\x2a\x4d\x18", Format::Skippable),
-    (b"\x5e\x2a\x4d\x18", Format::Skippable),
-    (b"\xfd7zXZ", Format::Unsupported("xz")),
-    (b"BZh", Format::Unsupported("bzip2")),
-    (b"\x04\x22\x4d\x18", Format::Unsupported("lz4")),
-    (b"PK\x03\x04", Format::Unsupported("zip")),
-];
-
 /// The bytes that told the format, and the rest.
 type Source<R> = Chain<Cursor<Vec<u8>>, BufReader<R>>;
 
@@ -46,34 +25,25 @@ impl<R: Read> Decompressed<R> {
         Self::Unknown(BufReader::new(reader))
     }
 
-    /// Reads no further than it takes to tell the format, so that a live pipe is not kept waiting.
     fn open(mut reader: BufReader<R>) -> io::Result<Self> {
         let mut head = Vec::new();
-        let format = loop {
-            match FORMATS.iter().find(|(magic, _)| magic.starts_with(&head)) {
-                Some(&(magic, format)) if magic == head => break Some(format),
-                Some(_) if reader.by_ref().take(1).read_to_end(&mut head)? > 0 => {}
-                _ => break None,
+        reader.by_ref().take(4).read_to_end(&mut head)?;
+        let mut source = Cursor::new(head.clone()).chain(reader);
+        Ok(match head[..] {
+            [0x1f, 0x8b, ..] => Self::Gzip(Box::new(GzDecoder::new(source))),
+            [0x28, 0xb5, 0x2f, 0xfd] => {
+                let frame = StreamingDecoder::new(source);
+                Self::Zstd(Box::new(frame.map_err(|_| io::Error::other(Cause::DamagedArchive))?))
             }
-        };
-        let mut source = Cursor::new(head).chain(reader);
-        Ok(match format {
-            None => Self::Plain(source),
-            Some(Format::Gzip) => Self::Gzip(Box::new(GzDecoder::new(source))),
-            Some(Format::Zstd) => Self::Zstd(Box::new(
-                StreamingDecoder::new(source)
-                    .map_err(|_| io::Error::other(Cause::DamagedArchive))?,
-            )),
-            Some(Format::Skippable) => {
+            // A frame of zstd that holds no data, such as an index.
+            [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
                 let mut header = [0; 8];
                 source.read_exact(&mut header)?;
                 let length = u64::from_le_bytes(header) >> 32;
                 io::copy(&mut source.by_ref().take(length), &mut io::sink())?;
                 Self::Unknown(source.into_inner().1)
             }
-            Some(Format::Unsupported(name)) => {
-                return Err(io::Error::other(Cause::Unsupported(name)));
-            }
+            _ => Self::Plain(source),
         })
     }
 

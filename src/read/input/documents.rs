@@ -4,21 +4,21 @@ use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 
 use super::decode::Decoded;
-use super::lines::{Lines, piece_of_line};
 use super::parts::{Parts, Step};
 use super::scan::{Offset, Scan, Scanner};
-use super::{Cause, MAX_BYTES, Piece};
+use super::{Block, Cause, MAX_BYTES};
 
-/// An OTLP/JSON document that is larger than this is lent in parts.
+/// A list of spans or of log records that is larger than this comes in parts.
 const LARGE: usize = 4 << 20;
 const READ_SIZE: usize = 64 << 10;
+const BLOCK_BYTES: usize = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Lends the top-level JSON objects of a stream, one at a time.
+/// Cuts a stream into its top-level JSON objects, and what lies between them.
 ///
-/// It holds one object and one read's worth of bytes, and reads only when it has nothing to yield.
-pub(crate) struct Documents<'r> {
-    reader: Decoded<'r>,
+/// It holds one object and one read's worth of bytes.
+pub(crate) struct Documents<R: Read> {
+    reader: Decoded<R>,
     limit: usize,
     buffer: Vec<u8>,
     /// The part of `buffer` that has been read and not yet consumed.
@@ -28,8 +28,6 @@ pub(crate) struct Documents<'r> {
     bad_archive: Option<Cause>,
     /// The large document that we are in.
     parts: Option<Parts>,
-    /// The part of it that is lent.
-    part: Vec<u8>,
     /// The first line on which a part may have lacked its resource.
     late_resource: Option<u64>,
     line: Line,
@@ -50,10 +48,10 @@ struct Line {
     skipped: bool,
 }
 
-/// A [`Piece`] that does not borrow the buffer yet.
+/// A piece of the input. Its ranges are of the buffer.
 enum Found {
     Object(Range<usize>),
-    Part,
+    Part(Vec<u8>),
     Skipped(Cause, Range<usize>),
 }
 
@@ -63,8 +61,8 @@ impl From<Cause> for Found {
     }
 }
 
-impl<'r> Documents<'r> {
-    pub(crate) fn new(reader: impl Read + 'r) -> Self {
+impl<R: Read> Documents<R> {
+    pub(crate) fn new(reader: R) -> Self {
         Self {
             reader: Decoded::new(reader),
             limit: MAX_BYTES,
@@ -73,7 +71,6 @@ impl<'r> Documents<'r> {
             ended: false,
             bad_archive: None,
             parts: None,
-            part: Vec::new(),
             late_resource: None,
             line: Line::default(),
             bracket: None,
@@ -88,65 +85,65 @@ impl<'r> Documents<'r> {
         self
     }
 
-    /// Offers the next line as one piece, if it has arrived whole. Returns whether it was taken.
-    ///
-    /// Input is mostly such lines, and this spares them the search for their end. So an object may
-    /// not be sound, and `take` must then refuse it.
-    pub(crate) fn offer_line(&mut self, take: impl FnOnce(Piece<'_>) -> bool) -> bool {
-        let [b'\n', rest @ ..] = &self.buffer[self.unread.clone()] else { return false };
-        let Some(text) = memchr::memchr(b'\n', rest).map(|end| &rest[..end]) else { return false };
-        if text.len() > self.limit || self.bracket.is_some() || self.parts.is_some() {
-            return false;
+    /// Adds the next pieces to `block`, and says whether more may follow. An error ends the input.
+    /// From a pipe it takes only what has come, once it has one piece.
+    pub(crate) fn fill_block(&mut self, block: &mut Block, is_pipe: bool) -> io::Result<bool> {
+        while block.bytes() < BLOCK_BYTES {
+            if self.take_line(block, is_pipe)? {
+                continue;
+            }
+            if is_pipe && block.bytes() > 0 {
+                break;
+            }
+            if !self.take_piece(block)? {
+                return Ok(false);
+            }
         }
-        if !piece_of_line(self.line_number() + 1, text).is_some_and(take) {
-            return false;
-        }
-        self.unread.start += 1 + text.len();
-        self.pass_lines(1);
-        true
+        Ok(true)
     }
 
-    /// Takes the whole lines of one more read, to be offered elsewhere as [`Self::offer_line`] would.
-    pub(crate) fn take_lines(&mut self) -> io::Result<Option<Lines>> {
-        let is_between_lines = self.buffer[self.unread.clone()].starts_with(b"\n");
-        if !is_between_lines || self.bracket.is_some() || self.parts.is_some() {
-            return Ok(None);
-        }
-        if self.unread.len() < READ_SIZE {
-            self.fill()?;
-        }
-        let unread = &self.buffer[self.unread.clone()];
-        let near = &unread[..unread.len().min(2 * READ_SIZE).min(self.limit)];
-        let Some(end @ 1..) = memchr::memrchr(b'\n', near) else { return Ok(None) };
-        let count = memchr::memchr_iter(b'\n', &near[..end]).count();
-        let lines = Lines { first: self.line_number() + 1, count, text: near[..end].to_vec() };
-        self.unread.start += end;
-        self.pass_lines(count as u64);
-        Ok(Some(lines))
-    }
-
-    /// Undoes the latest [`Self::take_lines`].
-    pub(crate) fn put_back(&mut self, lines: &Lines) {
-        // The end of their last line is gone if the stream has failed since.
-        let rest = if self.unread.is_empty() { b"\n" } else { &self.buffer[self.unread.clone()] };
-        self.buffer = [&lines.text, rest].concat();
-        self.unread = 0..self.buffer.len();
-        self.line = Line { index: lines.first - 2, ..Line::default() };
-    }
-
-    /// The next piece, or `None` at the end of the input. An error ends the input too.
-    pub(crate) fn next_piece(&mut self) -> io::Result<Option<Piece<'_>>> {
-        let Some((line, found)) = self.find()? else { return Ok(None) };
-        if matches!(found, Found::Part) && Parts::has_late_resource(&self.part) {
-            self.late_resource.get_or_insert(line);
-        }
-        let (text, skipped) = match found {
-            Found::Object(range) => (&self.buffer[range], Ok(())),
-            Found::Part => (&self.part[..], Ok(())),
-            Found::Skipped(cause, range) => (&self.buffer[range], Err(cause)),
+    /// Takes the next line as one piece, if it is a log's text or looks like one object. Input is
+    /// mostly such lines, and this spares them the scanner. So an object may not be sound.
+    fn take_line(&mut self, block: &mut Block, is_pipe: bool) -> io::Result<bool> {
+        let cause = match self.buffer[self.unread.clone()] {
+            _ if self.bracket.is_some() || self.parts.is_some() => return Ok(false),
+            [b'\n', b'{', ..] => None,
+            [b'\n', b'[', first, ..] | [b'\n', first, ..] if begins_text(first) => {
+                Some(Cause::NotAnObject)
+            }
+            _ => return Ok(false),
         };
-        let document = skipped.and_then(|()| str::from_utf8(text).map_err(|_| Cause::NotUtf8));
-        Ok(Some(Piece { line, document, text }))
+        let end = match is_pipe {
+            true => {
+                memchr::memchr(b'\n', &self.buffer[self.unread.clone()][1..]).map_or(0, |at| at + 1)
+            }
+            false => self.line_length(1)?,
+        };
+        let unread = &self.buffer[self.unread.clone()];
+        // An object that went on in the next line would do so with a comma, a bracket or a blank.
+        let is_whole = match unread.get(end.wrapping_sub(1)..end + 2) {
+            Some(&[b'}', b'\n', next]) if next == b'{' || next == b'[' || begins_text(next) => true,
+            Some(&[_, b'\n', _]) => cause.is_some(),
+            _ => false,
+        };
+        if !is_whole || end > self.limit {
+            return Ok(false);
+        }
+        block.push(self.line_number() + 1, cause, &unread[1..end]);
+        self.unread.start += end;
+        self.pass_lines(1);
+        Ok(true)
+    }
+
+    /// Takes the next piece, whose structure is then sound. Says whether there was one.
+    pub(crate) fn take_piece(&mut self, block: &mut Block) -> io::Result<bool> {
+        let Some((line, found)) = self.find()? else { return Ok(false) };
+        match found {
+            Found::Object(range) => block.push(line, None, &self.buffer[range]),
+            Found::Part(part) => block.push(line, None, &part),
+            Found::Skipped(cause, range) => block.push(line, Some(cause), &self.buffer[range]),
+        }
+        Ok(true)
     }
 
     fn find(&mut self) -> io::Result<Option<(u64, Found)>> {
@@ -158,10 +155,6 @@ impl<'r> Documents<'r> {
             match byte {
                 b'\n' => self.pass_lines(1),
                 _ if self.line.skipped => {}
-                b'{' if self.at(b"{\0")? => {
-                    self.abandon_line();
-                    return Ok(Some((line, Cause::MixedEncodings.into())));
-                }
                 b'{' => {
                     self.array = self.array.or(self.bracket.take());
                     return Ok(Some((line, self.object()?)));
@@ -246,8 +239,7 @@ impl<'r> Documents<'r> {
                 dropped = scanner.offset.bytes;
                 self.unread.start = self.unread.end;
             } else if scanner.offset.bytes > LARGE
-                && let Some(parts) =
-                    Parts::of(&self.buffer[self.unread.clone()], self.line.indent, self.limit)
+                && let Some(parts) = Parts::of(&self.buffer[self.unread.clone()], self.line.indent)
             {
                 return self.next_part(parts);
             }
@@ -284,8 +276,9 @@ impl<'r> Documents<'r> {
             self.pass(Offset { bytes, lines: lines - before.lines }, before.bytes);
             match step {
                 Step::Part(part) => {
-                    (self.part, self.parts) = (part, Some(parts));
-                    return Ok(Found::Part);
+                    let found = self.part(&parts, part);
+                    self.parts = Some(parts);
+                    return Ok(found);
                 }
                 Step::End(last) => break last,
                 Step::NeedsMore if self.fill()? => {}
@@ -293,10 +286,14 @@ impl<'r> Documents<'r> {
             }
         };
         self.end_object(&parts.scanner, last.as_ref().err().copied());
-        Ok(last.map_or_else(Found::from, |part| {
-            self.part = part;
-            Found::Part
-        }))
+        Ok(last.map_or_else(Found::from, |part| self.part(&parts, part)))
+    }
+
+    fn part(&mut self, parts: &Parts, part: Vec<u8>) -> Found {
+        if parts.has_late_resource(&part) {
+            self.late_resource.get_or_insert(self.line.index + 1);
+        }
+        Found::Part(part)
     }
 
     fn end_object(&mut self, scanner: &Scanner, broken: Option<Cause>) {
@@ -323,7 +320,7 @@ impl<'r> Documents<'r> {
         self.line = Line { index: self.line.index + count, ..Line::default() };
     }
 
-    pub(crate) fn line_number(&self) -> u64 {
+    fn line_number(&self) -> u64 {
         self.line.index + 1
     }
 
@@ -383,6 +380,11 @@ impl<'r> Documents<'r> {
 
     #[cfg(test)]
     pub(super) fn bytes_held(&self) -> usize {
-        self.buffer.len() + self.part.len()
+        self.buffer.len()
     }
+}
+
+/// Whether a line that begins with this is a log's text, and nothing in or between objects.
+fn begins_text(first: u8) -> bool {
+    first.is_ascii_alphanumeric() || first == b'\x1b'
 }

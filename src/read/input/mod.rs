@@ -4,20 +4,20 @@
 //! and [`Documents`] decides what to do between objects and after a broken one. [`wrappers`] knows
 //! what loggers put around an object.
 
+mod block;
 mod decode;
 mod decompress;
 mod documents;
 mod fragments;
-mod lines;
 mod parts;
 mod scan;
 #[cfg(test)]
 mod tests;
 pub(crate) mod wrappers;
 
-pub(crate) use documents::Documents;
-pub(crate) use fragments::Fragments;
-pub(crate) use lines::Lines;
+pub(crate) use self::block::Block;
+pub(crate) use self::documents::Documents;
+pub(crate) use self::fragments::Fragments;
 
 /// The most that one object or line may take.
 const MAX_BYTES: usize = 16 << 20;
@@ -27,7 +27,7 @@ const MAX_BYTES: usize = 16 << 20;
 pub(crate) struct Piece<'a> {
     /// The line that it starts on, counting from 1.
     pub(crate) line: u64,
-    /// The object's text. Its structure is sound; its numbers and escapes are the parser's to check.
+    /// The object's text, which is the parser's to check.
     pub(crate) document: Result<&'a str, Cause>,
     /// Its bytes, even if it is skipped. Empty if they are no longer held.
     pub(crate) text: &'a [u8],
@@ -52,8 +52,10 @@ pub(crate) enum Cause {
     TooLarge(usize),
     #[error("the JSON object is not valid UTF-8")]
     NotUtf8,
-    #[error("this line is UTF-16, but the input began as UTF-8: save all of it in one encoding")]
-    MixedEncodings,
+    #[error(
+        "some of the input is not text: unpack it unless it is gzip or zstd, and save UTF-16 with a byte order mark"
+    )]
+    NotText,
     #[error("the JSON array is never closed, so its end may be missing")]
     OpenArray,
     #[error(
@@ -64,6 +66,4 @@ pub(crate) enum Cause {
     CutArchive,
     #[error("the compressed input is damaged, so what was read may be wrong or incomplete")]
     DamagedArchive,
-    #[error("the input is compressed with {0}: unpack it first, or use gzip or zstd")]
-    Unsupported(&'static str),
 }

@@ -1,7 +1,7 @@
-//! Cuts a large OTLP/JSON document into small ones, so that it is never held whole.
+//! Cuts a large list of spans or of log records into small documents, so that it is never held whole.
 //!
-//! A part ends after a span, with its open brackets closed. The next begins with what stood around
-//! that span, so that each span keeps its resource.
+//! A part ends after an item, with its open brackets closed. The next begins with what stood around
+//! that item, so that each span keeps its resource.
 
 use std::mem;
 use std::ops::Range;
@@ -9,22 +9,39 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::Cause;
 use super::scan::{Scan, Scanner};
+use super::{Cause, MAX_BYTES};
 
 const PART_BYTES: usize = 256 << 10;
 
-const OPENING: &str =
-    r#"(?-u)^\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(?:resourceSpans|resource_spans|batches)""#;
+/// A trace from Jaeger's UI cannot be cut, since its services follow its spans.
+const MAX_TRACE_BYTES: usize = 256 << 20;
+
+/// The first key of each kind of document, how many levels of its lists can be cut, and the most
+/// that one item may take.
+const KINDS: [(&str, usize, usize); 7] = [
+    ("resourceSpans", OTLP_LEVELS, MAX_BYTES),
+    ("resource_spans", OTLP_LEVELS, MAX_BYTES),
+    ("batches", OTLP_LEVELS, MAX_BYTES),
+    ("events", 1, MAX_BYTES),
+    ("entries", 1, MAX_BYTES),
+    ("data", 1, MAX_TRACE_BYTES),
+    ("traceID", 0, MAX_TRACE_BYTES),
+];
+
+/// Resources, scopes and spans.
+const OTLP_LEVELS: usize = 3;
+
+const FIRST_KEY: &str = r#"(?-u)^\{\s*(?:"(?:result|trace)"\s*:\s*\{\s*)?"(\w+)""#;
 
 const LATE_RESOURCE: &str =
     r#"(?-u)\]\s*,\s*(?:"schema(?:Url|_url)"\s*:\s*"[^"]*"\s*,\s*)?"resource"\s*:"#;
 
 pub(super) struct Parts {
     pub(super) scanner: Scanner,
-    /// The most that one span may take.
+    /// The most that one item may take.
     limit: usize,
-    /// `None` once a span has proved too large. The rest of the document is then passed over.
+    /// `None` once an item has proved too large. The rest of the document is then passed over.
     text: Option<Vec<u8>>,
     /// For each open list, where its finished items are in `text`, each with its comma.
     finished: Vec<Range<usize>>,
@@ -39,12 +56,13 @@ pub(super) enum Step {
 
 impl Parts {
     /// `None` unless `head` is the start of such a document.
-    pub(super) fn of(head: &[u8], indent: usize, limit: usize) -> Option<Self> {
-        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(OPENING).ok());
+    pub(super) fn of(head: &[u8], indent: usize) -> Option<Self> {
+        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(FIRST_KEY).ok());
+        let key = PATTERN.as_ref()?.captures(head)?.get(1)?.as_bytes();
+        let (_, levels, limit) = KINDS.into_iter().find(|kind| kind.0.as_bytes() == key)?;
         let mut scanner = Scanner::new(indent);
-        scanner.pauses = true;
-        let parts = Self { scanner, limit, text: Some(Vec::new()), finished: Vec::new() };
-        PATTERN.as_ref()?.is_match(head).then_some(parts)
+        scanner.outer_lists = levels;
+        Some(Self { scanner, limit, text: Some(Vec::new()), finished: Vec::new() })
     }
 
     /// Takes as many of `bytes` as the scanner's offset then shows.
@@ -72,9 +90,10 @@ impl Parts {
     }
 
     /// Whether `part` has a resource that follows its spans, of which earlier parts may have had some.
-    pub(super) fn has_late_resource(part: &[u8]) -> bool {
+    pub(super) fn has_late_resource(&self, part: &[u8]) -> bool {
         static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(LATE_RESOURCE).ok());
-        PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(part))
+        self.scanner.outer_lists == OTLP_LEVELS
+            && PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(part))
     }
 
     /// Notes that an item begins, and gives those before it if they are enough for a part.

@@ -58,8 +58,8 @@ pub(super) struct Scanner {
     indent: usize,
     /// Where the current line starts, until something other than blanks is found on it.
     blank_line: Option<usize>,
-    /// Whether to stop with [`Scan::BeforeItem`].
-    pub(super) pauses: bool,
+    /// In how many levels of lists to stop with [`Scan::BeforeItem`].
+    pub(super) outer_lists: usize,
     /// How much has been scanned.
     pub(super) offset: Offset,
     /// The first later line that could be an object in its own right, if this one proves torn.
@@ -75,7 +75,7 @@ impl Scanner {
             arrays: 0,
             indent,
             blank_line: None,
-            pauses: false,
+            outer_lists: 0,
             offset: Offset::default(),
             sibling: None,
         }
@@ -86,10 +86,13 @@ impl Scanner {
         self.blank_line.is_some()
     }
 
-    /// Which of OTLP's lists of resources, scopes and spans the innermost container is, if any. Each
-    /// is a member of an item of the one before, and no other list is.
+    /// Which of the outer lists the innermost container is, if any. Each is a member of an item of
+    /// the one before, as OTLP's resources, scopes and spans are.
     pub(super) fn outer_list(&self) -> Option<usize> {
-        [0b1, 0b101, 0b10101].iter().position(|&arrays| arrays == self.arrays)
+        [0b1, 0b101, 0b10101]
+            .iter()
+            .take(self.outer_lists)
+            .position(|&arrays| arrays == self.arrays)
     }
 
     /// The brackets that would close all that is open.
@@ -110,7 +113,8 @@ impl Scanner {
                 (Within::String, b'"') => self.within = Within::Structure,
                 (Within::String, b'\\') => self.within = Within::Escape,
                 (Within::String, _) => {
-                    at += plain_text_len(&bytes[at..]);
+                    let end = memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]);
+                    at = end.map_or(bytes.len(), |end| at + end);
                     continue;
                 }
                 (Within::Escape, _) => self.within = Within::String,
@@ -124,7 +128,7 @@ impl Scanner {
                         at += 1;
                         break Scan::Complete;
                     }
-                    if self.pauses && matches!(byte, b'[' | b',') && self.outer_list().is_some() {
+                    if matches!(byte, b'[' | b',') && self.outer_list().is_some() {
                         at += 1;
                         break Scan::BeforeItem;
                     }
@@ -209,11 +213,6 @@ impl Scanner {
     fn in_array(&self) -> bool {
         self.arrays & 1 == 1
     }
-}
-
-fn plain_text_len(bytes: &[u8]) -> usize {
-    let end = bytes.iter().position(|b| matches!(b, b'"' | b'\\' | b'\n'));
-    end.unwrap_or(bytes.len())
 }
 
 fn is_word(byte: u8) -> bool {

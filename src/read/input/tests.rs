@@ -6,19 +6,21 @@ use proptest::test_runner::RngSeed;
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use serde_json::{Value, json};
 
-use super::{Cause, Documents};
+use super::{Block, Cause, Documents};
 
 const A: &str = r#"{"a":"é}{\"\\","n":[1,{"m":-2.5e3}]}"#;
 const B: &str = r#"{"b":true}"#;
 
 type Pieces = Vec<(u64, Result<String, Cause>)>;
 
-fn drain(documents: &mut Documents<'_>) -> io::Result<Pieces> {
-    let mut pieces = Vec::new();
-    while let Some(piece) = documents.next_piece()? {
-        pieces.push((piece.line, piece.document.map(str::to_owned)));
-    }
-    Ok(pieces)
+fn drain(documents: &mut Documents<impl Read>) -> io::Result<Pieces> {
+    let mut block = Block::default();
+    while documents.take_piece(&mut block)? {}
+    Ok(listed(&block))
+}
+
+fn listed(block: &Block) -> Pieces {
+    block.pieces().map(|piece| (piece.line, piece.document.map(str::to_owned))).collect()
 }
 
 /// Hands out one byte at a time, so that every token straddles two reads.
@@ -74,8 +76,6 @@ fn every_way_of_saving_two_lines_reads_the_same() {
         format!("[{A},\n{B}]\n[]").into_bytes(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(&format!("{A}\n{B}"), u16::to_le_bytes),
-        utf16(&format!("{A}\n{B}"), u16::to_be_bytes),
         gzip(utf16(&windows, u16::to_le_bytes)),
         [gzip(format!("{A}\n")), gzip(B)].concat(),
         [gzip(format!("{A}\n")), vec![0; 20_000], gzip(B), vec![0; 512]].concat(),
@@ -85,15 +85,6 @@ fn every_way_of_saving_two_lines_reads_the_same() {
     ];
     for form in forms {
         check(form, &[(1, Ok(A)), (2, Ok(B))]);
-    }
-}
-
-#[test]
-fn utf_16_needs_no_mark_but_must_be_all_of_the_input() {
-    for order in [u16::to_le_bytes, u16::to_be_bytes] {
-        check(utf16(&format!("log\n{A}"), order), &[(1, Err(Cause::NotAnObject)), (2, Ok(A))]);
-        let appended = [format!("{A}\n").into(), utf16(B, order)].concat();
-        check(appended, &[(1, Ok(A)), (2, Err(Cause::MixedEncodings))]);
     }
 }
 
@@ -179,7 +170,6 @@ fn a_fault_of_an_archive_is_named() {
         check(archive, &[(1, Ok(A)), (2, Err(Cause::DamagedArchive))]);
     }
     check([zstd(&line), zstd(B)[..12].into()].concat(), &[(1, Ok(A)), (2, Err(Cause::CutArchive))]);
-    check(b"\xfd7zXZ\0\0", &[(1, Err(Cause::Unsupported("xz")))]);
 }
 
 #[test]
@@ -238,19 +228,20 @@ fn the_limit_is_on_each_object_and_not_on_its_line() {
 
 #[test]
 fn a_live_line_is_yielded_without_another_read() {
-    for (sent, skipped) in [
-        (b"{}\n".to_vec(), 0),
-        (b"{}\r".to_vec(), 0),
-        (b"{\"torn\":\n{}\n".to_vec(), 1),
-        (utf16("\u{feff}{}\n", u16::to_le_bytes), 0),
+    for sent in [
+        format!("{B}\n").into_bytes(),
+        format!("{B}\r").into_bytes(),
+        format!("{{\"torn\":\n{B}\n").into_bytes(),
+        format!("{A}\n{A}\n{B}\n").into_bytes(),
+        utf16(&format!("\u{feff}{B}\n"), u16::to_le_bytes),
     ] {
-        let mut documents = Documents::new(sent.chain(Quiet));
-        for _ in 0..skipped {
-            assert!(documents.next_piece().unwrap().unwrap().document.is_err());
+        let (mut documents, mut pieces) = (Documents::new(sent.chain(Quiet)), Vec::new());
+        while pieces.pop().is_none_or(|(_, last)| last != Ok(B.to_owned())) {
+            let mut block = Block::default();
+            assert!(documents.fill_block(&mut block, true).unwrap());
+            pieces = listed(&block);
         }
-        assert_eq!(documents.next_piece().unwrap().unwrap().document, Ok("{}"));
-        assert!(documents.next_piece().is_err());
-        assert_eq!(documents.next_piece().unwrap(), None);
+        assert!(documents.fill_block(&mut Block::default(), true).is_err());
     }
 }
 

@@ -5,26 +5,17 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use compact_str::CompactString;
-use jiter::Jiter;
 use regex::bytes::Regex;
 
 use super::Cause;
 use super::scan::{Scan, Scanner};
 use crate::model::event::log_time::{LogTime, TIME_KEYS};
+use crate::util::json::{self, Members};
 
-/// The keys under which a JSON log record has its contents, as text or as an object. The first that
-/// holds an object counts.
-const CONTENTS: [&str; 8] = [
-    "message",     // winston, Logstash, python-json-logger, CloudWatch
-    "msg",         // pino, zap, slog, logrus
-    "event",       // structlog
-    "record",      // loguru
-    "MESSAGE",     // journalctl -o json
-    "textPayload", // Google Cloud Logging
-    "jsonPayload", // the same
-    "fields",      // Rust's tracing
-];
+/// What loggers and log stores call a record's message, in any case and after any `@`. The first
+/// that holds an object counts.
+const MESSAGE_KEYS: [&str; 9] =
+    ["message", "msg", "line", "event", "record", "textPayload", "jsonPayload", "fields", "log"];
 
 /// `2026-01-12T09:30:01.326Z stdout F `, where `P` in place of `F` marks a partial line.
 const CRI: &str = r"(?-u)^\d{4}-\S+ std(?:out|err) [PF](?::\S*)?(?: |$)";
@@ -75,19 +66,45 @@ pub(crate) fn cri(line: &[u8]) -> Option<Contents<'_>> {
     Some(Contents { text: text.into(), time: LogTime::in_text(time), stream })
 }
 
-/// A JSON log record: Docker's, or one with any of [`CONTENTS`].
-pub(crate) fn record(json: &str) -> Option<Contents<'_>> {
-    let members = members(json)?;
-    let get = |key: &str| members.iter().find(|member| member.0 == key).map(|member| member.1);
-    let time = TIME_KEYS.into_iter().find_map(|key| LogTime::of_field(get(key)?));
-    if let Some(text) = get("log").and_then(string) {
-        let stream = Stream::named(&get("stream").and_then(string).unwrap_or_default());
+/// The message of a JSON log record, which may be text, an object or a list of bytes.
+pub(crate) fn record<'a>(record: &Members<'a>) -> Option<Contents<'a>> {
+    let time = time_of(record);
+    if let Some(text) = record.get("log").and_then(bytes_of) {
+        // It is a container runtime's, so it may be only a part of a line.
+        let stream = Stream::named(&record.get("stream").and_then(bytes_of).unwrap_or_default());
         let ending = if text.ends_with(b"\n") { Ending::Full } else { Ending::Unmarked };
         return Some(Contents { text, time, stream: Some((stream, ending)) });
     }
-    let values = CONTENTS.into_iter().filter_map(get);
-    let mut texts = values.map(|value| string(value).unwrap_or(value.as_bytes().into()));
+    let named = |name: &'static str| {
+        record
+            .0
+            .iter()
+            .filter(move |(key, _)| key.trim_start_matches('@').eq_ignore_ascii_case(name))
+    };
+    let values = MESSAGE_KEYS.into_iter().flat_map(named).map(|&(_, value)| value);
+    let mut texts = values.map(|value| bytes_of(value).unwrap_or(value.as_bytes().into()));
     Some(Contents { text: texts.find(|text| object_start(text).is_some())?, time, stream: None })
+}
+
+/// The records in a page of a log store's results. Unlike a record, a page has no time, and its
+/// items do.
+pub(crate) fn page<'a>(page: &Members<'a>) -> Vec<&'a str> {
+    let lists = page.0.iter().filter(|_| time_of(page).is_none()).map(|(_, it)| json::items(it));
+    let is_record = |item: &&str| time_of(&Members::of(item)).is_some();
+    lists.filter(|items| items.first().is_some_and(is_record)).flatten().collect()
+}
+
+fn time_of(record: &Members<'_>) -> Option<LogTime> {
+    TIME_KEYS.into_iter().find_map(|key| LogTime::of_field(record.get(key)?))
+}
+
+/// journald writes a message that has control characters as a list of its bytes.
+fn bytes_of(value: &str) -> Option<Cow<'_, [u8]>> {
+    match json::string(value) {
+        Some(Cow::Borrowed(text)) => Some(text.as_bytes().into()),
+        Some(Cow::Owned(text)) => Some(text.into_bytes().into()),
+        None => serde_json::from_str::<Vec<u8>>(value).ok().map(Cow::Owned),
+    }
 }
 
 /// The time in a line's prefix, and the objects after it. Any text may be a prefix, since each
@@ -147,21 +164,4 @@ fn is_sentence(before: &[u8], from_object: &[u8]) -> bool {
 pub(super) fn object_start(text: &[u8]) -> Option<usize> {
     let opens = |&at: &usize| matches!(text[at + 1..].trim_ascii_start(), [] | [b'"' | b'\'', ..]);
     memchr::memchr_iter(b'{', text).find(opens)
-}
-
-/// The keys of an object, each with the JSON of its value.
-fn members(json: &str) -> Option<Vec<(CompactString, &str)>> {
-    let (mut parser, mut members) = (Jiter::new(json.as_bytes()).with_allow_inf_nan(), Vec::new());
-    let mut next = parser.next_object().ok()?.map(Into::into);
-    while let Some(key) = next {
-        let (value, start) = (parser.peek().ok()?, parser.current_index());
-        parser.known_skip(value).ok()?;
-        members.push((key, &json[start..parser.current_index()]));
-        next = parser.next_key().ok()?.map(Into::into);
-    }
-    Some(members)
-}
-
-fn string(json: &str) -> Option<Cow<'_, [u8]>> {
-    serde_json::from_str::<String>(json).ok().map(|text| text.into_bytes().into())
 }

@@ -1,7 +1,7 @@
 //! Tests of what only the crate can call: metrics, and the endings of a replay.
 
 #[expect(dead_code, reason = "the integration tests use its other faults")]
-#[path = "../../../tests/export/receiver.rs"]
+#[path = "../../../tests/support/receiver.rs"]
 mod receiver;
 
 use std::thread;

@@ -16,17 +16,16 @@ impl<'a> Replay<'a> {
         &self.0.intake().anomalies
     }
 
-    pub(crate) fn record(&self, event: Event, arrived: Now) {
+    /// Without an event, it ends what has been quiet for too long by then.
+    pub(crate) fn record(&self, event: Option<Event>, arrived: Now) {
+        let Some(event) = event else {
+            return self.0.shared.engine.iter().for_each(|engine| engine.catch_up(arrived.steady));
+        };
         self.0.contain(|engine| {
             let mut input = self.0.intake().event(event, || self.0.shared.host_spans.of_run());
             engine.submit(&mut input, arrived);
             Some(())
         });
-    }
-
-    /// Ends what has been quiet for too long by `now`.
-    pub(crate) fn wait_until(&self, now: Now) {
-        self.0.shared.engine.iter().for_each(|engine| engine.catch_up(now.steady));
     }
 
     /// Ends each open span at its last activity, and waits for as long as delivery makes progress.

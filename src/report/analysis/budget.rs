@@ -2,13 +2,10 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
-use super::figures::Report;
-use super::gate::Gate;
-use super::rows::{Figures, Kind};
-use crate::report::spans::Suggestions;
-use crate::util::clock::parse_duration;
+use super::{Gate, Kind, Report, Row};
+use crate::report::select::Suggestions;
+use crate::util::clock::{Nanos, nanos, parse_duration};
 
 /// A limit on one figure of the agent, model, tool or phase with a name.
 ///
@@ -31,21 +28,19 @@ pub struct BudgetError(&'static str);
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Amount {
-    Time(Duration),
+    Time(Nanos),
     Count(u64),
     Percent(f64),
 }
 
 /// How a row did against its budget. `Display` says it in words.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct BudgetRow {
-    /// What was asked.
-    pub budget: Budget,
+#[derive(Clone, Debug)]
+pub(crate) struct BudgetRow {
+    pub(crate) budget: Budget,
     /// `None` if no row has the budget's name.
-    pub kind: Option<Kind>,
+    pub(crate) kind: Option<Kind>,
     /// It is undecided if there is no such row, or the row has nothing measured.
-    pub gate: Gate,
+    pub(crate) gate: Gate,
     pub(crate) actual: Option<Amount>,
     /// If there is no such row, the ones that there are.
     pub(crate) others: String,
@@ -73,7 +68,7 @@ impl FromStr for Budget {
 
 fn time(text: &str) -> Result<Amount, &'static str> {
     parse_duration(text)
-        .map(Amount::Time)
+        .map(|limit| Amount::Time(nanos(limit)))
         .ok_or("expected a duration with its unit, such as 300ms or 1.5s")
 }
 
@@ -91,32 +86,38 @@ impl fmt::Display for Budget {
 }
 
 impl Budget {
-    fn judge(&self, kind: Kind, figures: &Figures) -> BudgetRow {
+    fn judge(&self, row: &Row) -> BudgetRow {
         let actual = match (self.percentile, self.limit) {
             (Some(percentile), _) => {
-                figures.latency.as_ref().map(|it| Amount::Time(it.percentile(percentile)))
+                row.latency.as_ref().map(|it| Amount::Time(it.percentile(percentile)))
             }
-            _ if figures.all() == 0 => None,
-            (_, Amount::Count(_)) => Some(Amount::Count(figures.failed)),
-            _ => Some(Amount::Percent(100.0 * figures.failed as f64 / figures.all() as f64)),
+            _ if row.all() == 0 => None,
+            (_, Amount::Count(_)) => Some(Amount::Count(row.failed)),
+            _ => Some(Amount::Percent(100.0 * row.failed as f64 / row.all() as f64)),
         };
         let gate = match actual {
             None => Gate::Undecided,
             Some(it) if it < self.limit || (self.allows_limit && it == self.limit) => Gate::Passed,
             Some(_) => Gate::Failed,
         };
-        BudgetRow { budget: self.clone(), kind: Some(kind), gate, actual, others: String::new() }
+        BudgetRow {
+            budget: self.clone(),
+            kind: Some(row.id.kind),
+            gate,
+            actual,
+            others: String::new(),
+        }
     }
 }
 
 impl Report {
-    /// Holds each row with the budget's name to it, and notes the result in [`Report::budgets`].
+    /// Holds each row with the budget's name to it, and adds the result to the report.
     pub fn check(&mut self, budget: &Budget) {
-        let named = self.rows().filter(|(id, _)| id.name() == budget.name);
-        let mut rows: Vec<_> = named.map(|(id, figures)| budget.judge(id.kind, &figures)).collect();
+        let named = self.rows.0.iter().filter(|row| row.id.name() == budget.name);
+        let mut rows: Vec<_> = named.map(|row| budget.judge(row)).collect();
         if rows.is_empty() {
             let mut names = Suggestions::new(&budget.name);
-            self.rows().for_each(|(id, _)| names.add(&id.name()));
+            self.rows.0.iter().for_each(|row| names.add(&row.id.name()));
             let (budget, others) = (budget.clone(), names.offer("rows"));
             rows.push(BudgetRow {
                 budget,
@@ -131,7 +132,7 @@ impl Report {
 
     /// The worst result of its budgets. It cannot pass on partial data, or with no budget.
     pub fn gate(&self) -> Gate {
-        let doubt = (!self.partial.is_empty()).then_some(Gate::Undecided);
+        let doubt = (!self.partial().is_empty()).then_some(Gate::Undecided);
         self.budgets.iter().map(|row| row.gate).chain(doubt).min().unwrap_or(Gate::Undecided)
     }
 }

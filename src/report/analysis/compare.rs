@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::evidence::{self, Evidence};
-use super::figures::Report;
-use super::gate::Gate;
-use super::rows::{Figures, Kind, RowId};
+use super::rows::RowId;
+use super::{Gate, Kind, Report, Row};
+use crate::report::select::Caveats;
 
 /// The chance that a whole comparison finds a change where there is none.
 const FALSE_ALARMS: f64 = 0.05;
@@ -20,43 +20,33 @@ const FEWEST: u64 = 10;
 const FEWEST_FOR_P99: u64 = 2_000;
 
 /// What changed between two reports.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct Comparison {
     /// By their verdicts. Within one, phases and models come first, by the time that they add.
-    pub changes: Vec<Change>,
-    /// Why either side's figures may be short.
-    pub partial: Vec<String>,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) caveats: Caveats,
     /// The smallest change that counts, such as 0.1 for 10%.
-    pub threshold: f64,
+    pub(crate) threshold: f64,
 }
 
 /// One row on both sides.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Change {
-    /// What it is about.
-    pub kind: Kind,
-    /// Such as `search` or `search/query`.
-    pub name: String,
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    pub(crate) id: RowId,
     /// `None` if it was added.
-    pub base: Option<Figures>,
+    pub(crate) base: Option<Row>,
     /// `None` if it was removed.
-    pub new: Option<Figures>,
-    /// What can be said of it.
-    pub verdict: Verdict,
+    pub(crate) new: Option<Row>,
+    pub(crate) verdict: Verdict,
     /// The percentile by which it is slower or faster, or else 50.
     pub(crate) percentile: u8,
     /// Whether it fails more often, even if its verdict is that it is slower.
     pub(crate) fails_more: bool,
-    /// For a phase, its tool.
-    pub(crate) owner: String,
 }
 
 /// What can be said of a row, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Verdict {
+pub(crate) enum Verdict {
     /// Its median or its tail is slower.
     Slower,
     /// A larger part of it fails.
@@ -75,7 +65,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// Such as `more_failures`.
-    pub fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         ["slower", "more_failures", "added", "removed", "too_few", "same", "faster"][self as usize]
     }
 
@@ -87,23 +77,30 @@ impl Verdict {
 impl Comparison {
     /// A verdict needs statistical evidence, and a change above `threshold`, such as 0.1 for 10%.
     pub fn new(base: &Report, new: &Report, threshold: f64) -> Self {
-        let mut rows = BTreeMap::<RowId<'_>, [Option<Figures>; 2]>::new();
+        let mut rows = BTreeMap::<RowId, [Option<Row>; 2]>::new();
         for (side, report) in [base, new].into_iter().enumerate() {
-            report.rows().for_each(|(id, it)| rows.entry(id).or_default()[side] = Some(it));
+            report
+                .rows
+                .0
+                .iter()
+                .for_each(|it| rows.entry(it.id.clone()).or_default()[side] = Some(it.clone()));
         }
-        let is_judged = |side: &Option<Figures>| side.as_ref().is_some_and(|it| it.all() >= FEWEST);
+        let is_judged = |side: &Option<Row>| side.as_ref().is_some_and(|it| it.all() >= FEWEST);
         let judged = rows.values().filter(|sides| sides.iter().all(is_judged)).count();
         let judge = Judge { chance: FALSE_ALARMS / judged.max(1) as f64, threshold };
 
         let mut changes: Vec<_> = rows.into_iter().map(|(id, it)| judge.change(id, it)).collect();
         changes.sort_by(|a, b| {
             let order = |change: &Change| (change.verdict, !change.is_leaf());
-            order(a).cmp(&order(b)).then(b.added_seconds().total_cmp(&a.added_seconds()))
+            order(a).cmp(&order(b)).then(b.added_time().total_cmp(&a.added_time()))
         });
-        let mut partial = [&base.partial[..], &new.partial].concat();
-        partial.sort();
-        partial.dedup();
-        Self { changes, partial, threshold }
+        let both = |list: fn(&Caveats) -> &Vec<String>| {
+            let all = [base, new].into_iter().flat_map(|side| list(&side.caveats)).cloned();
+            all.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        };
+        let caveats =
+            Caveats { partial: both(|it| &it.partial), warnings: both(|it| &it.warnings) };
+        Self { changes, caveats, threshold }
     }
 
     /// It fails on a row that is slower or fails more, and cannot pass on partial data or on nothing.
@@ -111,7 +108,7 @@ impl Comparison {
         let has = |wanted: fn(Verdict) -> bool| self.changes.iter().any(|it| wanted(it.verdict));
         if has(Verdict::is_regression) {
             Gate::Failed
-        } else if self.partial.is_empty() && has(|verdict| verdict >= Verdict::Same) {
+        } else if self.caveats.partial.is_empty() && has(|verdict| verdict >= Verdict::Same) {
             Gate::Passed
         } else {
             Gate::Undecided
@@ -122,14 +119,14 @@ impl Comparison {
 impl Change {
     /// Whether its time is its own, and not that of other rows.
     pub(crate) fn is_leaf(&self) -> bool {
-        matches!(self.kind, Kind::Phase | Kind::Model)
+        matches!(self.id.kind, Kind::Phase | Kind::Model)
     }
 
     /// What the new side's spans took, less what as many of the base's would have.
-    pub(crate) fn added_seconds(&self) -> f64 {
+    pub(crate) fn added_time(&self) -> f64 {
         let Some(new) = &self.new else { return 0.0 };
-        let mean = |it: &Figures| it.total.as_secs_f64() / it.count.max(1) as f64;
-        new.total.as_secs_f64() - self.base.as_ref().map_or(0.0, mean) * new.count as f64
+        let mean = |it: &Row| it.total as f64 / it.measured.max(1) as f64;
+        new.total as f64 - self.base.as_ref().map_or(0.0, mean) * new.measured as f64
     }
 }
 
@@ -140,7 +137,7 @@ struct Judge {
 }
 
 impl Judge {
-    fn change(&self, id: RowId<'_>, [base, new]: [Option<Figures>; 2]) -> Change {
+    fn change(&self, id: RowId, [base, new]: [Option<Row>; 2]) -> Change {
         let sides = base.as_ref().zip(new.as_ref()).map(<[_; 2]>::from);
         let fails_more = sides.is_some_and(|sides| self.fails_more(sides));
         let (verdict, percentile) = match sides.map(|sides| self.speed(sides)) {
@@ -151,19 +148,18 @@ impl Judge {
             }
             Some(speed) => speed,
         };
-        let (name, owner) = (id.name(), id.owner.to_owned());
-        Change { kind: id.kind, name, base, new, verdict, percentile, fails_more, owner }
+        Change { id, base, new, verdict, percentile, fails_more }
     }
 
-    fn fails_more(&self, sides: [&Figures; 2]) -> bool {
-        let evidence = || evidence::proportion(sides.map(|it| it.failed), sides.map(Figures::all));
+    fn fails_more(&self, sides: [&Row; 2]) -> bool {
+        let evidence = || evidence::proportion(sides.map(|it| it.failed), sides.map(Row::all));
         sides.iter().all(|side| side.all() >= FEWEST)
-            && self.is_rise(evidence(), SHARES[2], sides.map(Figures::failure_rate)) == Some(true)
+            && self.is_rise(evidence(), SHARES[2], sides.map(Row::failure_rate)) == Some(true)
     }
 
-    fn speed(&self, sides: [&Figures; 2]) -> (Verdict, u8) {
-        let sizes = sides.map(|side| side.count);
-        let latencies = sides.map(|side| side.latency.as_ref().filter(|_| side.count >= FEWEST));
+    fn speed(&self, sides: [&Row; 2]) -> (Verdict, u8) {
+        let sizes = sides.map(|side| side.measured);
+        let latencies = sides.map(|side| side.latency.as_ref().filter(|_| side.measured >= FEWEST));
         let [Some(base), Some(new)] = latencies else { return (Verdict::TooFew, 50) };
         let durations = [&base.durations, &new.durations];
 
@@ -173,7 +169,7 @@ impl Judge {
             tails.iter().map(|&it| (it, evidence::tail(durations, sizes, it.into()), share));
         let tests = [(50, evidence::shift(durations), SHARES[0])].into_iter().chain(tails);
         let findings = tests.filter_map(|(percentile, evidence, share)| {
-            let times = [base, new].map(|side| side.percentile(percentile).as_secs_f64());
+            let times = [base, new].map(|side| side.percentile(percentile) as f64);
             let is_rise = self.is_rise(evidence, share, times)?;
             let factor = times[0].max(times[1]) / times[0].min(times[1]);
             Some((if is_rise { Verdict::Slower } else { Verdict::Faster }, percentile, factor))

@@ -1,32 +1,26 @@
-//! Adds spans up into figures, and judges them. Nothing here prints.
+//! Adds trees up into figures, and judges them. Nothing here prints.
 
-mod aggregator;
 mod budget;
 mod compare;
 mod evidence;
-mod figures;
 mod gate;
-mod groups;
-mod intervals;
+mod latency;
 mod multiset;
-mod rollup;
-mod row_stats;
+mod report;
 mod rows;
 mod runs;
 #[cfg(test)]
 mod simulation;
-mod tally;
-mod totals;
 mod trend;
 
-pub(crate) use self::budget::Amount;
-pub use self::budget::{Budget, BudgetError, BudgetRow};
-pub use self::compare::{Change, Comparison, Verdict};
-pub use self::figures::{AgentRow, Bucket, Group, Latency, ModelRow, PhaseRow, Report, ToolRow};
+pub(crate) use self::budget::{Amount, BudgetRow};
+pub use self::budget::{Budget, BudgetError};
+pub use self::compare::Comparison;
+pub(crate) use self::compare::{Change, Verdict};
 pub use self::gate::Gate;
-pub(crate) use self::groups::MAX_GROUPS;
-pub(crate) use self::rows::UNNAMED;
-pub use self::rows::{Figures, Kind};
-pub(crate) use self::runs::Example;
-pub use self::runs::{RunList, RunQuery, RunRow};
-pub use self::tally::{Runs, Tally};
+pub(crate) use self::latency::{BUCKET_EDGES, Latency};
+pub use self::report::Report;
+pub(crate) use self::report::ReportQuery;
+pub(crate) use self::rows::{Kind, Row, Rows};
+pub(crate) use self::runs::RunRow;
+pub use self::runs::{RunList, RunQuery};

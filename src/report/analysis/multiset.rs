@@ -31,17 +31,12 @@ impl Multiset {
         (self.packed.len() * BATCH + self.loose.len()) as u64
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
-        self.packed.extend_from_slice(&other.packed);
-        other.loose.iter().for_each(|&value| self.insert(value));
-    }
-
     pub(super) fn sorted(&mut self) -> Sorted {
         Sorted(pack(self.ascending()).into())
     }
 
     /// All the values, by merging the batches.
-    pub(super) fn ascending(&mut self) -> impl Iterator<Item = Nanos> {
+    fn ascending(&mut self) -> impl Iterator<Item = Nanos> {
         self.loose.sort_unstable();
         let mut loose = self.loose.iter().copied().peekable();
         let mut batches: Vec<_> = self.packed.iter().map(|batch| unpack(batch)).collect();

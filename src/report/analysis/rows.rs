@@ -1,94 +1,205 @@
-//! The rows of a report in one form, whatever their kind.
+//! The rows of a report: one for each agent, model, tool and phase.
 
-use std::time::Duration;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use super::figures::{Latency, Report};
+use compact_str::CompactString;
+use foldhash::HashMap;
 
-pub(crate) const UNNAMED: &str = "(unnamed)";
+use super::latency::Latency;
+use super::multiset::Multiset;
+use super::trend::Trend;
+use crate::model::span::{Flags, Role, Span, Tokens, add_tokens};
+use crate::report::tree::{RunSplit, Tree, covered};
+use crate::util::clock::Nanos;
 
 /// What a row is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Kind {
-    /// An agent's runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Kind {
+    #[default]
     Agent,
-    /// A model's calls.
     Model,
-    /// A tool's calls.
     Tool,
-    /// The attempts at one phase of one tool.
     Phase,
 }
 
 impl Kind {
-    /// `agent`, `model`, `tool` or `phase`.
-    pub fn as_str(self) -> &'static str {
+    pub(crate) const ALL: [Self; 4] = [Self::Agent, Self::Model, Self::Tool, Self::Phase];
+
+    pub(crate) fn as_str(self) -> &'static str {
         ["agent", "model", "tool", "phase"][self as usize]
     }
 }
 
-/// What rows of all kinds have.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Figures {
-    /// Measured spans.
-    pub count: u64,
-    /// Failed spans, measured or not.
-    pub failed: u64,
-    /// Spans that are not measured.
-    pub unmeasured: u64,
-    /// The sum of the measured spans.
-    pub total: Duration,
-    /// `None` if none is measured.
-    pub latency: Option<Latency>,
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct RowId {
+    pub(crate) kind: Kind,
+    /// The name of its agent, model or tool. It is empty if that is not known.
+    pub(crate) owner: CompactString,
+    pub(crate) phase: CompactString,
 }
 
-impl Figures {
+impl RowId {
+    pub(crate) fn of(span: &Span) -> Self {
+        let (kind, owner, phase) = match span.role {
+            Role::Run => (Kind::Agent, &span.agent, ""),
+            Role::ModelCall => (Kind::Model, &span.model, ""),
+            Role::Attempt => (Kind::Phase, &span.tool, &*span.phase),
+            _ => (Kind::Tool, &span.tool, ""),
+        };
+        Self { kind, owner: owner.clone(), phase: phase.into() }
+    }
+
+    /// For a phase, the id of its tool.
+    pub(crate) fn tool(&self) -> Self {
+        Self { kind: Kind::Tool, owner: self.owner.clone(), phase: "".into() }
+    }
+
+    /// Such as `search` or `search/query`.
+    pub(crate) fn name(&self) -> String {
+        let owner = if self.owner.is_empty() { "(unnamed)" } else { &self.owner };
+        if self.kind == Kind::Phase { format!("{owner}/{}", self.phase) } else { owner.to_owned() }
+    }
+}
+
+/// docs/report.md says what each figure means. Times are of measured spans unless it says otherwise.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Row {
+    pub(crate) id: RowId,
+    pub(crate) measured: u64,
+    pub(crate) unmeasured: u64,
+    pub(crate) failed: u64,
+    /// Measured calls that are known from progress alone, and so may have taken longer.
+    pub(crate) inferred: u64,
+    pub(crate) total: Nanos,
+    pub(crate) unmeasured_time: Nanos,
+    /// The parts of an agent's total.
+    pub(crate) in_tools: Nanos,
+    pub(crate) in_models: Nanos,
+    /// For a tool, the part of its total with any attempt open. For a phase, its time in that total.
+    pub(crate) in_phases: Nanos,
+    /// For a phase, that time as a part of its tool's total.
+    pub(crate) share: Option<f64>,
+    pub(crate) tokens: Tokens,
+    /// A tool's errors by their type, with those that came late or fitted several calls.
+    pub(crate) errors: BTreeMap<String, u64>,
+    pub(crate) latency: Option<Latency>,
+    /// The length and the trace of the slowest span. Of several, it has the lowest id.
+    pub(crate) slowest: Option<(Nanos, Reverse<u128>)>,
+    /// Empty unless charts were asked for.
+    pub(crate) trend: Trend,
+}
+
+impl Row {
     pub(crate) fn all(&self) -> u64 {
-        self.count + self.unmeasured
+        self.measured + self.unmeasured
     }
 
     /// From 0 to 1.
     pub(crate) fn failure_rate(&self) -> f64 {
         self.failed as f64 / self.all().max(1) as f64
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct RowId<'a> {
-    pub(crate) kind: Kind,
-    /// For a phase, its tool's.
-    pub(crate) owner: &'a str,
-    phase: Option<&'a str>,
-}
+    /// The part of an agent's or a tool's total that no work under it accounts for.
+    pub(crate) fn own_time(&self) -> Nanos {
+        [self.in_tools, self.in_models, self.in_phases]
+            .into_iter()
+            .fold(self.total, Nanos::saturating_sub)
+    }
 
-impl RowId<'_> {
-    /// Such as `search` or `search/query`.
-    pub(crate) fn name(self) -> String {
-        let owner = if self.owner.is_empty() { UNNAMED } else { self.owner };
-        self.phase.map_or_else(|| owner.to_owned(), |phase| format!("{owner}/{phase}"))
+    /// `time` as a part of its total.
+    pub(crate) fn share_of(&self, time: Nanos) -> Option<f64> {
+        (self.total > 0).then(|| time as f64 / self.total as f64)
+    }
+
+    pub(crate) fn slowest_trace(&self) -> Option<String> {
+        self.slowest.map(|(_, Reverse(trace))| format!("{trace:032x}"))
     }
 }
 
-impl Report {
-    pub(crate) fn rows(&self) -> impl Iterator<Item = (RowId<'_>, Figures)> {
-        macro_rules! rows {
-            ($list:ident, $kind:ident, |$row:ident| $owner:expr, $phase:expr, $all:expr) => {
-                self.$list.iter().map(|$row| {
-                    let figures = Figures {
-                        count: $all - $row.unmeasured,
-                        failed: $row.failed,
-                        unmeasured: $row.unmeasured,
-                        total: $row.total,
-                        latency: $row.latency.clone(),
-                    };
-                    (RowId { kind: Kind::$kind, owner: $owner, phase: $phase }, figures)
-                })
-            };
+/// By their kinds, then the highest total first, and then by name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rows(pub(crate) Vec<Row>);
+
+impl Rows {
+    pub(crate) fn of(&self, kind: Kind) -> &[Row] {
+        let start = self.0.partition_point(|row| row.id.kind < kind);
+        &self.0[start..self.0.partition_point(|row| row.id.kind <= kind)]
+    }
+
+    /// Each tool with its phases.
+    pub(crate) fn tools(&self) -> impl Iterator<Item = (&Row, Vec<&Row>)> {
+        let mut phases = HashMap::<_, Vec<_>>::default();
+        self.of(Kind::Phase)
+            .iter()
+            .for_each(|row| phases.entry(&row.id.owner).or_default().push(row));
+        let tools = self.of(Kind::Tool).iter();
+        tools.map(move |tool| (tool, phases.remove(&tool.id.owner).unwrap_or_default()))
+    }
+}
+
+/// Rows while spans are added to them. The result does not depend on the order of the spans.
+#[derive(Debug, Default)]
+pub(super) struct Totals(HashMap<RowId, (Row, Multiset)>);
+
+impl Totals {
+    pub(super) fn add(&mut self, tree: &Tree, index: usize, has_trend: bool) {
+        let span = &tree.spans[index];
+        let (row, durations) = self.0.entry(RowId::of(span)).or_default();
+        if let (Role::Call | Role::Error, Some(failure)) = (span.role, &span.failure) {
+            *row.errors.entry(failure.error_type().to_owned()).or_default() += 1;
         }
-        rows!(agents, Agent, |it| it.agent.as_deref().unwrap_or_default(), None, it.runs)
-            .chain(rows!(models, Model, |it| &it.model, None, it.calls))
-            .chain(rows!(tools, Tool, |it| &it.tool, None, it.calls))
-            .chain(rows!(phases, Phase, |it| &it.tool, Some(&it.phase), it.count + it.unmeasured))
+        let split = (span.role == Role::Run).then(|| tree.split(index));
+        add_tokens(&mut row.tokens, split.as_ref().map_or(span.tokens, |split| split.tokens));
+        if span.role == Role::Error {
+            return;
+        }
+        row.failed += u64::from(span.failure.is_some());
+        if !span.is_measured() {
+            row.unmeasured += 1;
+            return accrue(&mut row.unmeasured_time, span.length());
+        }
+
+        row.measured += 1;
+        row.inferred += u64::from(span.has(Flags::INFERRED));
+        accrue(&mut row.total, span.length());
+        durations.insert(span.length());
+        row.slowest = row.slowest.max(Some((span.length(), Reverse(span.trace))));
+        if has_trend {
+            row.trend.add(span.start, span.length());
+        }
+        if let Some(RunSplit { in_tools, in_models, .. }) = split {
+            accrue(&mut row.in_tools, in_tools);
+            accrue(&mut row.in_models, in_models);
+        } else if span.role == Role::Call {
+            accrue(&mut row.in_phases, covered(span, tree.attempts_of(index)));
+            for attempt in tree.attempts_of(index).filter(|attempt| attempt.is_measured()) {
+                accrue(
+                    &mut self.0.entry(RowId::of(attempt)).or_default().0.in_phases,
+                    attempt.length(),
+                );
+            }
+        }
     }
+
+    pub(super) fn finish(mut self) -> Rows {
+        // A filter may select a call without its attempts, and attempts without their call.
+        self.0.retain(|id, (row, _)| id.kind != Kind::Phase || row.all() > 0);
+        let phases: Vec<_> = self.0.keys().filter(|id| id.kind == Kind::Phase).cloned().collect();
+        for id in phases {
+            let total = self.0.entry(id.tool()).or_default().0.total;
+            self.0.entry(id).and_modify(|(row, _)| {
+                row.share =
+                    (total > 0 && row.measured > 0).then(|| row.in_phases as f64 / total as f64);
+            });
+        }
+        let finish = |(id, (row, durations))| Row { id, latency: Latency::of(durations), ..row };
+        let mut rows: Vec<_> = self.0.into_iter().map(finish).collect();
+        rows.sort_by(|a, b| (a.id.kind, b.total, &a.id).cmp(&(b.id.kind, a.total, &b.id)));
+        Rows(rows)
+    }
+}
+
+fn accrue(total: &mut Nanos, more: Nanos) {
+    *total = total.saturating_add(more);
 }

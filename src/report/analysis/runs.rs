@@ -2,14 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use foldhash::HashMap;
+use compact_str::CompactString;
 
 use crate::model::event::Outcome;
-use crate::report::spans::{Filter, Role, Span, Trace};
-use crate::util::clock::{Nanos, system_time};
+use crate::model::filter::Filter;
+use crate::model::span::{Flags, Role, Span};
+use crate::report::select::{self, Caveats};
+use crate::report::tree::{Forest, Tree};
+use crate::util::clock::Nanos;
 
 /// Which runs to list. The default is all of them, the newest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,92 +44,83 @@ impl RunQuery {
 }
 
 /// The answer to a [`RunQuery`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug)]
 pub struct RunList {
     /// In the query's order.
-    pub runs: Vec<RunRow>,
+    pub(crate) runs: Vec<RunRow>,
     /// How many there would be without the query's limit.
-    pub total: u64,
-    /// As in a [`Report`](super::Report).
-    pub partial: Vec<String>,
-    /// What the filter asks for that is nowhere in the input.
-    pub unmatched: Vec<String>,
+    pub(crate) total: u64,
+    pub(crate) caveats: Caveats,
 }
 
-/// One run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RunRow {
-    /// `None` for another tracer's run.
-    pub run_id: Option<String>,
-    /// In hex.
-    pub trace_id: String,
-    /// The agent's name, if it has one.
-    pub agent: Option<String>,
-    /// When it started.
-    pub start: SystemTime,
+#[derive(Clone, Debug)]
+pub(crate) struct RunRow {
+    /// Empty for another tracer's run.
+    pub(crate) run_id: CompactString,
+    pub(crate) trace: u128,
+    pub(crate) agent: CompactString,
+    pub(crate) start: Nanos,
     /// `None` if its events have no times.
-    pub duration: Option<Duration>,
+    pub(crate) length: Option<Nanos>,
     /// Whether both its ends are known. Otherwise it may have taken longer.
-    pub is_exact: bool,
-    /// Such as `completed`, `failed` or `unfinished`.
-    pub outcome: String,
+    pub(crate) is_exact: bool,
+    pub(crate) outcome: &'static str,
     /// Its own calls, without those of its sub-agents.
-    pub calls: u64,
-    /// Those of them that failed.
-    pub failed_calls: u64,
+    pub(crate) calls: u64,
+    pub(crate) failed_calls: u64,
     /// Why it failed, or else why its first failed call did.
-    pub error: Option<String>,
+    pub(crate) error: Option<String>,
 }
 
-/// A run, and the spans of its trace with their final roles.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Example {
-    pub(crate) run: Span,
-    pub(crate) trace: Arc<Vec<Span>>,
+impl RunList {
+    pub(crate) fn of(forest: &dyn Forest, filter: &Filter, query: RunQuery) -> Self {
+        let mut top = Top::new(query);
+        let caveats = select::for_each(forest, filter, None, |selection| {
+            let tree = selection.tree;
+            let offer = |&run: &usize| top.offer(tree, run, || RunRow::of(tree, run));
+            selection.runs().inspect(offer).count() > 0
+        });
+        Self { total: top.total, runs: top.into_kept(), caveats }
+    }
 }
 
-/// What the spans of one run come to.
-#[derive(Default)]
-pub(super) struct RunFacts {
-    calls: u64,
-    failed_calls: u64,
-    /// Its place in the trace.
-    first_failed_call: Option<usize>,
-    fits_filter: bool,
+fn calls(tree: &Tree, run: usize) -> impl Iterator<Item = &Span> {
+    tree.work_of(run).map(|index| &tree.spans[index]).filter(|span| span.role == Role::Call)
 }
 
-/// The runs of a trace that start in the filter's window, and have a span that fits the rest of it.
-/// Each comes with its place in the trace.
-pub(super) fn selected_runs(trace: &Trace, filter: &Filter) -> HashMap<usize, RunFacts> {
-    let mut runs = HashMap::<usize, RunFacts>::default();
-    for (place, span) in trace.spans.iter().enumerate().filter(|it| it.1.role != Role::Other) {
-        let Some(facts) = trace.run_of(place).map(|run| runs.entry(run).or_default()) else {
-            continue;
+impl RunRow {
+    fn of(tree: &Tree, index: usize) -> Self {
+        let (run, failed) =
+            (&tree.spans[index], || calls(tree, index).filter(|it| it.failure.is_some()));
+        let of_call = || {
+            let call = failed().min_by_key(|call| (call.end, call.id))?;
+            let parts = [&*call.tool, &call.failure.as_ref()?.summary()];
+            Some(parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": "))
         };
-        facts.fits_filter = facts.fits_filter || filter.fits(span);
-        facts.calls += u64::from(span.role == Role::Call);
-        if span.role == Role::Call && span.failure.is_some() {
-            facts.failed_calls += 1;
-            let both = facts.first_failed_call.into_iter().chain([place]);
-            let order = |&it: &usize| (trace.spans[it].end, trace.spans[it].id.to_bytes());
-            facts.first_failed_call = both.min_by_key(order);
+        let own = run.failure.as_ref().map(|failure| failure.summary());
+        Self {
+            run_id: run.run_id.clone(),
+            trace: run.trace,
+            agent: run.agent.clone(),
+            start: run.start,
+            length: Some(run.length()).filter(|&length| length > 0 || !run.has(Flags::UNVERIFIED)),
+            is_exact: !run.has(Flags::INFERRED | Flags::UNVERIFIED)
+                && run.outcome != Outcome::Unfinished,
+            outcome: run.outcome_word(),
+            calls: calls(tree, index).count() as u64,
+            failed_calls: failed().count() as u64,
+            error: own.filter(|summary| !summary.is_empty()).or_else(of_call),
         }
     }
-    runs.retain(|&run, facts| facts.fits_filter && filter.covers(trace.spans[run].start));
-    runs
 }
-
-/// The best first. Ids settle ties, so that the order of the input does not.
-type Rank = (Reverse<Nanos>, Reverse<Nanos>, [u8; 16], [u8; 8]);
 
 /// The first few runs by a query, each kept as a `T`.
 #[derive(Debug)]
 pub(super) struct Top<T> {
     query: RunQuery,
-    kept: BTreeMap<Rank, T>,
-    pub(super) total: u64,
+    /// By length, start and ids. Those settle ties, so that the order of the input does not.
+    kept: BTreeMap<(Reverse<Nanos>, Reverse<Nanos>, u128, u64), T>,
+    total: u64,
 }
 
 impl<T> Top<T> {
@@ -136,14 +128,14 @@ impl<T> Top<T> {
         Self { query, kept: BTreeMap::new(), total: 0 }
     }
 
-    pub(super) fn offer(&mut self, run: &Span, facts: &RunFacts, keep: impl FnOnce() -> T) {
-        if self.query.failed && run.failure.is_none() && facts.failed_calls == 0 {
+    pub(super) fn offer(&mut self, tree: &Tree, index: usize, keep: impl FnOnce() -> T) {
+        let run = &tree.spans[index];
+        if self.query.failed && calls(tree, index).chain([run]).all(|it| it.failure.is_none()) {
             return;
         }
         self.total += 1;
-        let length = if self.query.slowest { run.nanos() } else { 0 };
-        let rank =
-            (Reverse(length), Reverse(run.start), run.trace_id.to_bytes(), run.id.to_bytes());
+        let length = if self.query.slowest { run.length() } else { 0 };
+        let rank = (Reverse(length), Reverse(run.start), run.trace, run.id);
         let is_full = Some(self.kept.len()) == self.query.limit;
         if !is_full
             || self.kept.last_entry().filter(|it| *it.key() > rank).map(|it| it.remove()).is_some()
@@ -154,30 +146,5 @@ impl<T> Top<T> {
 
     pub(super) fn into_kept(self) -> Vec<T> {
         self.kept.into_values().collect()
-    }
-}
-
-impl RunRow {
-    pub(super) fn of(run: &Span, facts: &RunFacts, trace: &[Span]) -> Self {
-        let implied = if run.failure.is_some() { Outcome::Failed } else { Outcome::Completed };
-        let of_call = || {
-            let call = &trace[facts.first_failed_call?];
-            let summary = call.failure.as_ref()?.summary();
-            let parts = [call.tool.as_deref().unwrap_or_default(), &summary];
-            Some(parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": "))
-        };
-        let own = run.failure.as_ref().map(|failure| failure.summary());
-        Self {
-            run_id: run.run_id().map(str::to_owned),
-            trace_id: run.trace_id.to_string(),
-            agent: run.agent.as_deref().map(str::to_owned),
-            start: system_time(run.start),
-            duration: (!run.unverified || run.nanos() > 0).then(|| run.duration()),
-            is_exact: !run.inferred && !run.unverified && !run.is_unfinished(),
-            outcome: run.outcome.as_deref().unwrap_or(implied.as_str()).to_owned(),
-            calls: facts.calls,
-            failed_calls: facts.failed_calls,
-            error: own.filter(|summary| !summary.is_empty()).or_else(of_call),
-        }
     }
 }

@@ -2,15 +2,12 @@
 //!
 //! `cargo test --lib simulation -- --nocapture` prints the rates that the manual states.
 
-use std::time::Duration;
-
-use opentelemetry::TraceId;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use statrs::distribution::{ContinuousCDF, LogNormal};
 
 use super::multiset::Multiset;
-use super::{Comparison, Latency, Report, ToolRow, Verdict};
+use super::{Comparison, Latency, Report, Row, Rows, Verdict};
 
 const ROWS: usize = 10;
 const TRIALS: usize = 300;
@@ -28,20 +25,20 @@ struct Workload {
 const USUAL: Workload = Workload { calls: 200, skew: 0.5, failure_rate: 0.03, slowed: (0.0, 1.0) };
 
 impl Workload {
-    fn row(self, name: usize, random: &mut TestRng) -> ToolRow {
+    fn row(self, name: usize, random: &mut TestRng) -> Row {
         let mut chance = || (f64::from(random.next_u32()) + 0.5) / 2_f64.powi(32);
         let millis = LogNormal::new(5.0, self.skew).unwrap();
-        let (mut durations, mut row) = (Multiset::default(), ToolRow::default());
+        let (mut durations, mut row) = (Multiset::default(), Row::default());
         for _ in 0..self.calls {
             let factor = if chance() < self.slowed.0 { self.slowed.1 } else { 1.0 };
             // Whole milliseconds, as markers are, so that there are ties.
-            let time = Duration::from_millis((millis.inverse_cdf(chance()) * factor) as u64);
-            durations.insert(time.as_nanos() as u64);
+            let time = (millis.inverse_cdf(chance()) * factor) as u64 * 1_000_000;
+            durations.insert(time);
             row.total += time;
             row.failed += u64::from(chance() < self.failure_rate);
         }
-        let latency = Some(Latency::of(&mut durations, TraceId::INVALID, Default::default()));
-        ToolRow { tool: name.to_string(), calls: self.calls, latency, ..row }
+        row.id.owner = name.to_string().into();
+        Row { measured: self.calls, latency: Latency::of(durations), ..row }
     }
 }
 
@@ -54,12 +51,12 @@ fn rate(sides: [Workload; 2], drawn: usize, is_alarm: impl Fn(Verdict) -> bool) 
     let alarms = (0..TRIALS).filter(|_| {
         let [base, new] = sides.map(|side| {
             let tools = (0..drawn).map(|name| side.row(name, random)).chain(others.clone());
-            Report { tools: tools.collect(), ..Report::default() }
+            Report { rows: Rows(tools.collect()), ..Report::default() }
         });
         Comparison::new(&base, &new, 0.1).changes.iter().any(|change| is_alarm(change.verdict))
     });
     let rate = alarms.count() as f64 / TRIALS as f64;
-    println!("{}: {:.1}%", std::thread::current().name().unwrap(), 100.0 * rate);
+    println!("{:.1}%", 100.0 * rate);
     rate
 }
 

@@ -32,13 +32,6 @@ impl Trend {
         self.add_bin(start, Bin { count: 1, total: length.into(), max: length });
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
-        while self.shift < other.shift {
-            self.widen();
-        }
-        other.bins().for_each(|(start, bin)| self.add_bin(start, bin));
-    }
-
     /// The bins that are not empty, each with its start.
     pub(crate) fn bins(&self) -> impl DoubleEndedIterator<Item = (Nanos, Bin)> {
         self.bins.iter().map(|(index, bin)| (index << self.shift, *bin))

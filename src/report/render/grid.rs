@@ -5,7 +5,8 @@ use std::fmt::{self, Formatter};
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{FAINT, PLAIN, Painter, padding, shorten};
+use super::Look;
+use super::text::{FAINT, PLAIN, padding, shorten};
 use crate::util::printable::printable;
 
 pub(super) const GAP: &str = "  ";
@@ -66,8 +67,7 @@ pub(super) struct Grid<'a> {
     columns: &'a [Column],
     /// A column of width 0 is not shown.
     widths: Vec<usize>,
-    width: usize,
-    painter: Painter,
+    look: Look,
 }
 
 impl<'a> Grid<'a> {
@@ -75,9 +75,9 @@ impl<'a> Grid<'a> {
     pub(super) fn new<'r>(
         columns: &'a [Column],
         rows: impl IntoIterator<Item = &'r Row>,
-        width: usize,
-        painter: Painter,
+        look: Look,
     ) -> Self {
+        let width = look.width;
         let mut widths = vec![0; columns.len()];
         for (index, cell) in rows.into_iter().flat_map(|row| row.iter().enumerate()) {
             if !cell.text.is_empty() || index == 0 {
@@ -101,7 +101,7 @@ impl<'a> Grid<'a> {
                 widths[index] = wanted.min(width.saturating_sub(others)).max(1);
             }
         }
-        Self { columns, widths, width, painter }
+        Self { columns, widths, look }
     }
 
     /// Writes the headings, then `rows`.
@@ -112,8 +112,8 @@ impl<'a> Grid<'a> {
             self.write_row(f, row)?;
             let below = row.iter().zip(self.columns).filter(|(_, column)| column.room == 0);
             for (cell, _) in below.filter(|(cell, _)| !cell.text.is_empty()) {
-                let line = shorten(&format!("{GAP}{GAP}{}", cell.text), self.width);
-                writeln!(f, "{}", self.painter.paint(cell.style, line))?;
+                let line = shorten(&format!("{GAP}{GAP}{}", cell.text), self.look.width);
+                writeln!(f, "{}", self.look.paint(cell.style, line))?;
             }
         }
         Ok(())
@@ -123,7 +123,7 @@ impl<'a> Grid<'a> {
         let mut line = String::new();
         for (index, (cell, &width)) in row.iter().zip(&self.widths).enumerate() {
             let shown = if index == 0 { cell.text.clone() } else { shorten(&cell.text, width) };
-            let (text, pad) = (self.painter.paint(cell.style, &shown), padding(&shown, width));
+            let (text, pad) = (self.look.paint(cell.style, &shown), padding(&shown, width));
             match index {
                 // Cutting a name short could make two rows look like one.
                 0 if cell.text.width() > width => {

@@ -2,16 +2,21 @@
 
 use std::io::{self, Write};
 
-use super::Waterfall;
-use super::section::{Answer, Section};
+use super::section::{Section, sections_of};
 use super::text::STRONG;
+use super::{Answer, Look};
 
 /// Invisible, but it keeps what stands around it from becoming a link or a mention.
 const WORD_JOINER: &str = "&#8288;";
 
-pub(super) fn write(answer: Answer<'_>, mut out: impl Write) -> io::Result<()> {
-    let mut blocks = Vec::new();
-    for section in answer.sections().into_iter().filter_map(Section::for_page) {
+pub(super) fn write(answer: &dyn Answer, look: Look, mut out: impl Write) -> io::Result<()> {
+    let drawn =
+        std::fmt::from_fn(|f| answer.draw(f, Look { is_styled: false, ..look })).to_string();
+    let longest = drawn.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    let mut blocks =
+        Vec::from_iter((!drawn.is_empty()).then(|| format!("{fence}text\n{drawn}{fence}")));
+    for section in sections_of(answer).into_iter().filter_map(Section::for_page) {
         blocks
             .extend((!section.title.is_empty()).then(|| format!("### {}", escape(&section.title))));
         blocks.extend((!section.facts.is_empty()).then(|| escape(&section.facts)));
@@ -55,18 +60,4 @@ fn escape(text: &str) -> String {
         }
     }
     escaped
-}
-
-impl Waterfall {
-    /// Writes it as a block of code in Markdown.
-    ///
-    /// # Errors
-    ///
-    /// Only those of `out`.
-    pub fn write_markdown(&self, mut out: impl Write) -> io::Result<()> {
-        let drawn = self.clone().styled(false).to_string();
-        let longest = drawn.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
-        writeln!(out, "{fence}text\n{drawn}{fence}")
-    }
 }

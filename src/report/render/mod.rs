@@ -1,8 +1,9 @@
 //! Lays figures and spans out, for people and for programs.
 //!
-//! An answer is laid out once, as [`section::Section`]s. The terminal, Markdown and HTML each bring
-//! only their own markup and escapes.
+//! An [`Answer`] is laid out once as sections, to which the terminal, Markdown and HTML each bring
+//! only their markup, and once as JSON, from which CSV takes its columns.
 
+mod answer;
 mod comparison;
 mod csv;
 mod grid;
@@ -19,8 +20,8 @@ mod table;
 mod text;
 mod waterfall;
 
-pub(crate) use self::json::write_open_json;
-pub(crate) use self::open::open_table;
+pub(crate) use self::answer::{Answer, Format, Look};
+pub(crate) use self::open::OpenList;
 pub use self::table::Table;
-pub(crate) use self::text::{WIDTH, plural};
+pub(crate) use self::text::WIDTH;
 pub use self::waterfall::Waterfall;

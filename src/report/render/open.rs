@@ -1,11 +1,14 @@
 //! What is open now, for `top`.
 
-use super::Table;
+use super::Answer;
 use super::grid::{Cell, Column, Row};
-use super::section::{Answer, Section};
+use super::json::{Json, millis, object};
+use super::section::Section;
 use super::text::{DOUBT, FAINT, PLAIN, short_duration};
 use crate::OpenWork;
 use crate::model::names::operation;
+use crate::report::select::Caveats;
+use crate::util::clock::nanos;
 
 const COLUMNS: [Column; 5] = [
     Column::elastic("what", 20),
@@ -15,14 +18,37 @@ const COLUMNS: [Column; 5] = [
     Column::elastic("progress", 8),
 ];
 
-pub(crate) fn open_table(open: &[OpenWork]) -> Table<'_> {
-    Table::of(Answer::Open(open))
+#[derive(Debug)]
+pub(crate) struct OpenList {
+    pub(crate) open: Vec<OpenWork>,
+    pub(crate) caveats: Caveats,
 }
 
-pub(super) fn sections(open: &[OpenWork]) -> Vec<Section> {
-    match open {
-        [] => vec![Section::note("Nothing is open.", PLAIN)],
-        _ => vec![Section::grid("", COLUMNS.into(), open.iter().map(row).collect())],
+impl Answer for OpenList {
+    fn caveats(&self) -> &Caveats {
+        &self.caveats
+    }
+
+    fn sections(&self) -> Vec<Section> {
+        match &self.open[..] {
+            [] => vec![Section::note("Nothing is open.", PLAIN)],
+            open => vec![Section::grid("", COLUMNS.into(), open.iter().map(row).collect())],
+        }
+    }
+
+    fn json(&self) -> Json {
+        object! {
+            "open": Json::list(&self.open, |work| object! {
+                "run_id": work.run_id.clone(),
+                "tool": work.tool.clone(),
+                "phase": work.phase.clone(),
+                "model": work.model.clone(),
+                "age_ms": millis(nanos(work.age)),
+                "quiet_ms": millis(nanos(work.quiet)),
+                "progress": work.progress.clone(),
+                "stopped": work.is_stopped,
+            }),
+        }
     }
 }
 
@@ -40,8 +66,8 @@ fn row(work: &OpenWork) -> Row {
     let run = work.run_id.clone().unwrap_or_default();
     vec![
         what,
-        short_duration(work.age).into(),
-        short_duration(work.quiet).into(),
+        short_duration(nanos(work.age)).into(),
+        short_duration(nanos(work.quiet)).into(),
         run.into(),
         progress,
     ]

@@ -1,55 +1,138 @@
-//! The sections of a report.
+//! A report, in every format.
 
 use std::fmt::{self, Formatter};
 use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::grid::{Cell, Column, Row};
+use super::Answer;
+use super::csv::Sheet;
+use super::grid::{Cell, Column};
+use super::html::Page;
+use super::json::{Json, millis, object};
 use super::rows::{self, NAME_ROOM, SPREAD, at_least};
 use super::section::{LIST_LENGTH, Section, overflow};
-use super::text::{DOUBT, FAILURE, FAINT, PLAIN, plural, short_duration};
-use crate::report::analysis::{
-    AgentRow, Amount, Bucket, BudgetRow, Gate, Kind, Latency, Report, ToolRow,
-};
+use super::text::{DOUBT, FAILURE, FAINT, PLAIN, short_duration};
+use crate::report::analysis::{Amount, BUCKET_EDGES, BudgetRow, Gate, Kind, Report, Row, Rows};
+use crate::report::select::Caveats;
+use crate::util::text::plural;
 
 pub(super) const NOTHING: &str = "No calls or phases were found.";
 
-pub(super) fn sections(report: &Report) -> Vec<Section> {
-    let mut sections = vec![budgets(report)];
-    if agents(report).is_empty() && report.models.is_empty() && report.tools.is_empty() {
-        sections.push(Section::note(NOTHING, PLAIN));
-    } else if let Some(key) = &report.grouped_by {
-        sections.extend(groups(report, key));
-    } else {
-        let agents = agents(report).iter().map(rows::agent).collect();
-        sections.push(Section::grid("Agents", rows::agent_columns(), agents));
-        let models = report.models.iter().map(rows::model).collect();
-        sections.push(Section::grid("Models", rows::model_columns(), models));
-        sections.extend(tools(report));
-        sections.push(slowest(report, "Slowest runs", Kind::Agent));
-        sections.push(slowest(report, "Slowest attempts", Kind::Phase));
-        sections.extend(spread_legend(report));
+const CSV: &str = "tool,phase,count,failed,unmeasured,p50_ms,p95_ms,p99_ms,max_ms,total_ms,\
+    slowest_trace_id,share,tool_calls,tool_failed,tool_unmeasured,tool_inferred,tool_total_ms,\
+    tool_unaccounted_ms,tool_errors,partial,unmeasured_ms,tool_p50_ms,tool_p95_ms,tool_p99_ms,\
+    tool_max_ms";
+
+impl Answer for Report {
+    fn caveats(&self) -> &Caveats {
+        &self.caveats
     }
-    if report.tools.iter().any(|tool| tool.inferred > 0) {
-        let meaning = "≥: some calls reported no end, and count up to their last activity";
-        sections.push(Section::note(meaning, FAINT));
+
+    fn sections(&self) -> Vec<Section> {
+        let (rows, agents) = (&self.rows, agents(&self.rows));
+        let note = |row: &BudgetRow| {
+            Cell::new(row.to_string(), [FAILURE, DOUBT, PLAIN][row.gate as usize])
+        };
+        let notes = self.budgets.iter().map(note).collect();
+        let mut sections = vec![Section { notes, ..Section::titled("Budgets") }];
+        if agents.is_empty() && rows.0.iter().all(|row| row.id.kind == Kind::Agent) {
+            sections.push(Section::note(NOTHING, PLAIN));
+        } else if let Some(key) = &self.grouped_by {
+            sections.extend(groups(self, key));
+        } else {
+            let models = rows.of(Kind::Model).iter().map(rows::model).collect();
+            sections.push(Section::grid(
+                "Agents",
+                rows::agent_columns(),
+                agents.iter().map(rows::agent).collect(),
+            ));
+            sections.push(Section::grid("Models", rows::model_columns(), models));
+            sections.extend(tools(rows));
+            sections.push(slowest(rows, "Slowest runs", Kind::Agent));
+            sections.push(slowest(rows, "Slowest attempts", Kind::Phase));
+            sections.extend(spread_legend(rows));
+        }
+        if rows.of(Kind::Tool).iter().any(|tool| tool.inferred > 0) {
+            let meaning = "≥: some calls reported no end, and count up to their last activity";
+            sections.push(Section::note(meaning, FAINT));
+        }
+        sections
     }
-    sections
+
+    fn json(&self) -> Json {
+        let lists = |start: Json, rows: &Rows| {
+            let list = |kind| Json::list(rows.of(kind), rows::json);
+            (start.with("phases", list(Kind::Phase)).with("tools", list(Kind::Tool)))
+                .with("partial", self.partial())
+                .with("agents", list(Kind::Agent))
+                .with("models", list(Kind::Model))
+        };
+        let mut json = lists(object! {}, &self.rows);
+        if self.grouped_by.is_some() {
+            let group = |(value, rows): &(Option<String>, _)| {
+                lists(object! { "value": value.clone() }, rows)
+            };
+            json = json.with("groups", Json::list(&self.groups, group));
+        }
+        if self.budgets.is_empty() {
+            json
+        } else {
+            json.with("budgets", Json::list(&self.budgets, budget))
+        }
+    }
+
+    /// A record for each phase with its tool beside it, and then one for each tool that has no phases.
+    fn sheet(&self) -> Sheet {
+        let records = |rows: &Rows, group: &Option<String>| -> Vec<Json> {
+            let tools: HashMap<_, _> =
+                rows.of(Kind::Tool).iter().map(|it| (&it.id.owner, it)).collect();
+            let phases =
+                rows.of(Kind::Phase).iter().map(|it| (rows::json(it), tools[&it.id.owner]));
+            let bare = rows.tools().filter(|(_, phases)| phases.is_empty());
+            let all = phases.chain(bare.map(|(tool, _)| (rows::fields(tool, "tool"), tool)));
+            all.map(
+                |(own, tool)| object! { "": own, "tool": rows::json(tool), "group": group.clone() },
+            )
+            .collect()
+        };
+        match self.grouped_by {
+            None => Sheet { columns: CSV.to_owned(), records: records(&self.rows, &None) },
+            Some(_) => Sheet {
+                columns: format!("{CSV},group"),
+                records: self
+                    .groups
+                    .iter()
+                    .flat_map(|(value, rows)| records(rows, value))
+                    .collect(),
+            },
+        }
+    }
+
+    fn page(&self) -> Page {
+        Page::of_report(self)
+    }
 }
 
 /// Runs that are known only from progress have nothing to show.
-fn agents(report: &Report) -> &[AgentRow] {
-    let tells = |row: &AgentRow| {
-        row.latency.is_some() || row.agent.is_some() || row.failed > 0 || row.input_tokens > 0
+fn agents(rows: &Rows) -> &[Row] {
+    let tells = |row: &Row| {
+        row.measured + row.failed > 0 || !row.id.owner.is_empty() || row.tokens[0] > Some(0)
     };
-    if report.agents.iter().any(tells) { &report.agents } else { &[] }
+    Some(rows.of(Kind::Agent)).filter(|agents| agents.iter().any(tells)).unwrap_or_default()
 }
 
-fn budgets(report: &Report) -> Section {
-    let note =
-        |row: &BudgetRow| Cell::new(row.to_string(), [FAILURE, DOUBT, PLAIN][row.gate as usize]);
-    Section { notes: report.budgets.iter().map(note).collect(), ..Section::titled("Budgets") }
+fn budget(row: &BudgetRow) -> Json {
+    object! {
+        "budget": row.budget.to_string(),
+        "kind": row.kind.map(Kind::as_str),
+        "verdict": ["broken", "undecided", "kept"][row.gate as usize],
+        "actual": row.actual.and_then(|actual| match actual {
+            Amount::Time(time) => millis(time).as_f64(),
+            Amount::Count(count) => Some(count as f64),
+            Amount::Percent(percent) => Some(percent),
+        }),
+    }
 }
 
 impl fmt::Display for BudgetRow {
@@ -69,73 +152,57 @@ impl fmt::Display for BudgetRow {
 
 /// Each row with its groups below each other, so that one that differs stands out.
 fn groups(report: &Report, key: &str) -> impl Iterator<Item = Section> {
-    let mut by_row = HashMap::<_, Vec<Row>>::default();
-    let lower_bounds: Vec<_> = report.tools.iter().filter(|tool| tool.inferred > 0).collect();
-    for group in &report.groups {
-        for (id, figures) in group.report.rows() {
-            let is_bound =
-                id.kind == Kind::Tool && lower_bounds.iter().any(|it| it.tool == id.owner);
-            let name = id.name() + if is_bound { " ≥" } else { "" };
-            by_row.entry(id).or_default().push(rows::in_group(
-                &name,
-                group.value.as_deref(),
-                &figures,
-            ));
+    let mut by_row = HashMap::<_, Vec<_>>::default();
+    for (value, rows) in &report.groups {
+        for row in &rows.0 {
+            by_row.entry(&row.id).or_default().push(rows::in_group(row, value.as_deref()));
         }
     }
-    let kinds = [
-        (Kind::Agent, "Agents"),
-        (Kind::Model, "Models"),
-        (Kind::Tool, "Tools"),
-        (Kind::Phase, "Phases"),
-    ];
-    let shown = kinds.into_iter().skip(agents(report).is_empty().into());
-    shown.map(move |(kind, title)| {
-        let ids = report.rows().map(|(id, _)| id).filter(|id| id.kind == kind);
-        let rows = ids.filter_map(|id| by_row.remove(&id)).flatten().collect();
-        Section::grid(&format!("{title} by {key}"), rows::group_columns(kind.as_str()), rows)
+    let kinds = Kind::ALL.into_iter().zip(["Agents", "Models", "Tools", "Phases"]);
+    kinds.skip(agents(&report.rows).is_empty().into()).map(move |(kind, title)| {
+        let rows = report.rows.of(kind).iter().filter_map(|row| by_row.remove(&row.id));
+        Section::grid(
+            &format!("{title} by {key}"),
+            rows::group_columns(kind),
+            rows.flatten().collect(),
+        )
     })
 }
 
-fn tools(report: &Report) -> impl Iterator<Item = Section> {
-    let (mut phases, scale) = (HashMap::<&str, Vec<Row>>::default(), scale(report));
-    for row in &report.phases {
-        phases.entry(&row.tool).or_default().push(rows::phase(row, scale.clone()));
-    }
-    report.tools.iter().map(move |tool| {
-        let mut rows = phases.remove(&*tool.tool).unwrap_or_default();
-        rows.extend(
-            (!rows.is_empty() && !tool.unaccounted.is_zero()).then(|| rows::no_phase(tool)),
-        );
+fn tools(all: &Rows) -> impl Iterator<Item = Section> {
+    let scale = scale(all);
+    all.tools().map(move |(tool, phases)| {
+        let mut rows: Vec<_> = phases.iter().map(|row| rows::phase(row, scale.clone())).collect();
+        rows.extend((!rows.is_empty() && tool.own_time() > 0).then(|| rows::no_phase(tool)));
         let notes = call_latency(tool).into_iter().chain(errors(tool)).collect();
         Section {
             facts: facts(tool),
             notes,
-            ..Section::grid(&tool.tool, rows::phase_columns(), rows)
+            ..Section::grid(&tool.id.name(), rows::phase_columns(), rows)
         }
     })
 }
 
-fn facts(tool: &ToolRow) -> String {
-    // A filter may select phases without their calls.
-    let mut facts = Vec::from_iter((tool.calls > 0).then(|| plural(tool.calls, "call")));
-    facts.extend((tool.failed > 0).then(|| format!("{} failed", tool.failed)));
-    facts.extend((tool.unmeasured > 0).then(|| format!("{} unmeasured", tool.unmeasured)));
-    if tool.calls > tool.unmeasured {
-        facts.push(format!("{}{} in all", at_least(tool), short_duration(tool.total)));
-    }
-    facts.join(" · ")
+fn facts(tool: &Row) -> String {
+    let facts = [
+        // A filter may select phases without their calls.
+        (tool.all(), plural(tool.all(), "call")),
+        (tool.failed, format!("{} failed", tool.failed)),
+        (tool.unmeasured, format!("{} unmeasured", tool.unmeasured)),
+        (tool.measured, format!("{}{} in all", at_least(tool), short_duration(tool.total))),
+    ];
+    facts.into_iter().filter(|fact| fact.0 > 0).map(|fact| fact.1).collect::<Vec<_>>().join(" · ")
 }
 
-fn call_latency(tool: &ToolRow) -> Option<Cell> {
-    let &Latency { p50, p95, p99, max, .. } = tool.latency.as_ref()?;
-    let figures = [("p50", p50), ("p95", p95), ("p99", p99), ("max", max)];
-    let figures =
-        figures.map(|(name, time)| format!("{name} {}{}", at_least(tool), short_duration(time)));
+fn call_latency(tool: &Row) -> Option<Cell> {
+    let latency = tool.latency.as_ref()?;
+    let figures = [("p50", 50), ("p95", 95), ("p99", 99), ("max", 100)].map(|(name, rank)| {
+        format!("{name} {}{}", at_least(tool), short_duration(latency.percentile(rank)))
+    });
     Some(format!("a call: {}", figures.join(" · ")).into())
 }
 
-fn errors(tool: &ToolRow) -> Option<Cell> {
+fn errors(tool: &Row) -> Option<Cell> {
     let mut errors: Vec<_> = tool.errors.iter().collect();
     errors.sort_by(|a, b| b.1.cmp(a.1));
     let errors: Vec<_> = errors.iter().map(|(kind, n)| format!("{kind} ×{n}")).collect();
@@ -143,13 +210,13 @@ fn errors(tool: &ToolRow) -> Option<Cell> {
 }
 
 /// The slowest span of each row that has one, with its trace.
-fn slowest(report: &Report, title: &str, kind: Kind) -> Section {
-    let rows = report.rows().filter(|(id, _)| id.kind == kind);
-    let mut rows: Vec<_> = rows.filter_map(|(id, it)| Some((id, it.latency?))).collect();
-    rows.sort_by_key(|(_, latency)| std::cmp::Reverse(latency.max));
-    let listed = rows.iter().take(LIST_LENGTH).map(|(id, latency)| {
-        let trace = Cell::new(latency.slowest_trace_id.to_string(), FAINT);
-        vec![id.name().into(), short_duration(latency.max).into(), trace]
+fn slowest(rows: &Rows, title: &str, kind: Kind) -> Section {
+    let mut rows: Vec<_> =
+        rows.of(kind).iter().filter_map(|it| Some((it, it.slowest?.0))).collect();
+    rows.sort_by_key(|&(_, length)| std::cmp::Reverse(length));
+    let listed = rows.iter().take(LIST_LENGTH).map(|&(row, length)| {
+        let trace = Cell::new(row.slowest_trace().unwrap_or_default(), FAINT);
+        vec![row.id.name().into(), short_duration(length).into(), trace]
     });
     let name = Column::elastic(kind.as_str(), NAME_ROOM);
     let columns = vec![name, Column::figure("took", 1), Column::text("trace", 2)];
@@ -157,24 +224,18 @@ fn slowest(report: &Report, title: &str, kind: Kind) -> Section {
     Section { facts, ..Section::grid(title, columns, listed.collect()) }
 }
 
-fn histograms(report: &Report) -> impl Iterator<Item = &[Bucket]> {
-    let latencies = report.phases.iter().filter_map(|row| row.latency.as_ref());
-    latencies.map(|latency| &latency.histogram[..])
-}
-
 /// The buckets from the first to the last that any phase uses.
-fn scale(report: &Report) -> Range<usize> {
-    let used = || {
-        let buckets = histograms(report).flat_map(|buckets| buckets.iter().enumerate());
-        buckets.filter(|(_, bucket)| bucket.count > 0).map(|(index, _)| index)
-    };
+fn scale(rows: &Rows) -> Range<usize> {
+    let latencies = || rows.of(Kind::Phase).iter().filter_map(|row| row.latency.as_ref());
+    let used =
+        || (0..=BUCKET_EDGES.len()).filter(|&it| latencies().any(|row| row.histogram[it] > 0));
     used().min().unwrap_or(0)..used().max().map_or(0, |last| last + 1)
 }
 
-fn spread_legend(report: &Report) -> Option<Section> {
-    let buckets = histograms(report).next()?.get(scale(report))?;
-    let bounds: Vec<_> =
-        buckets.iter().map(|it| it.up_to.map_or("more".to_owned(), short_duration)).collect();
+fn spread_legend(rows: &Rows) -> Option<Section> {
+    let bound = |index| BUCKET_EDGES.get(index).copied().map_or("more".to_owned(), short_duration);
+    let bounds: Vec<_> = scale(rows).map(bound).collect();
     let meaning = format!("{SPREAD}: attempts up to {}", bounds.join(", "));
-    Some(Section { is_terminal_only: true, ..Section::note(meaning, FAINT) })
+    (!bounds.is_empty())
+        .then(|| Section { is_terminal_only: true, ..Section::note(meaning, FAINT) })
 }

@@ -1,19 +1,30 @@
-//! The columns of a report for people, and each row's cells.
+//! A report's row: its cells for people, and its fields for programs.
 
 use std::ops::Range;
-use std::time::Duration;
 
 use anstyle::Style;
+use serde_json::Value;
 
-use super::grid::{Cell, Column, Row};
+use super::grid::{Cell, Column};
+use super::json::{Json, known, millis, object};
 use super::text::{ACCENT, DOUBT, FAILURE, FAINT, percent, short_count, short_duration};
-use crate::report::analysis::{
-    AgentRow, Bucket, Figures, Latency, ModelRow, PhaseRow, ToolRow, UNNAMED,
-};
+use crate::report::analysis::{BUCKET_EDGES, Kind, Latency, Row};
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 pub(super) const NAME_ROOM: usize = 12;
 pub(super) const SPREAD: &str = "spread";
+
+/// The fields of each [`Kind`] in JSON.
+const FIELDS: [&str; 4] = [
+    "agent runs failed unmeasured p50_ms p95_ms p99_ms max_ms slowest_trace_id total_ms tool_ms \
+     model_ms other_ms input_tokens output_tokens",
+    "model calls failed unmeasured p50_ms p95_ms p99_ms max_ms slowest_trace_id total_ms \
+     input_tokens output_tokens",
+    "tool calls failed unmeasured inferred total_ms unaccounted_ms errors p50_ms p95_ms p99_ms max_ms \
+     slowest_trace_id",
+    "tool phase count failed unmeasured p50_ms p95_ms p99_ms max_ms total_ms slowest_trace_id share \
+     histogram unmeasured_ms",
+];
 
 /// The columns that all rows have, after their name and their count.
 const SERIES: [Column; 7] = [
@@ -27,6 +38,49 @@ const SERIES: [Column; 7] = [
 ];
 
 const TOKENS: Column = Column::figure("tokens in/out", 4);
+
+pub(super) fn json(row: &Row) -> Json {
+    fields(row, FIELDS[row.id.kind as usize])
+}
+
+/// An object with the fields that `names` lists.
+pub(super) fn fields(row: &Row, names: &'static str) -> Json {
+    let percentile = |rank| row.latency.as_ref().map(|it| millis(it.percentile(rank))).into();
+    let field = |name| match name {
+        "agent" => known(&row.id.owner).into(),
+        "model" | "tool" => row.id.owner.as_str().into(),
+        "phase" => row.id.phase.as_str().into(),
+        "runs" | "calls" => row.all().into(),
+        "count" => row.measured.into(),
+        "failed" => row.failed.into(),
+        "unmeasured" => row.unmeasured.into(),
+        "inferred" => row.inferred.into(),
+        "p50_ms" => percentile(50),
+        "p95_ms" => percentile(95),
+        "p99_ms" => percentile(99),
+        "max_ms" => percentile(100),
+        "slowest_trace_id" => row.slowest_trace().into(),
+        "total_ms" => millis(row.total).into(),
+        "tool_ms" => millis(row.in_tools).into(),
+        "model_ms" => millis(row.in_models).into(),
+        "other_ms" | "unaccounted_ms" => millis(row.own_time()).into(),
+        "unmeasured_ms" => millis(row.unmeasured_time).into(),
+        "input_tokens" => row.tokens[0].unwrap_or(0).into(),
+        "output_tokens" => row.tokens[1].unwrap_or(0).into(),
+        "errors" => Value::from_iter(row.errors.clone()).into(),
+        "share" => row.share.into(),
+        "histogram" => row.latency.as_ref().map_or(Json::NULL, filled_buckets),
+        _ => Json::NULL,
+    };
+    Json::Object(names.split(' ').map(|name| (name, field(name))).collect())
+}
+
+fn filled_buckets(latency: &Latency) -> Json {
+    let edge = |index: usize| BUCKET_EDGES.get(index).copied().map(millis);
+    Json::list(latency.histogram.into_iter().enumerate().filter(|it| it.1 > 0), |(index, count)| {
+        object! { "above_ms": edge(index.wrapping_sub(1)), "up_to_ms": edge(index), "count": count }
+    })
+}
 
 fn columns(name: &'static str, count: &'static str, last: &[Column]) -> Vec<Column> {
     [&[Column::elastic(name, NAME_ROOM), Column::figure(count, 9)], &SERIES[..], last].concat()
@@ -45,73 +99,58 @@ pub(super) fn phase_columns() -> Vec<Column> {
     columns("phase", "count", &[Column::figure("share", 6), Column::text(SPREAD, 1)])
 }
 
-pub(super) fn group_columns(name: &'static str) -> Vec<Column> {
-    let mut columns = columns(name, "count", &[]);
+pub(super) fn group_columns(kind: Kind) -> Vec<Column> {
+    let mut columns = columns(kind.as_str(), "count", &[]);
     columns.insert(1, Column::elastic("value", 2 * NAME_ROOM));
     columns
 }
 
-pub(super) fn in_group(name: &str, value: Option<&str>, figures: &Figures) -> Row {
-    let counts = [figures.count, figures.failed, figures.unmeasured];
-    let mut cells = series(name, counts, &figures.latency, figures.total);
+pub(super) fn in_group(row: &Row, value: Option<&str>) -> Vec<Cell> {
+    let name = format!("{} {}", row.id.name(), at_least(row));
+    let mut cells = series(name.trim_end(), row.measured, row);
     cells.insert(1, value.map_or(Cell::new("(none)", FAINT), |value| Cell::new(value, ACCENT)));
     cells
 }
 
-pub(super) fn agent_name(row: &AgentRow) -> &str {
-    row.agent.as_deref().unwrap_or(UNNAMED)
-}
-
-pub(super) fn agent(row: &AgentRow) -> Row {
-    let counts = [row.runs, row.failed, row.unmeasured];
-    let mut cells = series(agent_name(row), counts, &row.latency, row.total);
-    let share = |time: Duration| match row.total.is_zero() {
-        true => "-".to_owned(),
-        false => percent(time.div_duration_f64(row.total)),
-    };
-    cells.extend([row.model_time, row.tool_time, row.other_time].map(|time| share(time).into()));
-    cells.push(tokens(row.input_tokens, row.output_tokens));
+pub(super) fn agent(row: &Row) -> Vec<Cell> {
+    let mut cells = series(&row.id.name(), row.all(), row);
+    cells.extend([row.in_models, row.in_tools, row.own_time()].map(|it| share(row.share_of(it))));
+    cells.push(tokens(row));
     cells
 }
 
-pub(super) fn model(row: &ModelRow) -> Row {
-    let name = if row.model.is_empty() { UNNAMED } else { &row.model };
-    let mut cells = series(name, [row.calls, row.failed, row.unmeasured], &row.latency, row.total);
-    cells.push(tokens(row.input_tokens, row.output_tokens));
-    cells
+pub(super) fn model(row: &Row) -> Vec<Cell> {
+    [series(&row.id.name(), row.all(), row), vec![tokens(row)]].concat()
 }
 
 /// `scale` picks the buckets of its histogram.
-pub(super) fn phase(row: &PhaseRow, scale: Range<usize>) -> Row {
-    let counts = [row.count, row.failed, row.unmeasured];
-    let mut cells = series(&row.phase, counts, &row.latency, row.total);
+pub(super) fn phase(row: &Row, scale: Range<usize>) -> Vec<Cell> {
+    let mut cells = series(&row.id.phase, row.measured, row);
     if let [_, _, _, unmeasured, ..] = &mut cells[..]
-        && !row.unmeasured_time.is_zero()
+        && row.unmeasured_time > 0
     {
         unmeasured.text += &format!(" ({})", short_duration(row.unmeasured_time));
     }
     let buckets = row.latency.as_ref().and_then(|latency| latency.histogram.get(scale));
-    cells.push(row.share.map_or_else(|| "-".to_owned(), percent).into());
-    cells.push(Cell::new(sparkline(buckets.unwrap_or_default()), ACCENT));
+    cells.extend([share(row.share), Cell::new(sparkline(buckets.unwrap_or_default()), ACCENT)]);
     cells
 }
 
 /// The time in a tool's calls that is in no phase, in the columns of its phases.
-pub(super) fn no_phase(tool: &ToolRow) -> Row {
+pub(super) fn no_phase(tool: &Row) -> Vec<Cell> {
     let mut cells = vec![Cell::new("(no phase)", FAINT)];
     cells.resize(1 + SERIES.len(), Cell::default());
-    let total = format!("{}{}", at_least(tool), short_duration(tool.unaccounted));
-    let share = tool.share_of(tool.unaccounted).map(percent).unwrap_or_default();
+    let total = format!("{}{}", at_least(tool), short_duration(tool.own_time()));
+    let share = share(tool.share_of(tool.own_time())).text;
     cells.extend([total, share].map(|text| Cell::new(text, FAINT)));
     cells
 }
 
-pub(super) fn at_least(tool: &ToolRow) -> &'static str {
+pub(super) fn at_least(tool: &Row) -> &'static str {
     if tool.inferred > 0 { "≥" } else { "" }
 }
 
-fn series(name: &str, counts: [u64; 3], latency: &Option<Latency>, total: Duration) -> Row {
-    let [count, failed, unmeasured] = counts;
+fn series(name: &str, count: u64, row: &Row) -> Vec<Cell> {
     let warning = |count: u64, style: Style, zero: &str| match count {
         0 => Cell::new(zero, FAINT),
         _ => Cell::new(count.to_string(), style),
@@ -119,28 +158,32 @@ fn series(name: &str, counts: [u64; 3], latency: &Option<Latency>, total: Durati
     let mut cells = vec![
         name.to_owned().into(),
         count.to_string().into(),
-        warning(failed, FAILURE, "0"),
-        warning(unmeasured, DOUBT, ""),
+        warning(row.failed, FAILURE, "0"),
+        warning(row.unmeasured, DOUBT, ""),
     ];
-    let times =
-        latency.as_ref().map(|it| [it.p50, it.p95, it.p99, it.max, total].map(short_duration));
-    cells.extend(times.unwrap_or_else(|| ["-"; 5].map(String::from)).map(Cell::from));
+    let times = row.latency.as_ref().map(|it| [it.p50, it.p95, it.p99, it.max, row.total]);
+    let times = times.map_or_else(|| ["-"; 5].map(String::from), |it| it.map(short_duration));
+    cells.extend(times.map(Cell::from));
     cells
 }
 
-fn tokens(input: u64, output: u64) -> Cell {
-    match (input, output) {
-        (0, 0) => Cell::default(),
-        _ => format!("{}/{}", short_count(input), short_count(output)).into(),
+fn share(share: Option<f64>) -> Cell {
+    share.map_or_else(|| "-".to_owned(), percent).into()
+}
+
+fn tokens(row: &Row) -> Cell {
+    match row.tokens.map(Option::unwrap_or_default) {
+        [0, 0] => Cell::default(),
+        [input, output] => format!("{}/{}", short_count(input), short_count(output)).into(),
     }
 }
 
 /// A single attempt still gets a bar: the tail is what people look for.
-fn sparkline(buckets: &[Bucket]) -> String {
-    let tallest = buckets.iter().map(|bucket| bucket.count).max().unwrap_or(0);
-    let bar = |bucket: &Bucket| match bucket.count {
+fn sparkline(buckets: &[u64]) -> String {
+    let tallest = buckets.iter().copied().max().unwrap_or(0);
+    let bar = |&count: &u64| match count {
         0 => '·',
-        count => BARS[(count * BARS.len() as u64).div_ceil(tallest) as usize - 1],
+        _ => BARS[(count * BARS.len() as u64).div_ceil(tallest) as usize - 1],
     };
     buckets.iter().map(bar).collect()
 }

@@ -1,11 +1,20 @@
-//! The sections of a list of runs.
+//! A list of runs, in every format.
 
+use super::Answer;
+use super::csv::Sheet;
 use super::grid::{Cell, Column, Row};
+use super::html::Page;
+use super::json::{Json, known, millis, object};
 use super::section::Section;
 use super::text::{DOUBT, FAILURE, FAINT, PLAIN, short_duration, utc_seconds};
 use crate::model::event::Outcome;
 use crate::report::analysis::{RunList, RunRow};
-use crate::util::clock::unix_nanos;
+use crate::report::select::Caveats;
+use crate::util::clock::timestamp;
+use crate::util::text::plural;
+
+const CSV: &str =
+    "run_id,trace_id,agent,start,duration_ms,outcome,calls,failed_calls,error,exact,partial";
 
 const COLUMNS: [Column; 7] = [
     // A UUID fits.
@@ -18,37 +27,71 @@ const COLUMNS: [Column; 7] = [
     Column::below("error"),
 ];
 
-pub(super) fn sections(list: &RunList) -> Vec<Section> {
-    let shown = list.runs.len() as u64;
-    let mut sections = vec![Section::grid("", COLUMNS.into(), list.runs.iter().map(row).collect())];
-    if list.total == 0 {
-        sections.push(Section::note("No runs were found.", PLAIN));
-    } else if shown < list.total {
-        let cut = format!("The first {shown} of {} runs.", list.total);
-        sections.push(Section::note(cut, FAINT));
+impl Answer for RunList {
+    fn caveats(&self) -> &Caveats {
+        &self.caveats
     }
-    sections
+
+    fn sections(&self) -> Vec<Section> {
+        let shown = self.runs.len() as u64;
+        let mut sections =
+            vec![Section::grid("", COLUMNS.into(), self.runs.iter().map(row).collect())];
+        if self.total == 0 {
+            sections.push(Section::note("No runs were found.", PLAIN));
+        } else if shown < self.total {
+            let cut = format!("The first {shown} of {}.", plural(self.total, "run"));
+            sections.push(Section::note(cut, FAINT));
+        }
+        sections
+    }
+
+    fn json(&self) -> Json {
+        object! { "runs": Json::list(&self.runs, json), "total": self.total }
+    }
+
+    fn sheet(&self) -> Sheet {
+        Sheet { columns: CSV.to_owned(), records: self.runs.iter().map(json).collect() }
+    }
+
+    fn page(&self) -> Page {
+        Page::titled("Runs", format!("{} found.", plural(self.total, "run")))
+    }
+}
+
+fn json(run: &RunRow) -> Json {
+    object! {
+        "run_id": known(&run.run_id),
+        "trace_id": format!("{:032x}", run.trace),
+        "agent": known(&run.agent),
+        "start": timestamp(run.start).to_string(),
+        "duration_ms": run.length.map(millis),
+        "outcome": run.outcome,
+        "calls": run.calls,
+        "failed_calls": run.failed_calls,
+        "error": run.error.clone(),
+        "exact": run.is_exact,
+    }
 }
 
 fn row(run: &RunRow) -> Row {
     let at_least = if run.is_exact { "" } else { "≥" };
-    let style = match Outcome::from_word(&run.outcome) {
+    let style = match Outcome::from_word(run.outcome) {
         Some(Outcome::Completed) => PLAIN,
         Some(Outcome::Failed) => FAILURE,
         _ => DOUBT,
     };
     vec![
-        run.run_id.as_ref().unwrap_or(&run.trace_id).clone().into(),
-        run.agent.clone().unwrap_or_default().into(),
-        Cell::new(utc_seconds(unix_nanos(run.start)), FAINT),
-        run.duration
+        known(&run.run_id).map_or_else(|| format!("{:032x}", run.trace), str::to_owned).into(),
+        run.agent.to_string().into(),
+        Cell::new(utc_seconds(run.start), FAINT),
+        run.length
             .map_or("-".to_owned(), |time| format!("{at_least}{}", short_duration(time)))
             .into(),
         match run.failed_calls {
             0 => run.calls.to_string().into(),
             failed => Cell::new(format!("{failed} of {} failed", run.calls), FAILURE),
         },
-        Cell::new(&run.outcome, style),
+        Cell::new(run.outcome, style),
         Cell::new(run.error.clone().unwrap_or_default(), FAILURE),
     ]
 }

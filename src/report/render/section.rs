@@ -2,44 +2,28 @@
 
 use anstyle::Style;
 
+use super::Answer;
 use super::grid::{Cell, Column, Row};
 use super::rows::SPREAD;
 use super::text::{DOUBT, FAINT};
-use super::{comparison, open, report, runs};
-use crate::OpenWork;
-use crate::report::analysis::{Comparison, Report, RunList};
 use crate::util::printable::printable;
 
 /// A longer list is cut, and says so.
 pub(super) const LIST_LENGTH: usize = 10;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Answer<'a> {
-    Report(&'a Report),
-    Runs(&'a RunList),
-    Comparison(&'a Comparison),
-    Open(&'a [OpenWork]),
-}
-
-impl Answer<'_> {
-    pub(super) fn sections(self) -> Vec<Section> {
-        let (mut sections, partial) = match self {
-            Self::Report(report) => (report::sections(report), &report.partial),
-            Self::Runs(list) => (runs::sections(list), &list.partial),
-            Self::Comparison(changes) => (comparison::sections(changes), &changes.partial),
-            Self::Open(work) => return open::sections(work),
-        };
-        if !partial.is_empty() {
-            let reasons = partial.iter().take(LIST_LENGTH).map(|reason| Cell::new(reason, DOUBT));
-            let notes = reasons.chain(overflow(partial.len())).collect();
-            sections.push(Section { notes, is_warning: true, ..Section::titled(PARTIAL) });
-        }
-        sections.retain(|it| !(it.notes.is_empty() && it.rows.is_empty() && it.facts.is_empty()));
-        sections
+/// An answer's own sections that are not empty, and then its caveats.
+pub(super) fn sections_of(answer: &dyn Answer) -> Vec<Section> {
+    let (mut sections, caveats) = (answer.sections(), answer.caveats());
+    for (title, list) in
+        [("", &caveats.warnings), ("This report may be partial:", &caveats.partial)]
+    {
+        let reasons = list.iter().take(LIST_LENGTH).map(|reason| Cell::new(reason, DOUBT));
+        let notes = reasons.chain(overflow(list.len())).collect();
+        sections.push(Section { notes, is_warning: true, ..Section::titled(title) });
     }
+    sections.retain(|it| !(it.notes.is_empty() && it.rows.is_empty() && it.facts.is_empty()));
+    sections
 }
-
-const PARTIAL: &str = "This report may be partial:";
 
 /// Ends a list of `length` items, saying how many did not fit.
 pub(super) fn overflow(length: usize) -> Option<Cell> {
@@ -49,7 +33,7 @@ pub(super) fn overflow(length: usize) -> Option<Cell> {
 
 /// Any part of it may be empty. All its text is printable.
 #[derive(Default)]
-pub(super) struct Section {
+pub(crate) struct Section {
     pub(super) title: String,
     /// What follows the title on its line.
     pub(super) facts: String,

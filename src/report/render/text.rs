@@ -1,11 +1,11 @@
 //! What all formats for people share: styles, widths and units.
 
 use std::fmt::Display;
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::Look;
 use crate::util::clock::{Nanos, timestamp};
 
 /// The columns that output is laid out for, unless a terminal has others.
@@ -18,16 +18,10 @@ pub(super) const ACCENT: Style = AnsiColor::Cyan.on_default();
 pub(super) const DOUBT: Style = AnsiColor::Yellow.on_default();
 pub(super) const FAILURE: Style = AnsiColor::Red.on_default();
 
-/// Applies styles, or does not.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Painter {
-    pub(super) styled: bool,
-}
-
-impl Painter {
+impl Look {
     pub(super) fn paint(self, style: Style, text: impl Display) -> String {
         let text = text.to_string();
-        if self.styled && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
+        if self.is_styled && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
     }
 }
 
@@ -74,13 +68,13 @@ pub(super) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
 }
 
 /// A duration to three significant digits, in at most six columns up to a few decades.
-pub(super) fn short_duration(duration: Duration) -> String {
+pub(super) fn short_duration(duration: Nanos) -> String {
     const UNITS: [(&str, f64); 6] =
         [("ns", 1.0), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
-    if duration.is_zero() {
+    if duration == 0 {
         return "0ms".to_owned();
     }
-    let nanos = duration.as_nanos() as f64;
+    let nanos = duration as f64;
     let (unit, value) = (UNITS.into_iter())
         .map(|(unit, size)| (unit, nanos / size))
         .find(|&(_, value)| value < 999.5)
@@ -95,10 +89,6 @@ pub(super) fn percent(share: f64) -> String {
         percent if percent > 99.0 && percent < 100.0 => ">99%".to_owned(),
         percent => format!("{percent:.0}%"),
     }
-}
-
-pub(crate) fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A count to three significant digits, such as `12.4k`.

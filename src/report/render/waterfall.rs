@@ -2,15 +2,19 @@
 
 use std::fmt::{self, Formatter};
 use std::ops::Range;
-use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::html::Page;
+use super::json::{Json, known, millis, object};
+use super::section::Section;
 use super::span_text::{self, MAX_INDENT, flags, label, style_of};
-use super::text::{ACCENT, FAINT, PLAIN, Painter, STRONG, WIDTH, padding, short_duration, wrap};
-use crate::report::spans::{
-    Lookup, LookupError, Node, Role, Span, add_running, arrange, assign_roles,
-};
+use super::text::{ACCENT, FAINT, PLAIN, STRONG, padding, short_duration, wrap};
+use super::{Answer, Look, Table};
+use crate::model::filter::Filter;
+use crate::model::span::{Role, Span};
+use crate::report::select::{self, Caveats, LookupError};
+use crate::report::tree::{Forest, Tree};
 use crate::util::clock::{Nanos, timestamp};
 
 // In hundredths of the width.
@@ -36,14 +40,14 @@ const MIN_WIDTH: usize = 60;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Waterfall {
-    pub(super) traces: Vec<Vec<Node>>,
-    painter: Painter,
-    width: usize,
+    pub(super) trees: Vec<Tree>,
+    caveats: Caveats,
+    look: Look,
 }
 
 /// A span's place in the drawing.
-struct Row<'a> {
-    node: &'a Node,
+struct Row {
+    index: usize,
     /// The lines that lead to the span.
     branch: String,
     /// The lines that pass by below it.
@@ -52,67 +56,118 @@ struct Row<'a> {
 }
 
 impl Waterfall {
-    /// Draws all of `spans`, which may come in any order and more than once.
-    pub fn new(spans: impl IntoIterator<Item = Span>) -> Self {
-        Self::of(spans, |_| true)
+    /// One span that `filter` selects brings in all of its tree.
+    pub(crate) fn of_all(forest: &dyn Forest, filter: &Filter) -> Self {
+        let mut trees = Vec::new();
+        let caveats = select::for_each(forest, filter, None, |selection| {
+            trees.extend(selection.has_any().then(|| selection.tree.clone()));
+            selection.has_any()
+        });
+        Self::of(trees, caveats)
     }
 
-    /// Draws one run, and whatever is nested in it: its sub-agents, and other libraries' spans.
-    pub fn of_run(spans: impl IntoIterator<Item = Span>, run_id: &str) -> Self {
-        // By its trace too, since a very long id is cut short in the attribute.
-        let own_trace = crate::trace_id(run_id);
-        Self::of(spans, |span| span.trace_id == own_trace || span.run_id() == Some(run_id))
+    pub(crate) fn of_id(
+        forest: &dyn Forest,
+        filter: &Filter,
+        id: &str,
+    ) -> Result<Self, LookupError> {
+        let (trees, caveats) = select::find(forest, filter, id)?;
+        Ok(Self::of(trees, caveats))
     }
 
-    /// Draws what `id` means: a run's id, a trace's, the parent id of some runs, or the beginning of
-    /// one run's or trace's id. An exact id beats a beginning.
-    ///
-    /// # Errors
-    ///
-    /// If it means nothing, or is the beginning of several ids. The error names those that there are.
-    pub fn find(spans: impl IntoIterator<Item = Span>, id: &str) -> Result<Self, LookupError> {
-        let mut lookup = Lookup::new(id);
-        let spans: Vec<_> = spans.into_iter().inspect(|span| _ = lookup.add(span)).collect();
-        lookup.check()?;
-        Ok(Self::of(spans, |span| lookup.means(span)))
-    }
-
-    fn of(spans: impl IntoIterator<Item = Span>, wanted: impl Fn(&Span) -> bool) -> Self {
-        let sound = spans.into_iter().filter(|span| span.defect.is_none());
-        let mut spans = sound.collect();
-        add_running(&mut spans);
-        let mut traces = arrange(spans, wanted);
-        traces.iter_mut().for_each(|nodes| assign_roles(nodes));
-        Self { traces, painter: Painter::default(), width: WIDTH }
+    fn of(mut trees: Vec<Tree>, caveats: Caveats) -> Self {
+        trees.sort_by_key(|tree| tree.spans.first().map(|it| (it.start, it.end, it.trace)));
+        Self { trees, caveats, look: Look::default() }
     }
 
     /// Whether to use ANSI colours. The default is plain text.
     pub fn styled(mut self, styled: bool) -> Self {
-        self.painter.styled = styled;
+        self.look.is_styled = styled;
         self
     }
 
     /// The columns that it may take, from 60 up. The default is 100.
-    pub fn width(self, columns: usize) -> Self {
-        Self { width: columns.max(MIN_WIDTH), ..self }
+    pub fn width(mut self, columns: usize) -> Self {
+        self.look.width = columns;
+        self
     }
 
     /// Whether there is nothing to draw.
     pub fn is_empty(&self) -> bool {
-        self.traces.is_empty()
+        self.trees.is_empty()
+    }
+}
+
+impl fmt::Display for Waterfall {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Table { answer: self, look: self.look }.fmt(f)
+    }
+}
+
+impl Answer for Waterfall {
+    fn caveats(&self) -> &Caveats {
+        &self.caveats
     }
 
-    fn write_trace(&self, f: &mut Formatter<'_>, nodes: &[Node]) -> fmt::Result {
-        let axis = span_text::axis(nodes);
-        for line in wrap(&span_text::title(nodes), self.width) {
-            writeln!(f, "{}", self.painter.paint(STRONG, line))?;
+    fn sections(&self) -> Vec<Section> {
+        Vec::from_iter(self.is_empty().then(|| Section::note("There is no run to show.", PLAIN)))
+    }
+
+    fn json(&self) -> Json {
+        let all = self.trees.iter().flat_map(|tree| tree.indices().map(move |index| (tree, index)));
+        object! { "spans": Json::list(all, |(tree, index)| json(tree, index)) }
+    }
+
+    fn page(&self) -> Page {
+        Page::of_trees(&self.trees)
+    }
+
+    fn draw(&self, f: &mut Formatter<'_>, look: Look) -> fmt::Result {
+        let look = Look { width: look.width.max(MIN_WIDTH), ..look };
+        for (number, tree) in self.trees.iter().enumerate() {
+            f.write_str(if number > 0 { "\n" } else { "" })?;
+            Drawing { tree, look }.write(f)?;
+        }
+        Ok(())
+    }
+}
+
+fn json(tree: &Tree, index: usize) -> Json {
+    let span = &tree.spans[index];
+    let parent = tree.parent(index).map_or(span.parent, |parent| tree.spans[parent].id);
+    object! {
+        "trace_id": format!("{:032x}", span.trace),
+        "span_id": format!("{:016x}", span.id),
+        "parent_id": (parent != 0).then(|| format!("{parent:016x}")),
+        "run_id": known(&span.run_id),
+        "name": span.name.as_str(),
+        "start": timestamp(span.start).to_string(),
+        "duration_ms": millis(span.length()),
+        "outcome": (span.is_ours() && span.role != Role::Notice).then(|| span.outcome_word()),
+        "flags": flags(tree, index),
+        "input_tokens": span.tokens[0],
+        "output_tokens": span.tokens[1],
+        "error": span.failure.as_ref().map(|failure| failure.summary()),
+    }
+}
+
+struct Drawing<'a> {
+    tree: &'a Tree,
+    look: Look,
+}
+
+impl Drawing<'_> {
+    fn write(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let axis = span_text::axis(self.tree);
+        for line in wrap(&span_text::title(self.tree), self.look.width) {
+            writeln!(f, "{}", self.look.paint(STRONG, line))?;
         }
         let began = format!("{:.0}", timestamp(axis.start));
-        let rows = rows(nodes);
+        let rows = rows(self.tree);
         let widest = rows.iter().map(|row| row.branch.width() + row.label.width()).max();
-        let labels = widest.unwrap_or(0).max(began.len()).min(self.width * MAX_LABEL / 100);
+        let labels = widest.unwrap_or(0).max(began.len()).min(self.look.width * MAX_LABEL / 100);
         let heading = format!("{began:labels$}  {:>6}  {:>6}", "start", "took");
-        writeln!(f, "{}", self.painter.paint(FAINT, heading))?;
+        writeln!(f, "{}", self.look.paint(FAINT, heading))?;
 
         rows.iter().try_for_each(|row| {
             self.write_span(f, row, labels, &axis)?;
@@ -123,12 +178,12 @@ impl Waterfall {
     fn write_span(
         &self,
         f: &mut Formatter<'_>,
-        row: &Row<'_>,
+        row: &Row,
         labels: usize,
         axis: &Range<Nanos>,
     ) -> fmt::Result {
-        let span = &row.node.span;
-        let paint = |style, text: &str| self.painter.paint(style, text);
+        let span = &self.tree.spans[row.index];
+        let paint = |style, text: &str| self.look.paint(style, text);
         let label_style = match span.role {
             Role::Run => STRONG,
             Role::Notice | Role::Other => FAINT,
@@ -142,31 +197,31 @@ impl Waterfall {
             f.write_str(&padding(&used, labels))?;
         }
 
-        let offset = short_duration(Duration::from_nanos(span.start - axis.start));
-        let bar = self.width * BAR / 100;
+        let offset = short_duration(span.start - axis.start);
+        let bar = self.look.width * BAR / 100;
         let (style, cells) = (style_of(span), cells(span, axis, bar));
         let fill = match span.role {
-            _ if span.nanos() == 0 => "▏",
+            _ if span.length() == 0 => "▏",
             Role::Other => "▒",
-            _ if span.completed_or_failed() => "█",
+            _ if span.ran_its_course() => "█",
             _ => "░",
         };
         write!(
             f,
             "  {offset:>6}  {:>6}  {}{}{}",
-            short_duration(span.duration()),
+            short_duration(span.length()),
             paint(FAINT, &"·".repeat(cells.start)),
             paint(style, &fill.repeat(cells.len())),
             paint(FAINT, &"·".repeat(bar - cells.end)),
         )?;
 
-        let flags = flags(row.node).join(", ");
+        let flags = flags(self.tree, row.index).join(", ");
         let style = if style == ACCENT { FAINT } else { style };
         let mut column = labels + FIGURES + bar + 2;
         // On a narrow terminal they go below the bar.
-        let is_below = self.width < column + MIN_FLAGS;
+        let is_below = self.look.width < column + MIN_FLAGS;
         column -= if is_below { bar + 2 } else { 0 };
-        for (nth, line) in wrap(&flags, self.width - column).into_iter().enumerate() {
+        for (nth, line) in wrap(&flags, self.look.width - column).into_iter().enumerate() {
             match nth {
                 0 if !is_below => f.write_str("  ")?,
                 _ => write!(f, "\n{}{}", paint(FAINT, &row.trunk), padding(&row.trunk, column))?,
@@ -176,49 +231,38 @@ impl Waterfall {
         writeln!(f)
     }
 
-    fn write_failure(&self, f: &mut Formatter<'_>, row: &Row<'_>) -> fmt::Result {
-        let trunk = self.painter.paint(FAINT, &row.trunk);
-        for (style, text) in span_text::failure(&row.node.span) {
-            for line in wrap(&text, self.width - row.trunk.width()) {
-                writeln!(f, "{trunk}{}", self.painter.paint(style, line))?;
+    fn write_failure(&self, f: &mut Formatter<'_>, row: &Row) -> fmt::Result {
+        let trunk = self.look.paint(FAINT, &row.trunk);
+        for (style, text) in span_text::failure(&self.tree.spans[row.index]) {
+            for line in wrap(&text, self.look.width - row.trunk.width()) {
+                writeln!(f, "{trunk}{}", self.look.paint(style, line))?;
             }
         }
         Ok(())
     }
 }
 
-impl fmt::Display for Waterfall {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (index, nodes) in self.traces.iter().enumerate() {
-            f.write_str(if index > 0 { "\n" } else { "" })?;
-            self.write_trace(f, nodes)?;
-        }
-        Ok(())
-    }
-}
-
-fn rows(nodes: &[Node]) -> Vec<Row<'_>> {
+fn rows(tree: &Tree) -> Vec<Row> {
     // For each ancestor of the current span, the line that passes by below it.
     let mut rails = Vec::new();
-    let mut rows = Vec::new();
-    for (index, node) in nodes.iter().enumerate() {
-        let (elbow, rail) = match (node.depth, node.last) {
-            (0, _) => ("", ""),
-            (_, true) => ("└─ ", "   "),
-            (_, false) => ("├─ ", "│  "),
+    let row = |index| {
+        let (depth, below) = (tree.depth(index), tree.subtree(index));
+        let (elbow, rail) = match tree.parent(index) {
+            None => ("", ""),
+            Some(parent) if tree.subtree(parent).end == below.end => ("└─ ", "   "),
+            Some(_) => ("├─ ", "│  "),
         };
-        rails.truncate(node.depth);
-        let indent = rails[..node.depth.min(MAX_INDENT)].concat();
+        rails.truncate(depth);
+        let indent = rails[..depth.min(MAX_INDENT)].concat();
         rails.push(rail);
-        let has_children = nodes.get(index + 1).is_some_and(|next| next.depth > node.depth);
-        rows.push(Row {
-            node,
+        Row {
+            index,
             branch: format!("{indent}{elbow}"),
-            trunk: format!("{indent}{rail}{}", if has_children { "│ " } else { "  " }),
-            label: label(node),
-        });
-    }
-    rows
+            trunk: format!("{indent}{rail}{}", if below.len() > 1 { "│ " } else { "  " }),
+            label: label(tree, index),
+        }
+    };
+    tree.indices().map(row).collect()
 }
 
 /// The cells of the bar that a span fills: at least one, however short it is.

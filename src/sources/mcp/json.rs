@@ -29,27 +29,12 @@ impl<'a> Json<'a> {
         serde_json::from_str::<IgnoredAny>(text).ok().map(|_| Self(text.trim_ascii()))
     }
 
-    /// Splits off the first value, by its quotes and brackets alone. `None` if it has no end.
+    /// Splits off the first value. `None` if nothing shows that it is whole.
     fn first(text: &'a str) -> Option<(Self, &'a str)> {
-        let text = text.trim_ascii_start();
-        let (bytes, mut end, mut depth) = (text.as_bytes(), 0, 0);
-        loop {
-            match bytes.get(end)? {
-                b'"' => loop {
-                    end += 1 + memchr::memchr2(b'"', b'\\', bytes.get(end + 1..)?)?;
-                    match bytes[end] {
-                        b'"' => break,
-                        _ => end += 1,
-                    }
-                },
-                b',' | b':' | b'}' | b']' if depth == 0 => break,
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' => depth -= 1,
-                _ => {}
-            }
-            end += 1;
-        }
-        (end > 0).then(|| (Self(text[..end].trim_ascii_end()), &text[end..]))
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        let (value, rest) = text.split_at(values.byte_offset());
+        (!rest.is_empty()).then(|| (Self(value.trim_ascii_start()), rest.trim_ascii_start()))
     }
 
     /// The values after `bracket`, as far as they are whole.

@@ -12,9 +12,10 @@ mod json;
 mod naming;
 mod request;
 mod session;
+pub(crate) mod stdio;
 mod task;
 
 pub(crate) use self::connection::Connection;
-pub(crate) use self::forward::{Forward, ProgressFilter, RequestEditor};
-pub(crate) use self::request::Additions;
+use self::forward::{Forward, ProgressFilter, RequestEditor};
+use self::request::Additions;
 pub(crate) use self::session::{ClosedBy, Session};

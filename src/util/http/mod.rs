@@ -1,5 +1,6 @@
 //! What sending spans and querying a backend have in common: the client, credentials and errors.
 
+pub(crate) mod headers;
 mod redact;
 
 use std::error::Error;

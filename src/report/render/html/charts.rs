@@ -1,13 +1,12 @@
 //! The shapes of a page's charts. All their coordinates are from 0 to 100.
 
 use std::fmt::Write;
-use std::time::Duration;
 
 use super::name;
-use crate::report::analysis::{Comparison, Kind, Latency, Report};
-use crate::report::render::rows::agent_name;
-use crate::report::render::text::{percent, plural, short_duration, utc_seconds};
-use crate::util::clock::{Nanos, nanos};
+use crate::report::analysis::{Comparison, Kind, Latency, Report, Row};
+use crate::report::render::text::{percent, short_duration, utc_seconds};
+use crate::util::clock::Nanos;
+use crate::util::text::plural;
 
 const MAX_SPLITS: usize = 12;
 const MAX_DISTRIBUTIONS: usize = 60;
@@ -37,32 +36,35 @@ impl Part {
 
 impl Split {
     pub(super) fn all(report: &Report) -> Vec<Self> {
-        let facts = |count, noun, total| {
-            format!("{} · {} in all", plural(count, noun), short_duration(total))
+        let facts = |row: &Row, noun| {
+            format!("{} · {} in all", plural(row.measured, noun), short_duration(row.total))
         };
-        let agents = report.agents.iter().filter(|agent| !agent.total.is_zero()).map(|agent| {
-            let parts = [
-                ("model", "c2", agent.model_time),
-                ("tools", "c1", agent.tool_time),
-                ("other", "c0", agent.other_time),
-            ];
-            let part = |(title, class, time): (_, _, Duration)| {
-                Part::new(title, class, time.div_duration_f64(agent.total))
-            };
-            let facts = facts(agent.runs - agent.unmeasured, "run", agent.total);
-            Self { name: name(agent_name(agent)), facts, parts: parts.map(part).into() }
-        });
-        let tools = report.tools.iter().filter_map(|tool| {
-            let phases = report.phases.iter().filter(|phase| phase.tool == tool.tool);
-            let shares = phases.filter_map(|phase| Some((&phase.phase, phase.share?)));
+        let agents =
+            report.rows.of(Kind::Agent).iter().filter(|agent| agent.total > 0).map(|agent| {
+                let parts = [
+                    ("model", "c2", agent.in_models),
+                    ("tools", "c1", agent.in_tools),
+                    ("other", "c0", agent.own_time()),
+                ];
+                let part = |(title, class, time)| {
+                    Part::new(title, class, agent.share_of(time).unwrap_or(0.0))
+                };
+                Self {
+                    name: name(&agent.id.name()),
+                    facts: facts(agent, "run"),
+                    parts: parts.map(part).into(),
+                }
+            });
+        let tools = report.rows.tools().filter_map(|(tool, phases)| {
+            let shares =
+                phases.into_iter().filter_map(|phase| Some((&phase.id.phase, phase.share?)));
             let colored = shares.zip(["c1", "c3", "c4", "c5"]);
             let mut parts: Vec<_> =
                 colored.map(|(it, class)| Part::new(it.0, class, it.1)).collect();
             let rest = 1.0 - parts.iter().map(|part| part.width / 100.0).sum::<f64>();
             parts.first()?;
             parts.extend((rest > 1e-6).then(|| Part::new("the rest", "c0", rest)));
-            let facts = facts(tool.calls - tool.unmeasured, "call", tool.total);
-            Some(Self { name: name(&tool.tool), facts, parts })
+            Some(Self { name: name(&tool.id.name()), facts: facts(tool, "call"), parts })
         });
         agents.take(MAX_SPLITS / 2).chain(tools).take(MAX_SPLITS).collect()
     }
@@ -97,7 +99,7 @@ impl Decades {
     fn around<'a>(latencies: impl Iterator<Item = &'a Latency>) -> Option<Self> {
         let ends = latencies.map(|latency| {
             let shortest = latency.durations.ascending().find(|&time| time > 0);
-            (shortest.unwrap_or(1_000_000).ilog10(), nanos(latency.max).max(1).ilog10() + 1)
+            (shortest.unwrap_or(1_000_000).ilog10(), latency.max.max(1).ilog10() + 1)
         });
         let (low, high) = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         Some(Self(low, high.max(low + 1)))
@@ -111,7 +113,7 @@ impl Decades {
     fn ticks(self) -> Vec<(f64, String)> {
         let step = ((self.1 - self.0 + 1) as usize).div_ceil(MAX_TICKS);
         let times = (self.0..=self.1).step_by(step).filter_map(|power| 10_u64.checked_pow(power));
-        times.map(|time| (self.place(time), short_duration(Duration::from_nanos(time)))).collect()
+        times.map(|time| (self.place(time), short_duration(time))).collect()
     }
 
     /// Heights go by the square root, and a single span still shows: the tail is what people look for.
@@ -127,7 +129,7 @@ impl Decades {
                 if count == 0 { 0.0 } else { (95.0 * (count as f64 / tallest).sqrt()).max(6.0) };
             let _ = write!(outline, "V{:.0}H{}", 100.0 - height, bin * 100 / BINS);
         }
-        let [p50, p95] = [latency.p50, latency.p95].map(|time| self.place(nanos(time)));
+        let [p50, p95] = [latency.p50, latency.p95].map(|time| self.place(time));
         Curve { outline: outline + "V100", p50, p95 }
     }
 }
@@ -135,15 +137,15 @@ impl Decades {
 impl Distributions {
     /// Of the models and the phases, and of the tools that have no phases.
     pub(super) fn of_report(report: &Report) -> Option<Self> {
-        let has_phases = |tool| report.phases.iter().any(|phase| phase.tool == tool);
-        let rows = report.rows().filter(|(id, _)| match id.kind {
-            Kind::Tool => !has_phases(id.owner),
-            kind => kind != Kind::Agent,
-        });
+        let bare_tools = report.rows.tools().filter(|it| it.1.is_empty()).map(|(tool, _)| tool);
+        let rows = [Kind::Model, Kind::Phase]
+            .into_iter()
+            .flat_map(|kind| report.rows.of(kind))
+            .chain(bare_tools);
         let mut rows: Vec<_> =
-            rows.filter_map(|(id, it)| Some((id, it.total, it.latency?))).collect();
+            rows.filter_map(|it| Some((&it.id, it.total, it.latency.as_ref()?))).collect();
         rows.sort_by_key(|(_, total, _)| std::cmp::Reverse(*total));
-        let rows = rows.iter().map(|(id, _, latency)| {
+        let rows = rows.into_iter().map(|(id, _, latency)| {
             let facts = format!(
                 "p50 {} · p95 {}",
                 short_duration(latency.p50),
@@ -157,9 +159,12 @@ impl Distributions {
     pub(super) fn of_comparison(comparison: &Comparison) -> Option<Self> {
         let rows = comparison.changes.iter().filter_map(|change| {
             let [base, new] = [&change.base, &change.new].map(|it| it.as_ref()?.latency.as_ref());
-            let facts =
-                format!("{} · {}", change.kind.as_str(), change.verdict.as_str().replace('_', " "));
-            Some((change.name.clone(), facts, change.verdict.is_regression(), vec![base?, new?]))
+            let facts = format!(
+                "{} · {}",
+                change.id.kind.as_str(),
+                change.verdict.as_str().replace('_', " ")
+            );
+            Some((change.id.name(), facts, change.verdict.is_regression(), vec![base?, new?]))
         });
         Self::of(rows.take(MAX_DISTRIBUTIONS).collect(), true)
     }
@@ -188,24 +193,24 @@ pub(super) struct Trend {
 impl Trend {
     pub(super) fn all(report: &Report) -> Vec<Self> {
         let of_kind = |kind| {
-            let rows = report.rows().filter(move |(id, _)| id.kind == kind);
-            let trends = rows.filter_map(move |(id, it)| Self::of(&id.name(), kind, &it.latency?));
+            let trends = report.rows.of(kind).iter().filter_map(Self::of);
             trends.take(if kind == Kind::Phase { 2 * TRENDS_OF_A_KIND } else { TRENDS_OF_A_KIND })
         };
-        [Kind::Agent, Kind::Model, Kind::Tool, Kind::Phase].into_iter().flat_map(of_kind).collect()
+        Kind::ALL.into_iter().flat_map(of_kind).collect()
     }
 
-    fn of(title: &str, kind: Kind, Latency { trend, max, .. }: &Latency) -> Option<Self> {
+    fn of(Row { id, trend, latency, .. }: &Row) -> Option<Self> {
+        let max = latency.as_ref()?.max;
         let mut bins = trend.bins();
         let ((first, _), (last, _)) = (bins.next()?, bins.next_back()?);
         let point = |start: Nanos, time: Nanos| {
             let x = 100.0 * (start - first) as f64 / (last - first) as f64;
-            format!("{x:.1} {:.1}", 100.0 - 100.0 * time as f64 / nanos(*max).max(1) as f64)
+            format!("{x:.1} {:.1}", 100.0 - 100.0 * time as f64 / max.max(1) as f64)
         };
         Some(Self {
-            name: name(title),
-            kind: kind.as_str(),
-            top: short_duration(*max),
+            name: name(&id.name()),
+            kind: id.kind.as_str(),
+            top: short_duration(max),
             from: utc_seconds(first),
             to: utc_seconds(last),
             means: trend.bins().map(|(start, bin)| point(start, bin.mean()) + " ").collect(),

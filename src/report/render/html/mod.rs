@@ -14,11 +14,12 @@ use askama::Template;
 use self::charts::{Distributions, Split, Trend};
 use self::summary::Tile;
 use self::waterfall::{Drawing, Gallery};
-use super::Waterfall;
+use super::Answer;
 use super::grid::Cell;
-use super::section::{Answer, Section};
+use super::section::{Section, sections_of};
 use super::text::{ACCENT, DOUBT, FAILURE, FAINT, STRONG};
-use crate::report::analysis::{Gate, Report};
+use crate::report::analysis::{Comparison, Gate, Report};
+use crate::report::tree::Tree;
 use crate::util::printable::printable;
 
 const MAX_SECTIONS: usize = 150;
@@ -29,7 +30,7 @@ const MAX_NAME: usize = 120;
 
 #[derive(Default, Template)]
 #[template(path = "page.html")]
-pub(super) struct Page {
+pub(crate) struct Page {
     title: &'static str,
     /// The answer, in a sentence or two.
     lead: String,
@@ -45,29 +46,36 @@ pub(super) struct Page {
 }
 
 impl Page {
-    pub(super) fn of(answer: Answer<'_>) -> Self {
-        let sections = answer.sections().into_iter().filter_map(Section::for_page);
+    pub(super) fn of(answer: &dyn Answer) -> Self {
+        let sections = sections_of(answer).into_iter().filter_map(Section::for_page);
         let (warnings, mut sections): (Vec<_>, Vec<_>) = sections.partition(|it| it.is_warning);
-        let page = match answer {
-            Answer::Report(report) => Self::of_report(report),
-            Answer::Runs(list) => {
-                Self { title: "Runs", lead: summary::of_runs(list), ..Self::default() }
-            }
-            Answer::Open(_) => Self { title: "Open", ..Self::default() },
-            Answer::Comparison(comparison) => Self {
-                title: "Comparison",
-                is_alarming: comparison.gate() == Gate::Failed,
-                distributions: Distributions::of_comparison(comparison),
-                ..Self::default()
-            },
-        };
+        let page = answer.page();
         let is_lead = |it: &mut Section| it.notes.first().is_some_and(|note| note.style == STRONG);
         let lead = sections.extract_if(.., is_lead).next().map(|it| it.notes[0].text.clone());
         let lead = shorten(&lead.unwrap_or(page.lead), 2 * MAX_TEXT);
         Self { lead, warnings: bounded(warnings), sections: bounded(sections), ..page }
     }
 
-    fn of_report(report: &Report) -> Self {
+    pub(super) fn titled(title: &'static str, lead: String) -> Self {
+        Self { title, lead, ..Self::default() }
+    }
+
+    pub(super) fn of_comparison(comparison: &Comparison) -> Self {
+        Self {
+            title: "Comparison",
+            is_alarming: comparison.gate() == Gate::Failed,
+            distributions: Distributions::of_comparison(comparison),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_trees(trees: &[Tree]) -> Self {
+        let drawings = Drawing::all(trees);
+        let page = Self::titled("Trace", summary::of_trees(trees, drawings.len()));
+        Self { galleries: vec![Gallery { title: "", drawings }], ..page }
+    }
+
+    pub(super) fn of_report(report: &Report) -> Self {
         let titles = ["Slowest runs", "Latest runs with a failure"];
         let galleries = titles.into_iter().zip(&report.examples);
         Self {
@@ -85,20 +93,6 @@ impl Page {
 
     pub(super) fn write(&self, mut out: impl Write) -> io::Result<()> {
         self.write_into(&mut out)
-    }
-}
-
-impl Waterfall {
-    /// Writes it as one web page, which needs no other file and no server.
-    ///
-    /// # Errors
-    ///
-    /// Only those of `out`.
-    pub fn write_html(&self, out: impl Write) -> io::Result<()> {
-        let drawings = Drawing::all(&self.traces);
-        let lead = summary::of_traces(&self.traces, drawings.len());
-        let galleries = vec![Gallery { title: "", drawings }];
-        Page { title: "Trace", lead, galleries, ..Page::default() }.write(out)
     }
 }
 

@@ -1,14 +1,13 @@
 //! What a page says first.
 
-use std::time::Duration;
-
 use super::name;
-use crate::report::analysis::{Gate, Report, RunList};
+use crate::model::span::Role;
+use crate::report::analysis::{Gate, Kind, Report, Row};
 use crate::report::render::report::NOTHING;
-use crate::report::render::rows::agent_name;
 use crate::report::render::span_text::{axis, label};
-use crate::report::render::text::{percent, plural, short_count, short_duration};
-use crate::report::spans::{Node, Role};
+use crate::report::render::text::{percent, short_count, short_duration};
+use crate::report::tree::Tree;
+use crate::util::text::plural;
 
 /// One large figure.
 pub(super) struct Tile {
@@ -19,69 +18,62 @@ pub(super) struct Tile {
 pub(super) fn of_report(report: &Report) -> String {
     let broken = report.budgets.iter().find(|row| row.gate == Gate::Failed);
     let broken = broken.map(|row| format!("The budget {}.", name(&row.to_string())));
-    let agent = report.agents.first().filter(|agent| !agent.total.is_zero()).map(|agent| {
+    let first = |kind| report.rows.of(kind).first();
+    let agent = first(Kind::Agent).and_then(|agent| {
         let [model, tools] =
-            [agent.model_time, agent.tool_time].map(|it| percent(it.div_duration_f64(agent.total)));
-        format!(
-            "{} spends {model} of its time in models and {tools} in tools.",
-            name(agent_name(agent))
-        )
+            [agent.share_of(agent.in_models)?, agent.share_of(agent.in_tools)?].map(percent);
+        let agent = name(&agent.id.name());
+        Some(format!("{agent} spends {model} of its time in models and {tools} in tools."))
     });
-    let phase =
-        report.phases.first().map(|it| ("phase", format!("{}/{}", it.tool, it.phase), &it.latency));
-    let tool = || report.tools.first().map(|it| ("tool", it.tool.clone(), &it.latency));
-    let costliest = phase.or_else(tool).and_then(|(kind, title, latency)| {
-        let p95 = short_duration(latency.as_ref()?.p95);
-        Some(format!("The {kind} that takes most is {}, with a p95 of {p95}.", name(&title)))
-    });
+    let costliest =
+        first(Kind::Phase).or(first(Kind::Tool)).and_then(|Row { id, latency, .. }| {
+            let (kind, p95) = (id.kind.as_str(), short_duration(latency.as_ref()?.p95));
+            Some(format!(
+                "The {kind} that takes most is {}, with a p95 of {p95}.",
+                name(&id.name())
+            ))
+        });
     let sentences: Vec<_> = [broken, agent, costliest].into_iter().flatten().collect();
-    match (sentences.is_empty(), report.rows().next()) {
+    match (sentences.is_empty(), report.rows.0.first()) {
         (true, None) => NOTHING.to_owned(),
         (true, Some(_)) => "No run or tool has a measured time.".to_owned(),
         (false, _) => sentences.join(" "),
     }
 }
 
-pub(super) fn tiles(Report { agents, tools, .. }: &Report) -> Vec<Tile> {
-    let counts: [(_, u64); 5] = [
-        ("runs", agents.iter().map(|it| it.runs).sum()),
-        ("failed runs", agents.iter().map(|it| it.failed).sum()),
-        ("tool calls", tools.iter().map(|it| it.calls).sum()),
-        ("failed calls", tools.iter().map(|it| it.failed).sum()),
+pub(super) fn tiles(report: &Report) -> Vec<Tile> {
+    let sum = |kind, figure: fn(&Row) -> u64| {
+        report.rows.of(kind).iter().map(figure).fold(0, u64::saturating_add)
+    };
+    let counts = [
+        ("runs", sum(Kind::Agent, Row::all)),
+        ("failed runs", sum(Kind::Agent, |it| it.failed)),
+        ("tool calls", sum(Kind::Tool, Row::all)),
+        ("failed calls", sum(Kind::Tool, |it| it.failed)),
         (
             "tokens",
-            agents
-                .iter()
-                .flat_map(|it| [it.input_tokens, it.output_tokens])
-                .fold(0, u64::saturating_add),
+            sum(Kind::Agent, |it| {
+                it.tokens[0].unwrap_or(0).saturating_add(it.tokens[1].unwrap_or(0))
+            }),
         ),
     ];
     let known = counts.into_iter().filter(|&(label, count)| label != "tokens" || count > 0);
     known.map(|(label, count)| Tile { label, value: short_count(count) }).collect()
 }
 
-pub(super) fn of_runs(list: &RunList) -> String {
-    format!("{} found.", plural(list.total, "run"))
-}
-
-pub(super) fn of_traces(traces: &[Vec<Node>], drawn: usize) -> String {
-    let [nodes] = traces else {
-        let cut = if drawn < traces.len() {
-            format!(", of which the first {drawn} are drawn")
-        } else {
-            String::new()
-        };
-        return format!("{}{cut}.", plural(traces.len() as u64, "trace"));
+pub(super) fn of_trees(trees: &[Tree], drawn: usize) -> String {
+    let [tree] = trees else {
+        let cut = (drawn < trees.len()).then(|| format!(", of which the first {drawn} are drawn"));
+        return format!("{}{}.", plural(trees.len() as u64, "trace"), cut.unwrap_or_default());
     };
-    let axis = axis(nodes);
-    let length = short_duration(Duration::from_nanos(axis.end.saturating_sub(axis.start)));
-    let mut lead = format!("This trace spans {length}.");
-    let steps = nodes.iter().filter(|it| matches!(it.span.role, Role::Attempt | Role::ModelCall));
-    if let Some(longest) = steps.max_by_key(|node| node.span.nanos()) {
-        let time = short_duration(longest.span.duration());
-        lead += &format!(" Its longest step is {}, at {time}.", name(&label(longest)));
+    let axis = axis(tree);
+    let mut lead = format!("This trace spans {}.", short_duration(axis.end - axis.start));
+    let steps = tree.with_role(Role::Attempt).chain(tree.with_role(Role::ModelCall));
+    if let Some(longest) = steps.max_by_key(|&index| tree.spans[index].length()) {
+        let time = short_duration(tree.spans[longest].length());
+        lead += &format!(" Its longest step is {}, at {time}.", name(&label(tree, longest)));
     }
-    match nodes.iter().filter(|node| node.span.failure.is_some()).count() {
+    match tree.spans.iter().filter(|span| span.failure.is_some()).count() {
         0 => lead,
         failed => format!("{lead} {} failed.", plural(failed as u64, "span")),
     }

@@ -1,0 +1,221 @@
+//! A finished span, in the one form that it has for reading, wherever it came from.
+
+mod attributes;
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::attributes::{Attributes, bounded};
+use super::event::Outcome;
+use super::names::{OTHER_ERROR, operation};
+use crate::util::clock::Nanos;
+
+/// A finished span, reduced to what reports and waterfalls need.
+///
+/// Get them from a [`SpanBuffer`](crate::report::SpanBuffer).
+// A text that is not known is empty, and so is the id of a missing parent: 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) trace: u128,
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) id: u64,
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) parent: u64,
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) start: Nanos,
+    /// Never before its start.
+    #[serde(with = "postcard::fixint::le")]
+    pub(crate) end: Nanos,
+    pub(crate) name: CompactString,
+    /// For another tracer's span, the spans around it may yet change this.
+    pub(crate) role: Role,
+    #[serde(with = "StoredOutcome")]
+    pub(crate) outcome: Outcome,
+    pub(crate) flags: Flags,
+    pub(crate) service: CompactString,
+    pub(crate) agent: CompactString,
+    pub(crate) model: CompactString,
+    pub(crate) tool: CompactString,
+    pub(crate) phase: CompactString,
+    /// From 1, or 0 if it is not known.
+    pub(crate) attempt: u32,
+    pub(crate) run_id: CompactString,
+    pub(crate) parent_run_id: CompactString,
+    pub(crate) call_id: CompactString,
+    pub(crate) conversation: CompactString,
+    pub(crate) tokens: Tokens,
+    /// For a notice: how long its parent had been open, and how long quiet, in milliseconds.
+    pub(crate) open_ms: [u64; 2],
+    /// Set exactly if its outcome is `failed`.
+    pub(crate) failure: Option<Box<SpanError>>,
+    /// Those that have no field. They are kept only if a command looks for some.
+    pub(crate) attributes: Attributes,
+    pub(crate) resource: Attributes,
+}
+
+/// What a span stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Role {
+    Run,
+    Call,
+    ModelCall,
+    Attempt,
+    /// A tool error whose call has a span of its own.
+    Error,
+    /// A `still_open` span.
+    Notice,
+    /// Any other span, or a second one for the same work.
+    Other,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+    pub(crate) struct Flags: u32 {
+        /// phasetrace made it.
+        const OURS = 1;
+        /// It was made from events while reading.
+        const PAIRED = 1 << 1;
+        // Each of these has an attribute of its name.
+        const INFERRED = 1 << 2;
+        const LATE = 1 << 3;
+        const TRUNCATED = 1 << 4;
+        const UNVERIFIED = 1 << 5;
+        const RECOVERED = 1 << 6;
+        const JOINED = 1 << 7;
+        /// It stands for an error that fitted several calls.
+        const AMBIGUOUS = 1 << 8;
+        /// It stands for an error that fitted no call.
+        const UNMATCHED = 1 << 9;
+        /// It was stored without an end.
+        const ENDLESS = 1 << 10;
+        /// It is known only from its notices, and they keep coming.
+        const RUNNING = 1 << 11;
+    }
+}
+
+/// Of the input, then of the output.
+pub(crate) type Tokens = [Option<u64>; 2];
+
+pub(crate) fn add_tokens(sums: &mut Tokens, more: Tokens) {
+    for (sum, more) in sums.iter_mut().zip(more) {
+        *sum = more.map(|more| more.saturating_add(sum.unwrap_or(0))).or(*sum);
+    }
+}
+
+/// Why a span failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SpanError {
+    pub(crate) error_type: CompactString,
+    pub(crate) message: String,
+    pub(crate) metadata: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Outcome")]
+enum StoredOutcome {
+    Completed,
+    Failed,
+    Cancelled,
+    Interrupted,
+    Denied,
+    Superseded,
+    Unfinished,
+}
+
+impl Span {
+    #[inline]
+    pub(crate) fn new(trace: u128, id: u64, name: &str, start: Nanos, end: Nanos) -> Self {
+        let none = || CompactString::const_new("");
+        Self {
+            trace,
+            id,
+            parent: 0,
+            start,
+            // Jaeger stretches a span of no length to 1 ns as it stores it. Undoing that for every
+            // source keeps them in agreement, and no real work is that quick.
+            end: if end.saturating_sub(start) <= 1 { start } else { end },
+            name: name.into(),
+            role: Role::Other,
+            outcome: Outcome::Completed,
+            flags: Flags::empty(),
+            service: none(),
+            agent: none(),
+            model: none(),
+            tool: none(),
+            phase: none(),
+            attempt: 0,
+            run_id: none(),
+            parent_run_id: none(),
+            call_id: none(),
+            conversation: none(),
+            tokens: Tokens::default(),
+            open_ms: [0; 2],
+            failure: None,
+            attributes: Attributes::default(),
+            resource: Attributes::default(),
+        }
+    }
+
+    pub(crate) fn length(&self) -> Nanos {
+        self.end - self.start
+    }
+
+    pub(crate) fn has(&self, any: Flags) -> bool {
+        self.flags.intersects(any)
+    }
+
+    pub(crate) fn is_ours(&self) -> bool {
+        self.has(Flags::OURS)
+    }
+
+    /// What a span of ours stands for, by its name and its attributes.
+    pub(crate) fn own_role(&self, has_phase: bool) -> Role {
+        match self.name.split(' ').next().unwrap_or_default() {
+            _ if has_phase => Role::Attempt,
+            _ if self.has(Flags::AMBIGUOUS) => Role::Error,
+            operation::LATE_ERROR => Role::Error,
+            operation::CALL => Role::Call,
+            _ if !self.tool.is_empty() => Role::Call,
+            operation::MODEL_CALL => Role::ModelCall,
+            _ => Role::Run,
+        }
+    }
+
+    /// Whether the work ran to its own end.
+    pub(crate) fn ran_its_course(&self) -> bool {
+        matches!(self.outcome, Outcome::Completed | Outcome::Failed)
+    }
+
+    /// Whether its length counts in percentiles. A call that is known from progress alone does, as a
+    /// lower bound, since many hosts report nothing else.
+    pub(crate) fn is_measured(&self) -> bool {
+        let guessed = if self.role == Role::Call { Flags::UNMATCHED } else { Flags::INFERRED };
+        self.ran_its_course() && !self.has(guessed | Flags::UNVERIFIED)
+    }
+
+    pub(crate) fn outcome_word(&self) -> &'static str {
+        if self.has(Flags::RUNNING) { "running" } else { self.outcome.as_str() }
+    }
+
+    /// Of the copies of one span, that with the highest of these counts.
+    pub(crate) fn completeness(&self) -> impl Ord + use<> {
+        let has_finished = self.outcome != Outcome::Unfinished;
+        (!self.has(Flags::ENDLESS), has_finished, self.end, !self.has(Flags::PAIRED))
+    }
+}
+
+impl SpanError {
+    pub(crate) fn error_type(&self) -> &str {
+        if self.error_type.is_empty() { OTHER_ERROR } else { &self.error_type }
+    }
+
+    /// Its type and its message, as far as they say anything.
+    pub(crate) fn summary(&self) -> String {
+        let kind = Some(self.error_type()).filter(|&kind| kind != OTHER_ERROR);
+        let message = Some(&*self.message).filter(|&text| !text.is_empty() && Some(text) != kind);
+        kind.into_iter().chain(message).collect::<Vec<_>>().join(": ")
+    }
+}

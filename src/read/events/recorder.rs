@@ -1,0 +1,131 @@
+//! The timeline's recorder for reading. It makes the spans that an export would, already in the form
+//! in which they are read back.
+
+use opentelemetry::trace::SpanContext;
+use opentelemetry::{KeyValue, SpanId, TraceId};
+
+use crate::model::anomaly::{Anomalies, Anomaly};
+use crate::model::names::attr;
+use crate::model::span::{Flags, Role, Span, SpanError};
+use crate::pairing::draft::{Description, Draft, Drafter, Kind};
+use crate::pairing::ids;
+use crate::pairing::intake::{Detail, Intake};
+use crate::pairing::timeline::{Closing, Opening, Recorder, RunIdentity};
+use crate::util::clock::Nanos;
+
+type Handle = (TraceId, SpanId);
+
+pub(super) struct OpenSpan {
+    handle: Handle,
+    parent: SpanId,
+    draft: Draft,
+}
+
+pub(super) struct SpanRecorder<'a, F> {
+    drafter: Drafter,
+    anomalies: &'a Anomalies,
+    name_bytes: usize,
+    keeps_attributes: bool,
+    add: F,
+}
+
+impl<'a, F> SpanRecorder<'a, F> {
+    pub(super) fn new(intake: &'a Intake, keeps_attributes: bool, add: F) -> Self {
+        let (drafter, name_bytes) = (Drafter::new(&intake.policy), intake.policy.limits.name_bytes);
+        Self { drafter, anomalies: &intake.anomalies, name_bytes, keeps_attributes, add }
+    }
+}
+
+impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
+    type Span = Box<OpenSpan>;
+    type Handle = Handle;
+    type HostSpan = SpanContext;
+    type Detail = Detail;
+
+    fn open(&mut self, opening: Opening<'_, Handle>) -> Self::Span {
+        let Opening { subject, start, tie_break, .. } = opening;
+        let parent = opening.parent.map_or(SpanId::INVALID, |it| it.1);
+        let id = ids::span_id(subject, parent, start, tie_break);
+        let own_trace = || ids::root_trace_id(subject.run_id(), self.name_bytes, id, start);
+        let handle = (opening.parent.map_or_else(own_trace, |it| it.0), id);
+        Box::new(OpenSpan { handle, parent, draft: self.drafter.open(&opening) })
+    }
+
+    fn handle(span: &Self::Span) -> Handle {
+        span.handle
+    }
+
+    fn handle_of_host_span(span: &SpanContext) -> Handle {
+        (span.trace_id(), span.span_id())
+    }
+
+    fn rename_run(&mut self, span: &mut Self::Span, run: RunIdentity<'_>, _links: &[Handle]) {
+        self.drafter.rename_run(&mut span.draft, run);
+    }
+
+    fn add_detail(&mut self, span: &mut Self::Span, detail: &mut Detail) {
+        self.drafter.add_detail(&mut span.draft, detail);
+    }
+
+    fn progress(&mut self, span: &mut Self::Span, at: Nanos, detail: &mut Detail) {
+        self.drafter.add_progress(&mut span.draft, at, detail);
+    }
+
+    fn close(&mut self, mut open: Self::Span, closing: Closing<'_>) {
+        let conclusion = self.drafter.close(&mut open.draft, closing);
+        self.drafter.anomalies.drain(..).for_each(|anomaly| self.anomalies.note(anomaly));
+        let OpenSpan { handle: (trace, id), parent, draft } = &*open;
+        let (trace, id) =
+            (u128::from_be_bytes(trace.to_bytes()), u64::from_be_bytes(id.to_bytes()));
+        let mut span = Span::new(trace, id, &draft.description.name(), draft.start, conclusion.end);
+        (span.parent, span.outcome) = (u64::from_be_bytes(parent.to_bytes()), conclusion.outcome);
+        describe(&mut span, &draft.description);
+
+        let detail = &draft.contents.detail;
+        let mut add = |KeyValue { key, value, .. }: &KeyValue| {
+            if !span.set(key.as_str(), &value.as_str()) && self.keeps_attributes {
+                span.attributes.push(key.as_str(), &value.as_str());
+            }
+        };
+        conclusion.add_details(detail, |attribute| add(&attribute));
+        detail.metadata.attributes.iter().filter(|_| self.keeps_attributes).for_each(add);
+        if span.has(Flags::AMBIGUOUS) {
+            span.role = Role::Error;
+        }
+        span.failure = conclusion.error_type.map(|error_type| failure(&error_type, detail).into());
+        (self.add)(&span);
+    }
+
+    fn count(&mut self, anomaly: Anomaly) {
+        self.anomalies.note(anomaly);
+    }
+}
+
+#[inline]
+fn describe(span: &mut Span, description: &Description) {
+    let [name, phase] = description.names().each_ref().map(|name| (**name).into());
+    match description.kind {
+        Some(Kind::Run) => (span.role, span.agent) = (Role::Run, name),
+        Some(Kind::ModelCall) => (span.role, span.model) = (Role::ModelCall, name),
+        Some(Kind::Call) => (span.role, span.tool) = (Role::Call, name),
+        Some(Kind::Phase { attempt }) => {
+            (span.role, span.tool, span.phase, span.attempt) =
+                (Role::Attempt, name, phase, attempt);
+        }
+        None => (span.role, span.tool) = (Role::Error, name),
+    }
+    description.ids().for_each(|(key, id)| _ = span.set(key, id));
+    span.flags = Flags::OURS | Flags::PAIRED;
+    span.flags.set(Flags::LATE, description.is_late);
+}
+
+fn failure(error_type: &str, detail: &Detail) -> SpanError {
+    let message = detail.texts.as_ref().and_then(|texts| texts.message.clone());
+    let mut error = SpanError { message: message.unwrap_or_default(), ..SpanError::default() };
+    error.set(attr::ERROR_TYPE, error_type);
+    let of_error = detail.texts.iter().flat_map(|texts| &texts.error_metadata.attributes);
+    for KeyValue { key, value, .. } in detail.metadata.attributes.iter().chain(of_error) {
+        error.set(key.as_str(), &value.as_str());
+    }
+    error
+}

@@ -1,0 +1,32 @@
+//! Pieces of the input that travel to a parser together.
+
+use std::ops::Range;
+
+use super::{Cause, Piece};
+
+#[derive(Default)]
+pub(crate) struct Block {
+    text: Vec<u8>,
+    /// Each with its line, and why it is no object.
+    pieces: Vec<(u64, Option<Cause>, Range<usize>)>,
+}
+
+impl Block {
+    pub(super) fn push(&mut self, line: u64, cause: Option<Cause>, text: &[u8]) {
+        self.pieces.push((line, cause, self.text.len()..self.text.len() + text.len()));
+        self.text.extend_from_slice(text);
+    }
+
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&self.pieces[..])
+    }
+
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+        self.pieces.iter().map(|(line, cause, range)| {
+            let text = &self.text[range.clone()];
+            let checked = || simdutf8::basic::from_utf8(text).map_err(|_| Cause::NotUtf8);
+            Piece { line: *line, document: cause.map_or_else(checked, Err), text }
+        })
+    }
+}

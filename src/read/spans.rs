@@ -1,0 +1,103 @@
+//! All the spans that were read: each once, and a trace at a time.
+
+use std::ops::ControlFlow;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Account;
+use super::sort::{Key, Records, Sorted};
+use crate::model::span::Span;
+use crate::util::parallel::map_in_order;
+
+/// A trace has to fit in memory, where a span takes about 600 bytes.
+const MAX_TRACE_SPANS: usize = 1_500_000;
+const TOO_LARGE: &str =
+    "a trace has over 1,500,000 spans, so it was read in parts that count apart";
+
+/// Whole traces go to a thread in batches of about this size.
+const BATCH_BYTES: usize = 128 << 10;
+
+/// Puts a trace's spans together, and the copies of a span next to each other. Traces come in an
+/// order that is random, but always the same.
+#[inline]
+pub(super) fn key_of(span: &Span) -> Key {
+    (xxh3_64(&span.trace.to_le_bytes()), span.id)
+}
+
+#[derive(Debug)]
+pub(crate) struct Spans {
+    sorted: Sorted,
+    pub(crate) account: Account,
+}
+
+impl Spans {
+    pub(super) fn new(sorted: Sorted, account: Account) -> Self {
+        Self { sorted, account }
+    }
+
+    /// Applies `work` to the spans of each trace, on all cores, and hands over the results, always
+    /// in the same order. Returns the reasons why they may be wrong.
+    pub(crate) fn for_each_trace<T: Send>(
+        &self,
+        work: impl Fn(Vec<Span>) -> T + Sync,
+        mut take: impl FnMut(T),
+    ) -> Vec<String> {
+        let work_on = |batch: Records| -> Vec<T> {
+            let traces = batch.index.chunk_by(|a, b| a.0.0 == b.0.0).map(|trace| {
+                let mut spans = Vec::with_capacity(trace.len());
+                spans.extend(trace.iter().filter_map(|(_, place)| decode(batch.get(place))));
+                spans
+            });
+            traces.map(&work).collect()
+        };
+        let trouble = map_in_order(
+            |send| self.batches(send),
+            work_on,
+            |results| results.into_iter().for_each(&mut take),
+        );
+        self.account.partial().into_iter().chain(trouble).collect()
+    }
+
+    /// Cuts the spans into batches between traces, and keeps one copy of each.
+    fn batches(&self, send: &mut dyn FnMut(Records, usize)) -> Option<String> {
+        let (mut batch, mut trouble) = (Records::default(), None);
+        let mut flush = |batch: &mut Records| {
+            let size = batch.size();
+            send(std::mem::take(batch), size);
+        };
+        let read = self.sorted.for_each(|key, span| {
+            match batch.index.last() {
+                Some((last, place)) if *last == key => {
+                    if !is_more_complete(span, batch.get(place)) {
+                        return ControlFlow::Continue(());
+                    }
+                    batch.pop();
+                }
+                Some((last, _)) if last.0 != key.0 && batch.size() >= BATCH_BYTES => {
+                    flush(&mut batch)
+                }
+                Some(_) if batch.index.len() >= MAX_TRACE_SPANS => {
+                    trouble = Some(TOO_LARGE.to_owned());
+                    flush(&mut batch);
+                }
+                _ => {}
+            }
+            batch.push_bytes(key, span);
+            ControlFlow::Continue(())
+        });
+        flush(&mut batch);
+        read.err()
+            .map(|error| format!("a temporary file could not be read back: {error}"))
+            .or(trouble)
+    }
+}
+
+fn decode(record: &[u8]) -> Option<Span> {
+    postcard::from_bytes(record).ok()
+}
+
+/// Between copies that are as complete, their bytes decide, so that their order does not.
+fn is_more_complete(one: &[u8], other: &[u8]) -> bool {
+    let rank = |copy| (decode(copy).map(|span| span.completeness()), copy.len(), copy);
+    one != other && rank(one) > rank(other)
+}

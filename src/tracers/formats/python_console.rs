@@ -1,0 +1,44 @@
+//! What the `ConsoleSpanExporter` of OpenTelemetry for Python prints: an object for each span. Its
+//! times are whole microseconds.
+
+use jiff::Timestamp;
+
+use super::{Take, attributes_in, events, status};
+use crate::tracers::value::Attributes;
+use crate::tracers::wire::{Item, Origin, WireSpan, id};
+use crate::util::json::{Cursor, Members, Parsed};
+
+pub(super) fn fits(object: &Members<'_>) -> bool {
+    let has_ids = object.get("context").is_some_and(|context| context.contains("\"span_id\""));
+    has_ids && object.get("start_time").and(object.get("end_time")).is_some()
+}
+
+pub(super) fn read(json: &str, take: Take<'_>) -> Parsed {
+    let (mut span, mut origin) = (WireSpan::default(), Origin::default());
+    let nanos = |time: &str| match time {
+        "" => Some(0),
+        _ => time.parse::<Timestamp>().ok()?.as_nanosecond().try_into().ok(),
+    };
+    Cursor::new(json).object(|cursor, key| {
+        match &*key {
+            "context" => cursor.object(|cursor, key| match &*key {
+                "trace_id" => cursor.text().map(|text| span.trace = id(&text)),
+                "span_id" => cursor.text().map(|text| span.id = id(&text)),
+                _ => cursor.skip(),
+            })?,
+            "parent_id" => span.parent = id(&cursor.text()?),
+            "start_time" => span.start = nanos(&cursor.text()?),
+            "end_time" => span.end = nanos(&cursor.text()?),
+            "name" => span.name = cursor.text()?,
+            "attributes" => span.attributes = Attributes::parse(cursor)?,
+            "events" => span.events = events(cursor)?,
+            "status" => (span.is_error, span.message) = status(cursor)?,
+            "resource" => origin.resource = attributes_in(cursor)?,
+            _ => cursor.skip()?,
+        }
+        Ok(())
+    })?;
+    take(Item::Origin(&origin));
+    take(Item::Span(&span));
+    Ok(())
+}
