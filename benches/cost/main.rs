@@ -21,7 +21,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("caller", caller::run),
     ("burst", delivery::burst),
     ("outage", delivery::outage),
@@ -34,6 +34,7 @@ const PARTS: [(&str, fn()); 13] = [
     ("mcp", mcp::run),
     ("report", report::against_duckdb),
     ("views", report::views),
+    ("scaling", report::scaling),
     ("growth", growth::run),
 ];
 

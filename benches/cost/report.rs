@@ -11,13 +11,18 @@ use tempfile::NamedTempFile;
 use crate::memory::resident;
 use crate::workload::{self, SPANS_PER_RUN, TRANSITIONS_PER_RUN};
 
-const TRIES: usize = 3;
+const TRIES: usize = 5;
+
+/// It may name another `phasetrace`, such as the last release, to be measured too.
+const OTHER_BUILD: &str = "PHASETRACE_OTHER_BUILD";
+
 const RUN_QUERY: &str = "import duckdb, json, sys
 duckdb.execute('SET enable_progress_bar = false')
 print(json.dumps(duckdb.execute(sys.argv[1], [sys.argv[2]]).fetchall()))";
 
 struct Measured {
     seconds: f64,
+    cpu_seconds: f64,
     peak_mib: f64,
     output: String,
 }
@@ -35,7 +40,11 @@ pub(crate) fn against_duckdb() {
         let theirs =
             best(python.args(["-c", RUN_QUERY, include_str!("phases.sql")]).arg(file.path()));
         let ours = best(phasetrace(&["report", "--format", "json"]).arg(file.path()));
-        for (tool, it) in [("DuckDB", &theirs), ("phasetrace", &ours)] {
+        let other = std::env::var_os(OTHER_BUILD).map(|program| {
+            best(crate::clean(program).args(["report", "--format", "json"]).arg(file.path()))
+        });
+        let other = other.iter().map(|it| ("the other build", it));
+        for (tool, it) in [("DuckDB", &theirs), ("phasetrace", &ours)].into_iter().chain(other) {
             println!(
                 "| {kind} | {tool} | {:.2} | {:.0} | {:.2}x |",
                 it.seconds,
@@ -74,12 +83,46 @@ pub(crate) fn views() {
     ] {
         let command = || phasetrace(&words.split(' ').collect::<Vec<_>>());
         let tenth = once(command().arg(small.path())).peak_mib;
-        let Measured { seconds, peak_mib, output } = best(command().arg(large.path()));
+        let Measured { seconds, peak_mib, output, .. } = best(command().arg(large.path()));
         let (ratio, size) = (seconds / *plain.get_or_insert(seconds), output.len() / 1_000);
         println!(
             "| `{words}` | {seconds:.2} | {ratio:.2}x | {peak_mib:.0} | {tenth:.0} | {size} |"
         );
     }
+}
+
+pub(crate) fn scaling() {
+    println!("\n## `report` on ten times the events, best of {TRIES}\n");
+    println!(
+        "| Order | Seconds of CPU | For ten times | Peak MiB | For ten times |\n|---|--:|--:|--:|--:|"
+    );
+    for order in ["sorted", "newest first", "shuffled"] {
+        let [small, large] = [200_000, 2_000_000].map(|transitions| {
+            let file = log(transitions / TRANSITIONS_PER_RUN, |_| true);
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let mut lines: Vec<_> = text.lines().collect();
+            match order {
+                "newest first" => lines.reverse(),
+                "shuffled" => fastrand::Rng::with_seed(1).shuffle(&mut lines),
+                _ => {}
+            }
+            std::fs::write(file.path(), lines.join("\n")).unwrap();
+            best(phasetrace(&["report"]).arg(file.path()))
+        });
+        let (cpu, memory) =
+            (large.cpu_seconds / small.cpu_seconds, large.peak_mib / small.peak_mib);
+        println!(
+            "| {order} | {:.2} | {cpu:.1}x | {:.0} | {memory:.1}x |",
+            small.cpu_seconds, small.peak_mib
+        );
+    }
+}
+
+/// What the children that have been waited for have used.
+fn cpu_of_children() -> f64 {
+    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let ticks = stat.rsplit(')').next().unwrap().split(' ').skip(14).take(2);
+    ticks.map(|it| it.parse::<f64>().unwrap() / 100.0).sum()
 }
 
 pub(crate) fn phasetrace(args: &[&str]) -> Command {
@@ -120,6 +163,7 @@ fn best(command: &mut Command) -> Measured {
 }
 
 fn once(command: &mut Command) -> Measured {
+    let cpu_before = cpu_of_children();
     let (mut out, mut output, start) =
         (tempfile::tempfile().unwrap(), String::new(), Instant::now());
     let (mut child, mut peak_mib) =
@@ -131,5 +175,5 @@ fn once(command: &mut Command) -> Measured {
     let seconds = start.elapsed().as_secs_f64();
     assert!(child.wait().unwrap().success());
     out.rewind().and_then(|()| out.read_to_string(&mut output)).unwrap();
-    Measured { seconds, peak_mib, output }
+    Measured { seconds, cpu_seconds: cpu_of_children() - cpu_before, peak_mib, output }
 }

@@ -72,6 +72,11 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     let (spans, events, place) =
         (plural(spans, "span"), plural(events, "event"), exporter.destination());
     console.remark(format_args!("Exported {spans} from {events} to {place}."));
+    if finite && args.destination.out.is_none() {
+        console.remark(
+            "Tempo's search finds spans that are over 15 minutes old only after about two minutes.",
+        );
+    }
     match account.unreadable_files {
         0 => args.input.check_strict(&account),
         files => Err(Exit::failure(format_args!("{} could not be read", plural(files, "file")))),

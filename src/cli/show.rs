@@ -11,8 +11,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
     if run.is_none() && (args.source.jaeger.is_some() || args.source.tempo.is_some()) {
         return Err(Exit::usage("--run is needed with --jaeger or --tempo"));
     }
-    // A failed attempt is drawn with the metadata of its start too.
-    let needs = Needs { all_metadata: true, ..needs(&filter, None) };
+    let needs = Needs { is_drawn: true, ..needs(&filter, None) };
     let source = args.source.read(&filter, needs, run, console)?;
     let waterfall = match run {
         Some(id) => Waterfall::of_id(&source, &filter, id).map_err(Exit::failure)?,

@@ -9,7 +9,7 @@ use crate::report::{Filter, LookupError, Report, RunList, RunQuery, Span, Waterf
 
 /// Reads events and spans, and gives a [`Report`] of those that its [`Filter`] selects.
 ///
-/// It keeps what it reads until [`finish`](Self::finish): past 8 MiB, in a temporary file.
+/// It keeps what it reads until [`finish`](Self::finish): past 6 MiB, in a temporary file.
 #[derive(Debug, Default)]
 pub struct Tally {
     query: ReportQuery,

@@ -37,7 +37,7 @@ impl Collector {
 
     /// One that takes only events, to [replay](Self::replay) them whole.
     pub(crate) fn of_events() -> Self {
-        Self::with(Parser { needs: Needs { all_metadata: true, ..Needs::default() }, spans: None })
+        Self::with(Parser { needs: Needs { is_drawn: true, ..Needs::default() }, spans: None })
     }
 
     fn with(parser: Parser) -> Self {
@@ -108,9 +108,13 @@ impl Collector {
         if let Some(SpanReader { scrubber, .. }) =
             self.parser.spans.filter(|_| self.account.events > 0)
         {
-            let keeps_attributes = self.parser.needs.attributes();
-            let add = |span: &Span| self.spans.push(key_of(span), span);
-            events::pair(self.events.finish(), scrubber, keeps_attributes, &mut self.account, add);
+            events::pair(
+                self.events.finish(),
+                scrubber,
+                &self.parser.needs,
+                &mut self.account,
+                &mut self.spans,
+            );
         }
         Spans::new(self.spans.finish(), self.account)
     }
@@ -119,7 +123,7 @@ impl Collector {
     pub(crate) fn replay(
         &mut self,
         anomalies: &Anomalies,
-        mut take: impl FnMut(Event, Now) -> ControlFlow<()>,
+        mut take: impl FnMut(Event, Now) -> ControlFlow<()> + Send,
     ) -> io::Result<()> {
         let (sorted, start) = (std::mem::take(&mut self.events).finish(), self.clock.start());
         events::in_order(&sorted, anomalies, |logged| match logged.outline.event() {

@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::arrival::ArrivalClock;
+use super::codec::Record;
 use super::events::{Logged, Sequence, Ties};
 use super::input::{Block, Documents, Fragments};
 use super::parser::{Parsed, Parser};

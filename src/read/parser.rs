@@ -1,6 +1,9 @@
 //! Tells what each piece of the input is, taking off wrappers until it finds an event or spans.
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::events::Logged;
 use super::input::wrappers::{self, Contents};
@@ -10,7 +13,7 @@ use super::sort::Records;
 use super::spans::key_of;
 use crate::Limits;
 use crate::model::event::log_time::LogTime;
-use crate::model::event::outline::{self, About, Outline};
+use crate::model::event::outline::{self, About, Edge, Outline, Wanted};
 use crate::model::names::{SCOPE, short_key};
 use crate::tracers::SpanReader;
 use crate::tracers::formats::{self, Format};
@@ -31,8 +34,8 @@ const SAMPLE_LINES: u64 = 1_000;
 pub(crate) struct Needs {
     /// The keys that it looks up.
     pub(crate) keys: Vec<String>,
-    /// Whether it needs the metadata of every event.
-    pub(crate) all_metadata: bool,
+    /// Whether each span is shown by itself, with its ids and the metadata of its failure.
+    pub(crate) is_drawn: bool,
 }
 
 impl Needs {
@@ -49,7 +52,7 @@ impl Needs {
                 || metadata.contains(last.unwrap_or(key))
                 || metadata.contains("\\u")
         };
-        self.all_metadata
+        self.is_drawn
             || self.keys.iter().any(|key| line <= SAMPLE_LINES || bears_on(short_key(key)))
     }
 }
@@ -76,7 +79,8 @@ pub(super) struct Parsed {
 impl Parser {
     /// `fragments` are those that the last block left. At the end of the input they are read as they are.
     pub(super) fn parse(&self, block: Option<&Block>, fragments: Fragments, now: Now) -> Parsed {
-        let parsed = Parsed { fragments, ..Parsed::default() };
+        let events = Records::with_capacity(block.map_or(0, Block::len));
+        let parsed = Parsed { events, fragments, ..Parsed::default() };
         let mut walk =
             Walk { parser: self, parsed, now, max_marker: nanos(Limits::default().marker) };
         for piece in block.iter().flat_map(|block| block.pieces()) {
@@ -90,6 +94,24 @@ impl Parser {
             walk.joined(Origin::of(line), joined);
         }
         walk.parsed
+    }
+}
+
+/// A line of the input, to ask what is wanted of it.
+struct Line<'a> {
+    parser: &'a Parser,
+    number: u64,
+}
+
+impl Wanted for Line<'_> {
+    #[inline]
+    fn metadata(&self, _: About, _: Edge, json: &str) -> bool {
+        self.parser.needs.includes(json, self.number)
+    }
+
+    /// Arguments matter only for the secrets in them, which an error may quote.
+    fn arguments(&self, json: &str) -> bool {
+        self.parser.spans.as_ref().is_none_or(|reader| reader.scrubber.suspects(json))
     }
 }
 
@@ -195,8 +217,8 @@ impl Walk<'_> {
         if json[1..].trim_ascii_start().starts_with(r#""resourceSpans""#) {
             return self.spans(origin.line, json, formats::otlp::read);
         }
-        let is_wanted = |_, metadata: &str| self.parser.needs.includes(metadata, origin.line);
-        match outline::read(json, origin.time, is_wanted, |it| self.event(origin, json, it)) {
+        let wanted = Line { parser: self.parser, number: origin.line };
+        match outline::read(json, origin.time, &wanted, |it| self.event(origin, json, it)) {
             Ok(()) => Ok(()),
             Err(error) if error.is_invalid_json() => Err(error.to_string()),
             Err(error) if error.is_other_json() => self.other_object(origin, json, &error),
@@ -234,7 +256,7 @@ impl Walk<'_> {
     #[inline]
     fn event(&mut self, origin: Origin, json: &str, outline: Outline<'_>) {
         // The sink would only count it. Here it can be named.
-        if outline.marker > Some(self.max_marker) {
+        if outline.about == About::Phase && outline.marker > Some(self.max_marker) {
             let days = Limits::default().marker.as_secs() / (24 * 60 * 60);
             let cause = "it must count from the call's start";
             let cause = format_args!("`dispatch_elapsed_ms` is over {days} days: {cause}");
@@ -246,7 +268,8 @@ impl Walk<'_> {
         if is_anonymous && let Some(payload) = Skipped::lookalike(origin.line, json.as_bytes()) {
             return self.parsed.skipped.push(payload);
         }
-        let digest = xxh3_64(json.as_bytes()) ^ if is_anonymous { origin.surroundings } else { 0 };
+        let digest = FixedState::default().hash_one(json)
+            ^ if is_anonymous { origin.surroundings } else { 0 };
         let logged =
             Logged { digest, arrived: outline.time.is_none().then_some(self.now), outline };
         self.parsed.zoneless_events += u64::from(outline.is_zoneless);

@@ -10,9 +10,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::{ControlFlow, Range};
 
-use serde::Serialize;
+use super::codec::Record;
 
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 6 << 20;
 
 /// What the buffers of a merge take together, and one of them at most and at least.
 const MERGE_BYTES: usize = 4 << 20;
@@ -28,11 +28,21 @@ pub(super) struct Records {
 }
 
 impl Records {
+    /// With room for about this many.
+    pub(super) fn with_capacity(records: usize) -> Self {
+        Self { index: Vec::with_capacity(records), bytes: Vec::with_capacity(records * 160) }
+    }
+
+    /// Leaves room for as many again.
+    pub(super) fn take(&mut self) -> Self {
+        let room = Self::with_capacity(self.index.len().min(4_000));
+        std::mem::replace(self, room)
+    }
+
     #[inline]
-    pub(super) fn push(&mut self, key: Key, record: &impl Serialize) {
+    pub(super) fn push<'a>(&mut self, key: Key, record: &impl Record<'a>) {
         let start = self.bytes.len();
-        // Writing to memory cannot fail.
-        let _ = postcard::to_io(record, &mut self.bytes);
+        record.encode(&mut self.bytes);
         self.index.push((key, start..self.bytes.len()));
     }
 
@@ -40,6 +50,11 @@ impl Records {
     pub(super) fn push_bytes(&mut self, key: Key, record: &[u8]) {
         self.index.push((key, self.bytes.len()..self.bytes.len() + record.len()));
         self.bytes.extend_from_slice(record);
+    }
+
+    fn sort(&mut self) {
+        self.index
+            .sort_unstable_by_key(|&((high, low), _)| u128::from(high) << 64 | u128::from(low));
     }
 
     /// Takes back the last record.
@@ -72,7 +87,7 @@ pub(super) struct Sorter {
 
 impl Sorter {
     #[inline]
-    pub(super) fn push(&mut self, key: Key, record: &impl Serialize) {
+    pub(super) fn push<'a>(&mut self, key: Key, record: &impl Record<'a>) {
         self.make_room();
         self.latest.push(key, record);
     }
@@ -96,7 +111,7 @@ impl Sorter {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         let mut out = BufWriter::with_capacity(BUFFER_BYTES.end, &*self.file.insert(file));
         let start = out.seek(SeekFrom::Start(self.batches.last().map_or(0, |last| last.end)))?;
-        self.latest.index.sort_by_key(|(key, _)| *key);
+        self.latest.sort();
         for ((high, low), record) in self.latest.iter() {
             let head = [high, low, record.len() as u64].map(u64::to_le_bytes);
             out.write_all(head.as_flattened())?;
@@ -112,7 +127,7 @@ impl Sorter {
         if !self.batches.is_empty() && self.write_batch().is_ok() {
             self.latest = Records::default();
         }
-        self.latest.index.sort_by_key(|(key, _)| *key);
+        self.latest.sort();
         Sorted(self)
     }
 }

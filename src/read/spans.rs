@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Account;
+use super::codec::Record;
 use super::sort::{Key, Records, Sorted};
 use crate::model::span::Span;
 use crate::util::parallel::map_in_order;
@@ -45,7 +46,7 @@ impl Spans {
         let work_on = |batch: Records| -> Vec<T> {
             let traces = batch.index.chunk_by(|a, b| a.0.0 == b.0.0).map(|trace| {
                 let mut spans = Vec::with_capacity(trace.len());
-                spans.extend(trace.iter().filter_map(|(_, place)| decode(batch.get(place))));
+                spans.extend(trace.iter().filter_map(|(_, place)| Span::decode(batch.get(place))));
                 spans
             });
             traces.map(&work).collect()
@@ -63,7 +64,7 @@ impl Spans {
         let (mut batch, mut trouble) = (Records::default(), None);
         let mut flush = |batch: &mut Records| {
             let size = batch.size();
-            send(std::mem::take(batch), size);
+            send(batch.take(), size);
         };
         let read = self.sorted.for_each(|key, span| {
             match batch.index.last() {
@@ -92,12 +93,8 @@ impl Spans {
     }
 }
 
-fn decode(record: &[u8]) -> Option<Span> {
-    postcard::from_bytes(record).ok()
-}
-
 /// Between copies that are as complete, their bytes decide, so that their order does not.
 fn is_more_complete(one: &[u8], other: &[u8]) -> bool {
-    let rank = |copy| (decode(copy).map(|span| span.completeness()), copy.len(), copy);
+    let rank = |copy| (Span::decode(copy).map(|span| span.completeness()), copy.len(), copy);
     one != other && rank(one) > rank(other)
 }

@@ -6,7 +6,7 @@ use super::value::Attributes;
 use super::wire::WireSpan;
 use crate::model::event::Outcome;
 use crate::model::names::{attr, operation};
-use crate::model::span::{Role, Span};
+use crate::model::span::{Role, Span, Text};
 
 const OPENINFERENCE_KIND: &str = "openinference.span.kind";
 const VERCEL_OPERATION: &str = "ai.operationId";
@@ -64,13 +64,13 @@ pub(super) fn interpret(wire: &WireSpan<'_>, span: &mut Span) {
     span.outcome = if wire.is_error { Outcome::Failed } else { Outcome::Completed };
     span.role = role(&wire.attributes);
     match span.role {
-        Role::Run => span.agent = name(AGENT).unwrap_or_default().into(),
+        Role::Run => span.set(Text::Agent, &name(AGENT).unwrap_or_default()),
         Role::Call => {
-            span.tool = name(TOOL).unwrap_or(wire.name.trim_end_matches(".tool").into()).into();
-            span.call_id = first(CALL_ID).unwrap_or_default().into();
+            span.set(Text::Tool, &name(TOOL).unwrap_or(wire.name.trim_end_matches(".tool").into()));
+            span.set(Text::CallId, &first(CALL_ID).unwrap_or_default());
         }
         Role::ModelCall => {
-            span.model = name(MODEL).unwrap_or_default().into();
+            span.set(Text::Model, &name(MODEL).unwrap_or_default());
             span.tokens =
                 TOKENS.map(|keys| values(&wire.attributes, keys).find_map(|it| count(&it)));
         }

@@ -10,7 +10,7 @@ use super::formats::Take;
 use super::wire::{Item, Origin, Place, WireSpan};
 use crate::model::event::Outcome;
 use crate::model::names::attr;
-use crate::model::span::{self, Flags, Role, Span, SpanError};
+use crate::model::span::{Flags, Role, Span, SpanError, Text, pack};
 use crate::pairing::scrub::Scrubber;
 use crate::util::text::prefix;
 
@@ -32,22 +32,23 @@ impl SpanReader {
         read: impl FnOnce(Take<'_>) -> T,
         mut take: impl FnMut(Result<Span, String>),
     ) -> T {
-        let (mut service, mut resource) = Default::default();
+        let (mut service, mut resource) = (CompactString::default(), String::new());
         read(&mut |item| match item {
             Item::Origin(origin) => (service, resource) = self.origin(origin),
             Item::Span(wire) => take(self.span(wire).map(|mut span| {
-                (span.service, span.resource) = (service.clone(), resource.clone());
+                span.set(Text::Service, &service);
+                span.set(Text::Resource, &resource);
                 span
             })),
         })
     }
 
-    fn origin(&self, Origin { resource }: &Origin<'_>) -> (CompactString, span::Attributes) {
-        let mut kept = span::Attributes::default();
+    fn origin(&self, Origin { resource }: &Origin<'_>) -> (CompactString, String) {
+        let mut kept = String::new();
         for (key, value) in
             resource.0.iter().filter(|it| self.keeps_attributes && it.0 != attr::SERVICE)
         {
-            kept.push(&self.scrubber.text(key), &self.value(key, &value.text(), NAME_BYTES));
+            pack(&mut kept, &self.scrubber.text(key), &self.value(key, &value.text(), NAME_BYTES));
         }
         (self.name(&resource.text(attr::SERVICE).unwrap_or_default()), kept)
     }
@@ -62,12 +63,14 @@ impl SpanReader {
         let is_notice = !has(attr::OUTCOME) && has(attr::OPEN_MS);
         let is_ours = has(attr::OUTCOME) || is_notice;
 
+        let mut kept = String::new();
         for (key, value) in &wire.attributes.0 {
-            let has_field =
-                is_ours && !key.starts_with(attr::METADATA) && span.set(key, &value.text());
+            let has_field = is_ours
+                && !key.starts_with(attr::METADATA)
+                && span.take_attribute(key, &value.text());
             if self.keeps_attributes && !has_field {
                 let value = self.value(key, &value.text(), NAME_BYTES);
-                span.attributes.push(&self.scrubber.text(key), &value);
+                pack(&mut kept, &self.scrubber.text(key), &value);
             }
         }
         if is_ours {
@@ -77,6 +80,7 @@ impl SpanReader {
             dialects::interpret(wire, &mut span);
         }
         self.scrub_names(&mut span);
+        span.set(Text::Attributes, &kept);
 
         if span.outcome == Outcome::Failed {
             span.failure = Some(Box::new(self.failure(wire)));
@@ -89,13 +93,15 @@ impl SpanReader {
     }
 
     fn scrub_names(&self, span: &mut Span) {
-        for name in [&mut span.agent, &mut span.model, &mut span.tool, &mut span.phase] {
-            *name = self.name(name);
+        for text in [Text::Agent, Text::Model, Text::Tool, Text::Phase] {
+            let name = self.name(span.text(text));
+            if name != span.text(text) {
+                span.set(text, &name);
+            }
         }
-        let Span { run_id, parent_run_id, call_id, conversation, .. } = span;
-        for id in [run_id, parent_run_id, call_id, conversation] {
-            if let std::borrow::Cow::Owned(clean) = self.scrubber.id(id) {
-                *id = clean.into();
+        for text in [Text::RunId, Text::ParentRunId, Text::CallId, Text::Conversation] {
+            if let std::borrow::Cow::Owned(clean) = self.scrubber.id(span.text(text)) {
+                span.set(text, &clean);
             }
         }
     }

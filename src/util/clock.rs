@@ -10,7 +10,7 @@ pub(crate) type Nanos = u64;
 pub(crate) const MILLISECOND: Nanos = 1_000_000;
 
 /// The two clocks, as an event arrives.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Now {
     /// Unix time: what an event without a timestamp takes.
     pub(crate) wall: Nanos,

@@ -1,6 +1,8 @@
 //! Shares work among the cores, and keeps its order.
 
 use std::collections::VecDeque;
+use std::io;
+use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 use std::thread;
 
@@ -12,6 +14,9 @@ const MAX_THREADS: usize = 8;
 /// How far production may get ahead: in jobs for each thread, and in bytes.
 const JOBS_AHEAD: usize = 3;
 const BYTES_AHEAD: usize = 24 << 20;
+
+/// Enough that a pipeline's stage can write a file without stalling the one before it.
+const ITEMS_AHEAD: usize = 24;
 
 /// Applies `work` to each job that `produce` hands over with its size, and gives the results to
 /// `consume` in the same order. The calling thread works too, so a single job starts no other.
@@ -58,5 +63,22 @@ pub(crate) fn map_in_order<J: Send, R: Send, T>(
         });
         pending.into_iter().filter_map(|(result, _)| wait(result)).for_each(consume);
         produced
+    })
+}
+
+/// Sends an item on. It breaks once nobody takes any more.
+pub(crate) type Pipe<'a, I> = &'a mut (dyn FnMut(I) -> ControlFlow<()> + Send);
+
+/// Runs `consume` on another thread, a few items behind `produce`.
+pub(crate) fn pipeline<I: Send, T>(
+    produce: impl FnOnce(Pipe<'_, I>) -> T,
+    consume: impl FnOnce(Receiver<I>) + Send,
+) -> io::Result<T> {
+    let (sender, items) = mpsc::sync_channel(ITEMS_AHEAD);
+    thread::scope(move |scope| {
+        thread::Builder::new().spawn_scoped(scope, || consume(items))?;
+        Ok(produce(&mut move |item| {
+            sender.send(item).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        }))
     })
 }

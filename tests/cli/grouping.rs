@@ -116,3 +116,33 @@ fn a_mistake_is_answered_with_what_there_is() {
     error: nothing has region `ap`; the values are `eu`, `us`
     ");
 }
+
+#[test]
+fn the_values_with_the_most_time_get_the_groups() {
+    let call = |n: u64| {
+        let took = if n == 149 { 5_000 } else { 10 };
+        json_lines(&format!(
+            r#"tool_end c{n} t={} duration_ms={took} metadata={{"k":"v{n:03}"}}"#,
+            10_000 * (n + 1)
+        ))
+    };
+    let report = answered(&["report", "--by", "k"], &(0..150).map(call).collect::<String>());
+    let group =
+        |value: &str| report["groups"].as_array().unwrap().iter().find(|it| it["value"] == value);
+    assert_eq!(group("v149").unwrap()["tools"][0]["total_ms"], 5_000);
+    assert_eq!(group("_other").unwrap()["tools"][0]["calls"], 50);
+}
+
+#[test]
+fn metadata_that_is_no_object_is_found_on_every_attempt() {
+    let attempt =
+        |n| json_lines(&format!("c{n}/a started@0 t={n} metadata=7; c{n}/a completed@1 t={n}"));
+    let report = answered(
+        &["report", "--by", "phasetrace.metadata"],
+        &(0..2_000).map(attempt).collect::<String>(),
+    );
+    assert_eq!(
+        json!([report["groups"][0]["value"], report["groups"][0]["phases"][0]["count"]]),
+        json!(["7", 2_000])
+    );
+}

@@ -68,7 +68,7 @@ const LOGGERS: [Wrapper; 11] = [
 ];
 
 /// What may keep a program's output.
-const RUNTIMES: [Wrapper; 9] = [
+const RUNTIMES: [Wrapper; 14] = [
     BARE,
     untimed("Compose", |text, _| format!("agent-1  | {text}").into()),
     untimed("kubectl --prefix", |text, _| format!("[pod/a/app] {text}").into()),
@@ -95,6 +95,26 @@ const RUNTIMES: [Wrapper; 9] = [
         line(json!({"log": text, "stream": "stdout", "time": format!("{at:.9}")}))
     }),
     untimed("journald", |text, _| line(json!({"MESSAGE": text, "PRIORITY": "6"}))),
+    timed("journald in colour", |text, at| {
+        let message = format!("\x1b[32m{text}").into_bytes();
+        line(json!({"MESSAGE": message, "__REALTIME_TIMESTAMP": at.as_microsecond().to_string()}))
+    }),
+    timed("Loki", |text, at| {
+        line(json!({"labels": {}, "line": text, "timestamp": format!("{at:.6}")}))
+    }),
+    timed("CloudWatch", |text, at| {
+        let event = json!({"timestamp": at.as_millisecond(), "message": text, "ingestionTime": 1});
+        format!("{:#}", json!({"events": [event], "searchedLogStreams": []})).into()
+    }),
+    timed("Logs Insights", |text, at| {
+        let message = serde_json::from_str(text).unwrap_or(json!(text));
+        line(json!([{"@timestamp": format!("{at:.3}"), "@message": message}]))
+    }),
+    timed("Fluent Bit's parser", |text, at| {
+        line(
+            json!({"time": format!("{at:.6}"), "log": serde_json::from_str(text).unwrap_or(json!(text))}),
+        )
+    }),
     timed("Cloud Logging", |text, at| {
         line(json!({"textPayload": text, "timestamp": format!("{at:.3}")}))
     }),

@@ -7,7 +7,9 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::support::command::{Feed, exported, phasetrace, reported, saved};
-use crate::support::script::json_lines;
+use crate::support::fleet::fleet;
+use crate::support::script::{EPOCH_MS, json_lines};
+use crate::support::whole_runs::WholeRuns;
 
 const TOOL_LOG: &str = "c/a started@0 t=100; c/a completed@1000 t=1100
     c/b started@1000 t=1100; c/b completed@3000 t=3100";
@@ -105,4 +107,102 @@ fn a_pipe_that_stays_open_is_not_held_back() {
     assert!(first.contains(r#""name":"t/a""#) && !first.contains("inferred"), "{first}");
     drop(pipe);
     assert!(child.wait().unwrap().success());
+}
+
+/// What `report`, `runs` and `show` say of these files.
+fn answers(files: &[String]) -> [Value; 3] {
+    let files: Vec<_> = files.iter().map(|text| saved(text)).collect();
+    ["report", "runs", "show"].map(|command| {
+        phasetrace(&[command, "--format", "json"])
+            .args(files.iter().map(|it| it.path()))
+            .run()
+            .json()
+    })
+}
+
+/// An export of `events`, with a line for each span.
+fn span_lines(events: &str) -> Vec<String> {
+    let exported = phasetrace(&["export", "--out", "-"]).arg(saved(events).path()).run().ok();
+    let requests = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let groups = requests.flat_map(|it| it["resourceSpans"].as_array().unwrap().clone());
+    let spans = groups.flat_map(|it| it["scopeSpans"][0]["spans"].as_array().unwrap().clone());
+    spans
+        .map(|span| json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).to_string())
+        .collect()
+}
+
+#[test]
+fn events_and_spans_that_are_shuffled_split_repeated_and_mixed_give_one_answer() {
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let parts = [WholeRuns::new(seed, EPOCH_MS).lines(), fleet("a", 4, 1), fleet("b", 3, 2)];
+        let expected = answers(&[parts.concat()]);
+        assert!(expected.iter().all(|answer| answer["partial"] == json!([])), "seed {seed}");
+
+        let mut lines = Vec::new();
+        for part in &parts {
+            let [has_events, has_spans] =
+                random.choice([[true, false], [false, true], [true; 2]]).unwrap();
+            lines.extend(part.lines().filter(|_| has_events).map(str::to_owned));
+            // Beside the events, any part of the spans will do.
+            lines.extend(
+                span_lines(part)
+                    .into_iter()
+                    .filter(|_| has_spans && (!has_events || random.bool())),
+            );
+        }
+        lines.extend(random.choose_multiple(lines.clone(), lines.len() / 3));
+        random.shuffle(&mut lines);
+        let files: Vec<_> =
+            lines.chunks(random.usize(20..200)).map(|file| file.join("\n")).collect();
+        assert_eq!(answers(&files), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_long_log_reads_the_same_newest_first_and_as_one_writer_s_lines_after_the_other_s() {
+    let log = fleet("v", 3_000, 1);
+    let (tools, host): (Vec<_>, Vec<_>) = log.lines().partition(|line| line.contains("phase"));
+    let expected = reported(&log);
+    assert_eq!((&expected["tools"][0]["calls"], &expected["partial"]), (&json!(3_000), &json!([])));
+    assert_eq!(reported(&[host, tools].concat().join("\n")), expected);
+    assert_eq!(reported(&log.lines().rev().collect::<Vec<_>>().join("\n")), expected);
+}
+
+#[test]
+fn a_run_whose_events_and_spans_have_different_times_is_partial() {
+    let run = |start: u64| json_lines(&format!("run_start t={start}; run_end t=90"));
+    let partial = reported(&(span_lines(&run(0)).concat() + &run(1)))["partial"].to_string();
+    assert!(partial.contains("counts twice"), "{partial}");
+}
+
+#[test]
+fn a_logger_s_clock_that_is_hours_from_the_events_own_makes_the_report_partial() {
+    let logged = |hour| {
+        json_lines("tool_start c; tool_end c")
+            .replace('{', &format!("2026-01-01 0{hour}:00:00,000 {{"))
+    };
+    let own = json_lines("c/a started@0 t=0; c/a completed@0 t=0");
+    assert_eq!(reported(&(logged(0) + &own))["partial"], json!([]));
+    let partial = reported(&(logged(2) + &own))["partial"].to_string();
+    assert!(partial.contains("about 120 minutes"), "{partial}");
+}
+
+#[cfg(unix)]
+#[test]
+fn more_logs_than_may_be_open_are_all_read_and_an_export_fails_if_one_is_not() {
+    let folder = tempfile::tempdir().unwrap();
+    for n in 0..200 {
+        let call = json_lines(&format!("tool_start c{n} t={n}; tool_end c{n} t=900"));
+        std::fs::write(folder.path().join(format!("{n}.log")), call).unwrap();
+    }
+    let limited = |args: &str| {
+        let line = format!(r#"ulimit -n 64 && exec "$0" {args} "$1""#);
+        let mut shell = crate::support::command::clean("sh");
+        shell.args(["-c", &line, env!("CARGO_BIN_EXE_phasetrace")]).arg(folder.path()).run()
+    };
+    assert_eq!(limited("report --format json").json()["tools"][0]["calls"], 200);
+    assert_eq!(reported(&limited("export --out -").ok())["tools"][0]["calls"], 200);
+    std::os::unix::fs::symlink("nowhere", folder.path().join("gone.log")).unwrap();
+    assert!(limited("export --out -").failure(1).contains("1 file could not be read"));
 }

@@ -21,6 +21,8 @@ pub(crate) mod log_time;
 mod model;
 #[cfg(feature = "report")]
 pub(crate) mod outline;
+#[cfg(feature = "report")]
+mod plain;
 mod read;
 pub(crate) mod time;
 mod vocabulary;

@@ -1,22 +1,17 @@
 //! As much of a logged event as it takes to put it in order.
 //!
-//! Most lines of a log are progress of which only the names and the times matter. For those the
-//! outline is all that is kept, and the text is never read again.
+//! Of most lines of a log only the names and the times matter. For those the outline is all that is
+//! kept, and the text is never read again.
 
-use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
-
-use super::field::{Field, millis, status};
+use super::field::Field;
 use super::log_time::LogTime;
-use super::read::Fields;
-use super::{Event, PHASE_ID, ParseError, Progress, Reading, Status};
+use super::{Event, PHASE_ID, ParseError, Progress, Reading, Status, ToolEnd, ToolStart, plain};
 use crate::Limits;
 use crate::util::clock::{Nanos, nanos, system_time, unix_nanos};
-use crate::util::json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum About {
     Run,
     Call,
@@ -26,14 +21,19 @@ pub(crate) enum About {
     AnyCall,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl About {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Run, Self::Call, Self::ModelCall, Self::Phase, Self::AnyCall];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Edge {
     Start,
     Inside,
     End,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Outline<'a> {
     pub(crate) time: Option<Nanos>,
     /// Whether the time is a logger's that had no zone.
@@ -48,66 +48,63 @@ pub(crate) struct Outline<'a> {
     pub(crate) phase: &'a str,
     /// A digest of the attempt's id, or 0.
     pub(crate) attempt: u64,
+    /// The marker of progress, or the length that a call's end reports.
     pub(crate) marker: Option<Nanos>,
     pub(crate) has_failed_phase: bool,
     /// The event's text, unless the outline has all that is needed of it.
     pub(crate) json: Option<&'a str>,
 }
 
-/// Checks an event, and lends its outline to `take`. `is_wanted` tells from a phase's status and
-/// the text of its metadata whether that is needed.
+/// Tells from the JSON of an event's metadata, or of its arguments, whether they have to be read.
+pub(crate) trait Wanted {
+    fn metadata(&self, about: About, edge: Edge, json: &str) -> bool;
+    fn arguments(&self, json: &str) -> bool;
+}
+
+/// Checks an event, and lends its outline to `take`. `around` is the time of a logger.
 #[inline]
 pub(crate) fn read<T>(
     json: &str,
     around: Option<LogTime>,
-    is_wanted: impl Fn(Status, &str) -> bool,
+    wanted: &impl Wanted,
+    mut take: impl FnMut(Outline<'_>) -> T,
+) -> Result<T, ParseError> {
+    match plain::outline(json, wanted) {
+        Some(outline) => Ok(take(outline)),
+        None => parse(json, around, wanted, take),
+    }
+}
+
+#[inline(never)]
+pub(super) fn parse<T>(
+    json: &str,
+    around: Option<LogTime>,
+    wanted: &impl Wanted,
     mut take: impl FnMut(Outline<'_>) -> T,
 ) -> Result<T, ParseError> {
     let reading = Reading { around, assume_utc: true, ..Reading::default() };
     reading.fields(json, |fields| {
-        let kind = fields.kind(reading)?;
-        let is_zoneless = fields.logged.is_some_and(|time| !time.has_zone);
-        let has_id = fields.metadata.json().is_some_and(|it| it.contains(PHASE_ID));
-        if kind == "progress"
-            && !has_id
-            && let Some(outline) = bare_progress(fields, &is_wanted)
-        {
-            return Ok(take(Outline { is_zoneless, ..outline }));
-        }
+        let (kind, metadata) = (fields.kind(reading)?, fields.metadata.json());
         // Any value will do in these, so checking the event need not parse them.
         (fields.args, fields.tool_args) = (Field::default(), Field::default());
-        fields.metadata = if has_id { fields.metadata } else { Field::default() };
+        if !metadata.is_some_and(|it| it.contains(PHASE_ID)) {
+            fields.metadata = Field::default();
+        }
         let event = fields.event(&kind)?;
-        Ok(take(Outline { is_zoneless, json: Some(json), ..Outline::of(&event) }))
+        let it = Outline::of(&event);
+        let is_all = matches!(&event, Event::Progress(it) if !matches!(it.status, Status::Failed | Status::Unknown))
+            && it.attempt == 0
+            && it.marker.is_some()
+            && [it.run, it.id, it.owner, it.phase].iter().all(|it| it.len() <= Limits::DEFAULT_NAME_BYTES)
+            && !metadata.is_some_and(|json| wanted.metadata(it.about, it.edge, json));
+        let is_zoneless = fields.logged.is_some_and(|time| !time.has_zone);
+        Ok(take(Outline { is_zoneless, json: (!is_all).then_some(json), ..it }))
     })
-}
-
-/// `None` unless it is sound, and has nothing to scrub, cut or count.
-#[inline]
-fn bare_progress<'a>(
-    fields: &Fields<'a>,
-    is_wanted: impl Fn(Status, &str) -> bool,
-) -> Option<Outline<'a>> {
-    let status = fields.status.if_valid(status)?;
-    let has_more = matches!(status, Status::Failed | Status::Unknown)
-        || fields.phase_id.or(fields.error).json().is_some()
-        || fields.metadata.json().is_some_and(|metadata| is_wanted(status, metadata));
-    let name = |field: Field<'a>| match json::string(field.json()?)? {
-        Cow::Borrowed(name) if name.len() <= Limits::DEFAULT_NAME_BYTES => Some(name),
-        _ => None,
-    };
-    if has_more {
-        return None;
-    }
-    let call = [name(fields.run_id)?, name(fields.tool_use_id)?, name(fields.tool_name)?];
-    let marker = fields.dispatch_elapsed_ms.if_valid(millis)?;
-    let time = fields.timestamp().ok()?;
-    Some(Outline::of_phase(call, name(fields.phase)?, status, Some(marker), time))
 }
 
 impl<'a> Outline<'a> {
     #[inline]
-    fn new(
+    pub(super) fn new(
         about: About,
         edge: Edge,
         [run, id, owner]: [&'a str; 3],
@@ -129,21 +126,24 @@ impl<'a> Outline<'a> {
         }
     }
 
-    #[inline]
-    fn of_phase(
-        call: [&'a str; 3],
-        phase: &'a str,
-        status: Status,
-        marker: Option<Duration>,
-        at: Option<SystemTime>,
-    ) -> Self {
-        let edge = match status {
+    fn of_progress(it: &'a Progress) -> Self {
+        let edge = match it.status {
             Status::Started => Edge::Start,
             Status::Completed | Status::Failed => Edge::End,
             Status::Running | Status::Unknown => Edge::Inside,
         };
-        let (marker, has_failed_phase) = (marker.map(nanos), status == Status::Failed);
-        Self { phase, marker, has_failed_phase, ..Self::new(About::Phase, edge, call, at) }
+        Self {
+            phase: &it.phase,
+            attempt: it.id_digest().map_or(0, u64::from),
+            marker: it.marker().map(nanos),
+            has_failed_phase: it.status == Status::Failed,
+            ..Self::new(
+                About::Phase,
+                edge,
+                [&it.run_id, &it.tool_use_id, &it.tool_name],
+                it.timestamp,
+            )
+        }
     }
 
     fn of(event: &'a Event) -> Self {
@@ -162,13 +162,10 @@ impl<'a> Outline<'a> {
                 (ModelCall, Start, [&it.run_id, &it.model_call_id, given(&it.tool_use_id)])
             }
             Event::ModelEnd(it) => (ModelCall, End, [&it.run_id, &it.model_call_id, ""]),
-            Event::Progress(it) => {
-                let call = [&*it.run_id, &it.tool_use_id, &it.tool_name];
-                let phase = Self::of_phase(call, &it.phase, it.status, it.marker(), it.timestamp);
-                return Self { attempt: it.id_digest().map_or(0, u64::from), ..phase };
-            }
+            Event::Progress(it) => return Self::of_progress(it),
         };
-        Self::new(about, edge, names, event.timestamp())
+        let length = if let Event::ToolEnd(it) = event { it.duration.map(nanos) } else { None };
+        Self { marker: length, ..Self::new(about, edge, names, event.timestamp()) }
     }
 
     /// The whole event. Its text was checked when the outline was made.
@@ -178,9 +175,24 @@ impl<'a> Outline<'a> {
             let around = time.map(LogTime::exact);
             return Reading { around, assume_utc: true, ..Reading::default() }.event(json).ok();
         }
-        let status = [Status::Started, Status::Running, Status::Completed][self.edge as usize];
-        let marker = Duration::from_nanos(self.marker?);
-        let progress = Progress::new(self.run, self.id, self.owner, self.phase, status, marker);
-        Some(Progress { timestamp: time, ..progress }.into())
+        let (&Self { run, id, owner, .. }, marker) = (self, self.marker.map(Duration::from_nanos));
+        Some(match (self.about, self.edge) {
+            (About::Call, Edge::Start) => {
+                ToolStart { timestamp: time, ..ToolStart::new(run, id, owner) }.into()
+            }
+            (About::Call, _) => {
+                let tool_name = (!owner.is_empty()).then(|| owner.to_owned());
+                ToolEnd { tool_name, duration: marker, timestamp: time, ..ToolEnd::new(run, id) }
+                    .into()
+            }
+            (_, edge) => {
+                let status = [Status::Started, Status::Running, Status::Completed][edge as usize];
+                Progress {
+                    timestamp: time,
+                    ..Progress::new(run, id, owner, self.phase, status, marker?)
+                }
+                .into()
+            }
+        })
     }
 }

@@ -193,7 +193,7 @@ impl<'a> Fields<'a> {
         )
     }
 
-    pub(super) fn timestamp(&self) -> Result<Option<SystemTime>, Fault> {
+    fn timestamp(&self) -> Result<Option<SystemTime>, Fault> {
         Ok(optional!(self.timestamp as timestamp).or(self.logged.map(|it| it.time)))
     }
 

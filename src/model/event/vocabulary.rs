@@ -72,7 +72,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::Completed,
         Self::Failed,
         Self::Cancelled,

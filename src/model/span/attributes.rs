@@ -1,9 +1,8 @@
 //! How a span's fields and its attributes correspond, in both directions.
 
 use compact_str::{CompactString, ToCompactString};
-use serde::{Deserialize, Serialize};
 
-use super::{Flags, Role, Span, SpanError};
+use super::{Flags, Role, Span, SpanError, Text};
 use crate::model::event::Outcome;
 use crate::model::names::{attr, operation, short_key};
 use crate::util::text::prefix;
@@ -20,28 +19,35 @@ const FLAGS: [(&str, Flags); 6] = [
     (attr::JOINED, Flags::JOINED),
 ];
 
-/// Keys and values in one text, each followed by a NUL, so that they are cheap to store and copy.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Attributes(String);
+const TEXTS: [(&str, Text); 9] = [
+    (attr::RUN_ID, Text::RunId),
+    (attr::TOOL, Text::Tool),
+    (attr::CALL_ID, Text::CallId),
+    (attr::PHASE, Text::Phase),
+    (attr::AGENT, Text::Agent),
+    (attr::MODEL, Text::Model),
+    (attr::CONVERSATION_ID, Text::Conversation),
+    (attr::PARENT_RUN_ID, Text::ParentRunId),
+    (attr::SERVICE, Text::Service),
+];
 
-impl Attributes {
-    pub(crate) fn push(&mut self, key: &str, value: &str) {
-        for text in [key, value] {
-            self.0.extend(bounded(text).split('\0'));
-            self.0.push('\0');
-        }
+/// Adds an attribute to a text of keys and values, each of which is followed by a NUL.
+pub(crate) fn pack(attributes: &mut String, key: &str, value: &str) {
+    for text in [key, value] {
+        attributes.extend(bounded(text).split('\0'));
+        attributes.push('\0');
     }
+}
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut texts = self.0.split('\0');
-        std::iter::from_fn(move || texts.next().zip(texts.next()))
-    }
+fn unpack(attributes: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut texts = attributes.split('\0');
+    std::iter::from_fn(move || texts.next().zip(texts.next()))
+}
 
-    /// The attribute of this name, or else the metadata with this key.
-    fn get(&self, key: &str) -> Option<&str> {
-        let named = self.iter().find(|(name, _)| *name == key);
-        named.or_else(|| self.iter().find(|(name, _)| short_key(name) == key)).map(|it| it.1)
-    }
+/// The attribute of this name, or else the metadata with this key.
+fn look_up<'a>(attributes: &'a str, key: &str) -> Option<&'a str> {
+    let named = unpack(attributes).find(|(name, _)| *name == key);
+    named.or_else(|| unpack(attributes).find(|(name, _)| short_key(name) == key)).map(|it| it.1)
 }
 
 pub(crate) fn bounded(value: &str) -> &str {
@@ -50,16 +56,11 @@ pub(crate) fn bounded(value: &str) -> &str {
 
 impl Span {
     /// Takes an attribute of our own conventions. Says whether a field has all of it.
-    pub(crate) fn set(&mut self, key: &str, value: &str) -> bool {
+    pub(crate) fn take_attribute(&mut self, key: &str, value: &str) -> bool {
         match key {
-            attr::RUN_ID => self.run_id = value.into(),
-            attr::PARENT_RUN_ID => self.parent_run_id = value.into(),
-            attr::CALL_ID => self.call_id = value.into(),
-            attr::CONVERSATION_ID => self.conversation = value.into(),
-            attr::AGENT => self.agent = value.into(),
-            attr::MODEL => self.model = value.into(),
-            attr::TOOL => self.tool = value.into(),
-            attr::PHASE => self.phase = value.into(),
+            _ if let Some(&(_, text)) = TEXTS.iter().find(|it| it.0 == key) => {
+                self.set(text, value)
+            }
             attr::ATTEMPT => self.attempt = value.parse().unwrap_or(0),
             attr::OPEN_MS => self.open_ms[0] = value.parse().unwrap_or(0),
             attr::QUIET_MS => self.open_ms[1] = value.parse().unwrap_or(0),
@@ -90,15 +91,7 @@ impl Span {
     /// Its own value for a key that a user names.
     pub(crate) fn value(&self, key: &str) -> Option<CompactString> {
         let field = match (key, self.role) {
-            (attr::RUN_ID, _) => &*self.run_id,
-            (attr::PARENT_RUN_ID, _) => &self.parent_run_id,
-            (attr::CALL_ID, _) => &self.call_id,
-            (attr::CONVERSATION_ID, _) => &self.conversation,
-            (attr::AGENT, _) => &self.agent,
-            (attr::MODEL, _) => &self.model,
-            (attr::TOOL, _) => &self.tool,
-            (attr::PHASE, _) => &self.phase,
-            (attr::SERVICE, _) => &self.service,
+            _ if let Some(&(_, text)) = TEXTS.iter().find(|it| it.0 == key) => self.text(text),
             (attr::ATTEMPT, _) if self.attempt > 0 => &self.attempt.to_compact_string(),
             (attr::OUTCOME, _) => self.outcome_word(),
             (attr::ERROR_TYPE, _) => self.failure.as_ref().map_or("", |it| it.error_type()),
@@ -109,17 +102,18 @@ impl Span {
             _ => "",
         };
         let of_error = || self.failure.as_ref()?.metadata.get(short_key(key)).map(String::as_str);
-        let found = Some(field).filter(|it| !it.is_empty()).or_else(|| self.attributes.get(key));
+        let found =
+            Some(field).filter(|it| !it.is_empty()).or_else(|| look_up(self.attributes(), key));
         found.or_else(of_error).map(|value| bounded(value).into())
     }
 
     pub(crate) fn resource_value(&self, key: &str) -> Option<CompactString> {
-        self.resource.get(key).map(Into::into)
+        look_up(self.resource(), key).map(Into::into)
     }
 
     /// The keys that it has besides those of all spans.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.attributes.iter().chain(self.resource.iter()).map(|(name, _)| short_key(name))
+        unpack(self.attributes()).chain(unpack(self.resource())).map(|(name, _)| short_key(name))
     }
 }
 

@@ -1,13 +1,15 @@
 //! A finished span, in the one form that it has for reading, wherever it came from.
 
 mod attributes;
+mod texts;
 
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::attributes::{Attributes, bounded};
+pub(crate) use self::attributes::{bounded, pack};
+pub(crate) use self::texts::{TEXTS, Text, Texts};
 use super::event::Outcome;
 use super::names::{OTHER_ERROR, operation};
 use crate::util::clock::Nanos;
@@ -15,49 +17,31 @@ use crate::util::clock::Nanos;
 /// A finished span, reduced to what reports and waterfalls need.
 ///
 /// Get them from a [`SpanBuffer`](crate::report::SpanBuffer).
-// A text that is not known is empty, and so is the id of a missing parent: 0.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
-    #[serde(with = "postcard::fixint::le")]
     pub(crate) trace: u128,
-    #[serde(with = "postcard::fixint::le")]
     pub(crate) id: u64,
-    #[serde(with = "postcard::fixint::le")]
+    /// 0 for a root.
     pub(crate) parent: u64,
-    #[serde(with = "postcard::fixint::le")]
     pub(crate) start: Nanos,
     /// Never before its start.
-    #[serde(with = "postcard::fixint::le")]
     pub(crate) end: Nanos,
-    pub(crate) name: CompactString,
+    pub(crate) texts: Texts,
     /// For another tracer's span, the spans around it may yet change this.
     pub(crate) role: Role,
-    #[serde(with = "StoredOutcome")]
     pub(crate) outcome: Outcome,
     pub(crate) flags: Flags,
-    pub(crate) service: CompactString,
-    pub(crate) agent: CompactString,
-    pub(crate) model: CompactString,
-    pub(crate) tool: CompactString,
-    pub(crate) phase: CompactString,
     /// From 1, or 0 if it is not known.
     pub(crate) attempt: u32,
-    pub(crate) run_id: CompactString,
-    pub(crate) parent_run_id: CompactString,
-    pub(crate) call_id: CompactString,
-    pub(crate) conversation: CompactString,
     pub(crate) tokens: Tokens,
     /// For a notice: how long its parent had been open, and how long quiet, in milliseconds.
     pub(crate) open_ms: [u64; 2],
     /// Set exactly if its outcome is `failed`.
     pub(crate) failure: Option<Box<SpanError>>,
-    /// Those that have no field. They are kept only if a command looks for some.
-    pub(crate) attributes: Attributes,
-    pub(crate) resource: Attributes,
 }
 
 /// What a span stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Run,
     Call,
@@ -71,8 +55,20 @@ pub(crate) enum Role {
     Other,
 }
 
+impl Role {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Run,
+        Self::Call,
+        Self::ModelCall,
+        Self::Attempt,
+        Self::Error,
+        Self::Notice,
+        Self::Other,
+    ];
+}
+
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Flags: u32 {
         /// phasetrace made it.
         const OURS = 1;
@@ -113,22 +109,11 @@ pub(crate) struct SpanError {
     pub(crate) metadata: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Outcome")]
-enum StoredOutcome {
-    Completed,
-    Failed,
-    Cancelled,
-    Interrupted,
-    Denied,
-    Superseded,
-    Unfinished,
-}
-
 impl Span {
     #[inline]
     pub(crate) fn new(trace: u128, id: u64, name: &str, start: Nanos, end: Nanos) -> Self {
-        let none = || CompactString::const_new("");
+        let mut all = String::with_capacity(128);
+        all.push_str(name);
         Self {
             trace,
             id,
@@ -137,25 +122,14 @@ impl Span {
             // Jaeger stretches a span of no length to 1 ns as it stores it. Undoing that for every
             // source keeps them in agreement, and no real work is that quick.
             end: if end.saturating_sub(start) <= 1 { start } else { end },
-            name: name.into(),
+            texts: Texts { all, ends: [name.len() as u32; TEXTS] },
             role: Role::Other,
             outcome: Outcome::Completed,
             flags: Flags::empty(),
-            service: none(),
-            agent: none(),
-            model: none(),
-            tool: none(),
-            phase: none(),
             attempt: 0,
-            run_id: none(),
-            parent_run_id: none(),
-            call_id: none(),
-            conversation: none(),
             tokens: Tokens::default(),
             open_ms: [0; 2],
             failure: None,
-            attributes: Attributes::default(),
-            resource: Attributes::default(),
         }
     }
 
@@ -173,12 +147,12 @@ impl Span {
 
     /// What a span of ours stands for, by its name and its attributes.
     pub(crate) fn own_role(&self, has_phase: bool) -> Role {
-        match self.name.split(' ').next().unwrap_or_default() {
+        match self.name().split(' ').next().unwrap_or_default() {
             _ if has_phase => Role::Attempt,
             _ if self.has(Flags::AMBIGUOUS) => Role::Error,
             operation::LATE_ERROR => Role::Error,
             operation::CALL => Role::Call,
-            _ if !self.tool.is_empty() => Role::Call,
+            _ if !self.tool().is_empty() => Role::Call,
             operation::MODEL_CALL => Role::ModelCall,
             _ => Role::Run,
         }

@@ -1,6 +1,5 @@
 //! What a span stands for: its name, its own attributes and its metric labels.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use opentelemetry::KeyValue;
@@ -55,14 +54,10 @@ impl Description {
         };
 
         let mut label = Arc::clone(labels.of(subject));
-        let (censor, mut is_truncated) = (&labels.censor, false);
+        let mut is_truncated = false;
         let mut show = |id: &Name| {
-            is_truncated |= censor.is_cut(id);
-            match censor.id(id) {
-                Cow::Borrowed("") => None,
-                Cow::Borrowed(shown) if shown.len() == id.len() => Some(Name::clone(id)),
-                shown => Some(shown.into()),
-            }
+            is_truncated |= labels.censor.is_cut(id);
+            labels.id(id)
         };
         let ids = [
             show(subject.run_id()),
@@ -70,6 +65,7 @@ impl Description {
             ids[1].as_ref().and_then(show),
         ];
         if !label.is_verbatim {
+            let censor = &labels.censor;
             is_truncated |= names.iter().any(|name| censor.is_cut(name));
             Arc::make_mut(&mut label).values = names.map(|it| censor.name(it).into_owned().into());
         }

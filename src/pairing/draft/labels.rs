@@ -14,6 +14,8 @@ use crate::pairing::timeline::{Name, Subject};
 /// Error types multiply the series of every tool, so fewer of them are let in.
 const MAX_ERROR_TYPES: usize = 64;
 
+const CLEAN_IDS: usize = 127;
+
 /// How the name of an agent, a tool or a model appears, and after it that of a phase.
 #[derive(Clone)]
 pub(crate) struct Label {
@@ -80,6 +82,8 @@ pub(crate) struct Labels {
     phases: Phases,
     error_types: HashSet<Name>,
     max_error_types: usize,
+    /// Recent ids that have no secret, by their addresses. Each span of a call has the same ones.
+    clean_ids: [Option<Name>; CLEAN_IDS],
 }
 
 impl Labels {
@@ -107,7 +111,22 @@ impl Labels {
             error_types: HashSet::default(),
             max_error_types: limit.min(MAX_ERROR_TYPES),
             censor,
+            clean_ids: [const { None }; CLEAN_IDS],
         }
+    }
+
+    /// What a span may show of an id. `None` if that is empty.
+    #[inline]
+    pub(crate) fn id(&mut self, id: &Name) -> Option<Name> {
+        let known = &mut self.clean_ids[id.as_ptr().addr() / 16 % CLEAN_IDS];
+        if !known.as_ref().is_some_and(|known| Arc::ptr_eq(known, id)) {
+            match self.censor.id(id) {
+                Cow::Borrowed("") => return None,
+                Cow::Borrowed(shown) if shown.len() == id.len() => *known = Some(Name::clone(id)),
+                shown => return Some(shown.into()),
+            }
+        }
+        Some(Name::clone(id))
     }
 
     #[inline]

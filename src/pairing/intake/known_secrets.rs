@@ -106,7 +106,7 @@ impl KnownSecrets {
     }
 }
 
-/// A list that is used is young again.
+/// Reading a list protects it from eviction.
 struct Lists(Generations<Vec<Secret>>);
 
 impl Default for Lists {

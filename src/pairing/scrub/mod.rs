@@ -174,6 +174,11 @@ impl Scrubber {
         }
     }
 
+    /// Whether any rule may find a secret in this JSON, which has no escape. It takes one pass.
+    pub(crate) fn suspects(&self, json: &str) -> bool {
+        !(self.secret_keys.is_empty() && self.patterns.is_empty() && self.rules.shapes.clears(json))
+    }
+
     /// All of `text` without its secrets. It is borrowed exactly if it has none.
     #[inline]
     pub(crate) fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {

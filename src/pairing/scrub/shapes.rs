@@ -89,7 +89,7 @@ const SHAPES: &[(Secrecy, &str)] = &[
         r"(?i-u:password|identified(?: with \w+)? by)(?: +[NE]?|\()\\?'((?:[^'\s]|'')(?:[^'\n]|'')*)'",
     ),
     (Password, r#"(?i-u:identified by) +"?([^\s"';]+)"#),
-    // Vendors' keys. An escape or a colour code also begins a word.
+    // Vendors' keys, which must come last. An escape or a colour code also begins a word.
     (
         Password,
         r"(?x-u) (?: \b | _ | \\[nrt] | %[0-9A-F]{2} | \x1b\[[0-9;]*m ) (
@@ -157,7 +157,11 @@ impl Shapes {
 
     /// Whether no built-in rule can match `text`. It takes one pass, where finding takes three.
     pub(super) fn clears(&self, text: &str) -> bool {
-        !self.suspect.is_match(text)
+        // Of all the rules, only that for vendors' keys can match in such a word as an id.
+        let is_word =
+            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+        let suspect = self.each.last().filter(|_| is_word).map_or(&self.suspect, |(_, keys)| keys);
+        !suspect.is_match(text)
     }
 
     pub(super) fn find(&self, text: &str, secrets: &mut Vec<Range<usize>>) {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, thread};
 
 use reqwest::blocking::{Client, ClientBuilder};
@@ -11,14 +11,15 @@ use reqwest::{StatusCode, Url};
 use serde::de::DeserializeOwned;
 
 use super::error::{BackendError, MAX_REPLY_BYTES, REPLY_TOO_LARGE};
+use crate::util::http::backoff::Backoff;
 use crate::util::http::{
     Redactor, client, headers, retry_after, root_cause, shown, take_basic_auth,
 };
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 /// As good as forever, yet safe to add to a clock.
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// Somebody is waiting for the answer.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(crate) struct Http {
@@ -67,15 +68,15 @@ impl Http {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        let mut backoff = FIRST_BACKOFF;
+        let mut backoff = Backoff::new(Instant::now());
         for _ in 0..self.retries {
-            let pause = match self.get_once(&url) {
-                Ok(reply) if reply.is_transient() => reply.retry_after.unwrap_or(backoff),
-                Err(BackendError::Unreachable { .. }) => backoff,
+            let requested = match self.get_once(&url) {
+                Ok(reply) if reply.is_transient() => reply.retry_after,
+                Err(BackendError::Unreachable { .. }) => None,
                 settled => return settled,
             };
-            thread::sleep(pause.min(MAX_BACKOFF));
-            backoff = backoff.saturating_mul(2);
+            backoff.failed(Instant::now(), requested.map(|pause| pause.min(LONGEST_PAUSE)));
+            thread::sleep(backoff.resume_at() - Instant::now());
         }
         self.get_once(&url)
     }

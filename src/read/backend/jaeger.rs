@@ -93,7 +93,7 @@ impl Api for Jaeger {
             let id = span.trace;
             let new = || Hit { id, times: Vec::new(), spans: Vec::new() };
             let hit = traces.entry(id).or_insert_with(new);
-            hit.times.extend((span.service == service).then_some(span.start));
+            hit.times.extend((span.service() == service).then_some(span.start));
             hit.spans.push(span);
         }
         let traces: Vec<_> = traces.into_values().collect();

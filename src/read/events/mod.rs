@@ -9,65 +9,57 @@ mod zones;
 
 use std::io;
 use std::ops::ControlFlow;
-use std::sync::{Arc, mpsc};
-
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use self::recorder::SpanRecorder;
 pub(super) use self::sequence::Sequence;
 pub(super) use self::ties::Ties;
 use self::zones::Zones;
-use super::Account;
-use super::sort::{Records, Sorted};
+use super::codec::Record;
+use super::sort::{Records, Sorted, Sorter};
+use super::spans::key_of;
+use super::{Account, Needs};
 use crate::Limits;
 use crate::model::anomaly::{Anomalies, happened};
 use crate::model::event::Outcome;
-use crate::model::event::outline::{Edge, Outline};
+use crate::model::event::outline::{About, Edge, Outline};
 use crate::model::span::Span;
 use crate::pairing::intake::{Detail, Intake, Policy};
 use crate::pairing::scrub::Scrubber;
 use crate::pairing::timeline::{CallName, Source, Step, Timeline, Transition};
 use crate::util::clock::{Nanos, Now};
+use crate::util::parallel::{Pipe, pipeline};
 
 /// Events go from the thread that sorts to the one that pairs in batches. One ends between two
 /// instants at the first size, and anywhere at the second.
-const BATCH_BYTES: [usize; 2] = [128 << 10, 4 << 20];
-const BATCHES_AHEAD: usize = 4;
+const BATCH_BYTES: [usize; 2] = [64 << 10, 1 << 20];
 
 /// An event while it waits to be sorted.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Logged<'a> {
     /// Of its text, to know it when it comes again.
-    #[serde(with = "postcard::fixint::le")]
     pub(super) digest: u64,
     /// Set if it has no time of its own.
     pub(super) arrived: Option<Now>,
-    #[serde(borrow)]
     pub(super) outline: Outline<'a>,
 }
 
-impl<'a> Logged<'a> {
+impl Logged<'_> {
     /// Stands for the time of one that has none, until a [`Sequence`] places it.
     pub(super) const UNTIMED: Nanos = Nanos::MAX;
-
-    #[inline]
-    pub(super) fn decode(record: &'a [u8]) -> Option<Self> {
-        postcard::from_bytes(record).ok()
-    }
 }
 
 /// Hands over each event once, in an order in which it can be paired.
 pub(super) fn in_order(
     sorted: &Sorted,
     anomalies: &Anomalies,
-    take: impl FnMut(Logged<'_>) -> ControlFlow<()>,
+    mut take: impl FnMut(Logged<'_>) -> ControlFlow<()> + Send,
 ) -> io::Result<()> {
-    let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
-    let merge = move || {
+    let merge = |send: Pipe<'_, Records>| {
         let (mut ties, mut batch) = (Ties::of_sorted(anomalies), Records::default());
         let mut send = |batch: &mut Records| {
             ties.settle(batch);
-            sender.send(std::mem::take(batch)).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+            send(batch.take())
         };
         let read = sorted.for_each(|key, event| {
             let is_same_instant = batch.index.last().is_some_and(|(last, _)| last.0 == key.0);
@@ -80,32 +72,54 @@ pub(super) fn in_order(
         let _ = send(&mut batch);
         read
     };
-    std::thread::scope(|scope| {
-        let (merging, mut take) = (std::thread::Builder::new().spawn_scoped(scope, merge)?, take);
-        let _ = batches.into_iter().try_for_each(|batch: Records| {
+    pipeline(merge, |batches| {
+        let _ = batches.into_iter().try_for_each(|batch| {
             batch.iter().filter_map(|(_, event)| Logged::decode(event)).try_for_each(&mut take)
         });
-        merging.join().unwrap_or_else(|bug| std::panic::resume_unwind(bug))
-    })
+    })?
 }
 
-/// Gives `add` the spans that an export of the events would have. Pairing cannot be shared among
-/// threads, as its rules cross runs.
+/// Adds the spans that an export of the events would have.
 pub(super) fn pair(
-    sorted: Sorted,
+    events: Sorted,
     scrubber: Arc<Scrubber>,
-    keeps_attributes: bool,
+    needs: &Needs,
     account: &mut Account,
-    add: impl FnMut(&Span),
+    spans: &mut Sorter,
 ) {
+    let produce = |send: Pipe<'_, Records>| {
+        let mut batch = Records::default();
+        let read = run_timeline(&events, scrubber, needs, account, |span| {
+            batch.push(key_of(span), span);
+            if batch.size() >= BATCH_BYTES[0] {
+                let _ = send(batch.take());
+            }
+        });
+        let _ = send(batch);
+        read
+    };
+    let store = |batch: Records| batch.iter().for_each(|(key, span)| spans.push_bytes(key, span));
+    if let Err(error) = pipeline(produce, |batches| batches.into_iter().for_each(store)).flatten() {
+        account.mark_partial(format_args!("the events could not be sorted: {error}"));
+    }
+}
+
+/// Pairing cannot be shared among threads, as its rules cross runs.
+fn run_timeline(
+    sorted: &Sorted,
+    scrubber: Arc<Scrubber>,
+    needs: &Needs,
+    account: &mut Account,
+    add: impl FnMut(&Span) + Send,
+) -> io::Result<()> {
     let intake = Intake::new(Policy::new(Limits::default(), scrubber, false));
-    let recorder = SpanRecorder::new(&intake, keeps_attributes, add);
+    let recorder = SpanRecorder::new(&intake, needs, add);
     let mut timeline = Timeline::new(recorder, Limits::default(), Source::Replay);
     let mut zones = (1..account.events).contains(&account.zoneless_events).then(Zones::default);
-    let read = in_order(&sorted, &intake.anomalies, |Logged { arrived, outline, .. }| {
+    let read = in_order(sorted, &intake.anomalies, |Logged { arrived, outline, .. }| {
         let now = arrived.unwrap_or(Now { wall: 0, steady: 0 });
         zones.iter_mut().for_each(|zones| zones.add(&outline));
-        if outline.json.is_none() {
+        if outline.json.is_none() && outline.about == About::Phase {
             timeline.apply_transition(
                 &transition(&outline),
                 outline.time,
@@ -121,9 +135,7 @@ pub(super) fn pair(
 
     account.anomalies.extend(happened(intake.anomalies.counts()));
     zones.and_then(Zones::disagreement).into_iter().for_each(|why| account.mark_partial(why));
-    if let Err(error) = read {
-        account.mark_partial(format_args!("the events could not be sorted: {error}"));
-    }
+    read
 }
 
 #[inline]

@@ -6,11 +6,12 @@ use opentelemetry::{KeyValue, SpanId, TraceId};
 
 use crate::model::anomaly::{Anomalies, Anomaly};
 use crate::model::names::attr;
-use crate::model::span::{Flags, Role, Span, SpanError};
+use crate::model::span::{Flags, Role, Span, SpanError, Text, pack};
 use crate::pairing::draft::{Description, Draft, Drafter, Kind};
 use crate::pairing::ids;
 use crate::pairing::intake::{Detail, Intake};
 use crate::pairing::timeline::{Closing, Opening, Recorder, RunIdentity};
+use crate::read::Needs;
 use crate::util::clock::Nanos;
 
 type Handle = (TraceId, SpanId);
@@ -25,14 +26,14 @@ pub(super) struct SpanRecorder<'a, F> {
     drafter: Drafter,
     anomalies: &'a Anomalies,
     name_bytes: usize,
-    keeps_attributes: bool,
+    needs: &'a Needs,
     add: F,
 }
 
 impl<'a, F> SpanRecorder<'a, F> {
-    pub(super) fn new(intake: &'a Intake, keeps_attributes: bool, add: F) -> Self {
+    pub(super) fn new(intake: &'a Intake, needs: &'a Needs, add: F) -> Self {
         let (drafter, name_bytes) = (Drafter::new(&intake.policy), intake.policy.limits.name_bytes);
-        Self { drafter, anomalies: &intake.anomalies, name_bytes, keeps_attributes, add }
+        Self { drafter, anomalies: &intake.anomalies, name_bytes, needs, add }
     }
 }
 
@@ -80,15 +81,22 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
         let mut span = Span::new(trace, id, &draft.description.name(), draft.start, conclusion.end);
         (span.parent, span.outcome) = (u64::from_be_bytes(parent.to_bytes()), conclusion.outcome);
         describe(&mut span, &draft.description);
+        // An attempt has the ids of its call.
+        if span.role != Role::Attempt || self.needs.is_drawn {
+            draft.description.ids().for_each(|(key, id)| _ = span.take_attribute(key, id));
+        }
 
-        let detail = &draft.contents.detail;
+        let (detail, mut kept) = (&draft.contents.detail, String::new());
         let mut add = |KeyValue { key, value, .. }: &KeyValue| {
-            if !span.set(key.as_str(), &value.as_str()) && self.keeps_attributes {
-                span.attributes.push(key.as_str(), &value.as_str());
+            if !span.take_attribute(key.as_str(), &value.as_str()) && self.needs.attributes() {
+                pack(&mut kept, key.as_str(), &value.as_str());
             }
         };
         conclusion.add_details(detail, |attribute| add(&attribute));
-        detail.metadata.attributes.iter().filter(|_| self.keeps_attributes).for_each(add);
+        detail.metadata.attributes.iter().filter(|_| self.needs.attributes()).for_each(add);
+        if !kept.is_empty() {
+            span.set(Text::Attributes, &kept);
+        }
         if span.has(Flags::AMBIGUOUS) {
             span.role = Role::Error;
         }
@@ -103,18 +111,17 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
 
 #[inline]
 fn describe(span: &mut Span, description: &Description) {
-    let [name, phase] = description.names().each_ref().map(|name| (**name).into());
-    match description.kind {
-        Some(Kind::Run) => (span.role, span.agent) = (Role::Run, name),
-        Some(Kind::ModelCall) => (span.role, span.model) = (Role::ModelCall, name),
-        Some(Kind::Call) => (span.role, span.tool) = (Role::Call, name),
-        Some(Kind::Phase { attempt }) => {
-            (span.role, span.tool, span.phase, span.attempt) =
-                (Role::Attempt, name, phase, attempt);
-        }
-        None => (span.role, span.tool) = (Role::Error, name),
-    }
-    description.ids().for_each(|(key, id)| _ = span.set(key, id));
+    let [name, phase] = description.names();
+    let text;
+    (span.role, text, span.attempt) = match description.kind {
+        Some(Kind::Run) => (Role::Run, Text::Agent, 0),
+        Some(Kind::ModelCall) => (Role::ModelCall, Text::Model, 0),
+        Some(Kind::Call) => (Role::Call, Text::Tool, 0),
+        Some(Kind::Phase { attempt }) => (Role::Attempt, Text::Tool, attempt),
+        None => (Role::Error, Text::Tool, 0),
+    };
+    span.set(text, name);
+    span.set(Text::Phase, if span.role == Role::Attempt { phase } else { "" });
     span.flags = Flags::OURS | Flags::PAIRED;
     span.flags.set(Flags::LATE, description.is_late);
 }

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Logged;
 use crate::model::anomaly::{Anomalies, Anomaly};
 use crate::model::event::outline::{About, Edge, Outline};
+use crate::read::codec::Record;
 use crate::read::sort::{Key, Records};
 use crate::util::clock::Nanos;
 use crate::util::generations::Generations;
@@ -78,9 +79,20 @@ impl<'a> Ties<'a> {
     /// Reorders the next events, which are sorted, and removes the repeats.
     pub(in crate::read) fn settle(&mut self, batch: &mut Records) {
         let mut settled = Vec::with_capacity(batch.index.len());
-        for entry in &batch.index {
-            if let Some(logged) = Logged::decode(batch.get(&entry.1)) {
-                self.push(&logged, entry.clone(), &mut settled);
+        for instant in batch.index.chunk_by(|a, b| a.0.0 == b.0.0) {
+            // Most events have their instant to themselves.
+            let is_alone = instant.len() == 1 && !self.is_live && instant[0].0.0 != self.last.0;
+            for entry in instant {
+                match Logged::decode(batch.get(&entry.1)) {
+                    Some(logged) if is_alone => {
+                        self.flush(&mut settled);
+                        let has_edge = logged.outline.edge != Edge::Inside;
+                        let subject = has_edge.then(|| self.subject(&logged.outline)).flatten();
+                        self.pass(subject, entry.clone(), &mut settled);
+                    }
+                    Some(logged) => self.push(&logged, entry.clone(), &mut settled),
+                    None => {}
+                }
             }
         }
         self.flush(&mut settled);
@@ -159,6 +171,11 @@ impl<'a> Ties<'a> {
         let index =
             if self.pending.len() > 1 { self.pending.iter().position(is_ready) } else { None };
         let Some((subject, entry)) = self.pending.remove(index.unwrap_or(0)) else { return };
+        self.pass(subject, entry, out);
+    }
+
+    #[inline]
+    fn pass(&mut self, subject: Option<Subject>, entry: Entry, out: &mut Vec<Entry>) {
         match subject {
             Some(Subject { span, edge: Edge::End, .. }) => drop(self.open.remove(span)),
             Some(Subject { span, above, edge: Edge::Start, .. }) => {
@@ -207,7 +224,8 @@ impl<'a> Ties<'a> {
 
     /// `None` for an error that names no call.
     fn subject(&self, event: &Outline<'_>) -> Option<Subject> {
-        let &Outline { about, edge, id, owner, marker, .. } = event;
+        let &Outline { about, edge, id, owner, .. } = event;
+        let marker = event.marker.filter(|_| about == About::Phase);
         let digest = |name: &str, above| xxh3_64_with_seed(name.as_bytes(), above);
         let run = digest(event.run, 0);
         let call = || digest(if id.is_empty() { owner } else { id }, run);

@@ -17,6 +17,15 @@ impl Block {
         self.text.extend_from_slice(text);
     }
 
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.text.reserve(bytes);
+        self.pieces.reserve(bytes / 200);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.pieces.len()
+    }
+
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
         self.text.len() + size_of_val(&self.pieces[..])

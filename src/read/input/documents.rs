@@ -88,6 +88,7 @@ impl<R: Read> Documents<R> {
     /// Adds the next pieces to `block`, and says whether more may follow. An error ends the input.
     /// From a pipe it takes only what has come, once it has one piece.
     pub(crate) fn fill_block(&mut self, block: &mut Block, is_pipe: bool) -> io::Result<bool> {
+        block.reserve(if is_pipe { self.unread.len() } else { BLOCK_BYTES });
         while block.bytes() < BLOCK_BYTES {
             if self.take_line(block, is_pipe)? {
                 continue;

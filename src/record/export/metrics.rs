@@ -12,9 +12,9 @@ use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::Handle;
 
-use super::backoff::Backoff;
 use super::encoder::MetricEncoder;
 use super::transport::{Reply, ReplyKind, Transport};
+use crate::util::http::backoff::Backoff;
 use crate::util::warning::Warning;
 
 /// A receiver that takes no metrics may have been a collector that was still starting.

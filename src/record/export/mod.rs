@@ -23,7 +23,6 @@
 // A span's way: `exporter` puts it in the `queue`; the `encoder` has opentelemetry-otlp build a
 // request of it and its neighbours; the `worker` retries that until a `transport` gets a final
 // reply; the queue's ledger counts the result. A `journal` goes between the queue and the worker.
-mod backoff;
 pub(super) mod builder;
 mod config;
 mod delivery;

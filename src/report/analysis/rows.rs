@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use indexmap::{Equivalent, IndexMap};
 
 use super::latency::Latency;
 use super::multiset::Multiset;
@@ -31,6 +33,7 @@ impl Kind {
     }
 }
 
+/// It hashes as its [`parts`](Self::parts) do, so a span finds its row without making one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RowId {
     pub(crate) kind: Kind,
@@ -41,13 +44,18 @@ pub(crate) struct RowId {
 
 impl RowId {
     pub(crate) fn of(span: &Span) -> Self {
-        let (kind, owner, phase) = match span.role {
-            Role::Run => (Kind::Agent, &span.agent, ""),
-            Role::ModelCall => (Kind::Model, &span.model, ""),
-            Role::Attempt => (Kind::Phase, &span.tool, &*span.phase),
-            _ => (Kind::Tool, &span.tool, ""),
-        };
-        Self { kind, owner: owner.clone(), phase: phase.into() }
+        let (kind, owner, phase) = Self::parts(span);
+        Self { kind, owner: owner.into(), phase: phase.into() }
+    }
+
+    #[inline]
+    fn parts(span: &Span) -> (Kind, &str, &str) {
+        match span.role {
+            Role::Run => (Kind::Agent, span.agent(), ""),
+            Role::ModelCall => (Kind::Model, span.model(), ""),
+            Role::Attempt => (Kind::Phase, span.tool(), span.phase()),
+            _ => (Kind::Tool, span.tool(), ""),
+        }
     }
 
     /// For a phase, the id of its tool.
@@ -60,6 +68,30 @@ impl RowId {
         let owner = if self.owner.is_empty() { "(unnamed)" } else { &self.owner };
         if self.kind == Kind::Phase { format!("{owner}/{}", self.phase) } else { owner.to_owned() }
     }
+}
+
+struct RowOf<'a>(&'a Span);
+
+impl Hash for RowOf<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        RowId::parts(self.0).hash(state);
+    }
+}
+
+impl Equivalent<RowId> for RowOf<'_> {
+    fn equivalent(&self, id: &RowId) -> bool {
+        RowId::parts(self.0) == (id.kind, &id.owner, &id.phase)
+    }
+}
+
+/// A value for each row, in the order in which the rows were first seen.
+pub(super) type ByRow<T> = IndexMap<RowId, T, foldhash::fast::RandomState>;
+
+/// The index of a span's row, which is added if it is new.
+#[inline]
+pub(super) fn index_of<T: Default>(rows: &mut ByRow<T>, span: &Span) -> usize {
+    rows.get_index_of(&RowOf(span))
+        .unwrap_or_else(|| rows.insert_full(RowId::of(span), T::default()).0)
 }
 
 /// docs/report.md says what each figure means. Times are of measured spans unless it says otherwise.
@@ -140,12 +172,18 @@ impl Rows {
 
 /// Rows while spans are added to them. The result does not depend on the order of the spans.
 #[derive(Debug, Default)]
-pub(super) struct Totals(HashMap<RowId, (Row, Multiset)>);
+pub(super) struct Totals(ByRow<(Row, Multiset)>);
 
 impl Totals {
+    #[inline]
+    fn of(&mut self, span: &Span) -> &mut (Row, Multiset) {
+        let index = index_of(&mut self.0, span);
+        &mut self.0[index]
+    }
+
     pub(super) fn add(&mut self, tree: &Tree, index: usize, has_trend: bool) {
         let span = &tree.spans[index];
-        let (row, durations) = self.0.entry(RowId::of(span)).or_default();
+        let (row, durations) = self.of(span);
         if let (Role::Call | Role::Error, Some(failure)) = (span.role, &span.failure) {
             *row.errors.entry(failure.error_type().to_owned()).or_default() += 1;
         }
@@ -174,10 +212,7 @@ impl Totals {
         } else if span.role == Role::Call {
             accrue(&mut row.in_phases, covered(span, tree.attempts_of(index)));
             for attempt in tree.attempts_of(index).filter(|attempt| attempt.is_measured()) {
-                accrue(
-                    &mut self.0.entry(RowId::of(attempt)).or_default().0.in_phases,
-                    attempt.length(),
-                );
+                accrue(&mut self.of(attempt).0.in_phases, attempt.length());
             }
         }
     }

@@ -94,14 +94,14 @@ impl RunRow {
             (&tree.spans[index], || calls(tree, index).filter(|it| it.failure.is_some()));
         let of_call = || {
             let call = failed().min_by_key(|call| (call.end, call.id))?;
-            let parts = [&*call.tool, &call.failure.as_ref()?.summary()];
+            let parts = [call.tool(), &call.failure.as_ref()?.summary()];
             Some(parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": "))
         };
         let own = run.failure.as_ref().map(|failure| failure.summary());
         Self {
-            run_id: run.run_id.clone(),
+            run_id: run.run_id().into(),
             trace: run.trace,
-            agent: run.agent.clone(),
+            agent: run.agent().into(),
             start: run.start,
             length: Some(run.length()).filter(|&length| length > 0 || !run.has(Flags::UNVERIFIED)),
             is_exact: !run.has(Flags::INFERRED | Flags::UNVERIFIED)

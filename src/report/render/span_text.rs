@@ -31,7 +31,7 @@ pub(super) fn axis(tree: &Tree) -> Range<Nanos> {
 }
 
 pub(super) fn title(tree: &Tree) -> String {
-    let run = tree.spans.iter().find_map(|span| known(&span.run_id));
+    let run = tree.spans.iter().find_map(|span| known(span.run_id()));
     let run = run.map(|id| format!("run {}", printable(id)));
     let trace = tree.spans.first().map(|span| format!("trace {:032x}", span.trace));
     run.into_iter().chain(trace).collect::<Vec<_>>().join(" · ")
@@ -51,16 +51,16 @@ pub(super) fn label(tree: &Tree, index: usize) -> String {
     let (span, is_nested) = (&tree.spans[index], tree.depth(index) > 0);
     // Names come from attributes, which keep the true value when a span's name says `_other`.
     let name = match span.role {
-        Role::Attempt if is_nested => span.phase.to_string(),
-        Role::Attempt => format!("{}/{}", span.tool, span.phase),
-        Role::Call => span.tool.to_string(),
+        Role::Attempt if is_nested => span.phase().to_string(),
+        Role::Attempt => format!("{}/{}", span.tool(), span.phase()),
+        Role::Call => span.tool().to_string(),
         Role::Notice => "still open".to_owned(),
-        _ => span.name.to_string(),
+        _ => span.name().to_string(),
     };
     let detail = match span.role {
         Role::Attempt if span.attempt > 1 => Some(format!(" #{}", span.attempt)),
-        Role::Call => known(&span.call_id).map(|id| format!(" ({id})")),
-        Role::Run if is_nested => known(&span.run_id).map(|id| format!(" ({id})")),
+        Role::Call => known(span.call_id()).map(|id| format!(" ({id})")),
+        Role::Run if is_nested => known(span.run_id()).map(|id| format!(" ({id})")),
         _ => None,
     };
     printable(&(name + &detail.unwrap_or_default())).into_owned()

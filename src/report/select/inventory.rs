@@ -71,8 +71,8 @@ impl Inventory {
             span.keys().for_each(|other| others.add(other));
             value(key).is_none()
         });
-        if let Some(services) = self.idle_services.as_mut().filter(|_| !span.service.is_empty()) {
-            services.add(&span.service);
+        if let Some(services) = self.idle_services.as_mut().filter(|_| !span.service().is_empty()) {
+            services.add(span.service());
         }
         let [first, last] = self.starts.unwrap_or([span.start; 2]);
         self.starts = Some([first.min(span.start), last.max(span.start)]);

@@ -103,8 +103,8 @@ impl Lookup<'_> {
         let fits: Vec<_> = tree.spans.iter().map(|span| self.fit(span)).collect();
         let fit = fits.iter().copied().max().flatten();
         if self.best.is_none() {
-            let named = tree.spans.iter().filter(|span| !span.run_id.is_empty());
-            named.for_each(|span| self.runs.add(&span.run_id));
+            let named = tree.spans.iter().filter(|span| !span.run_id().is_empty());
+            named.for_each(|span| self.runs.add(span.run_id()));
         }
         if fit.is_none() || fit < self.best {
             return;
@@ -116,7 +116,9 @@ impl Lookup<'_> {
         for (index, span) in tree.spans.iter().enumerate() {
             is_meant.push(fits[index] == fit || tree.parent(index).is_some_and(|it| is_meant[it]));
             match fits[index].filter(|_| fit == Some(Fit::Prefix)) {
-                Some(_) if span.run_id.starts_with(self.id) => self.completions.add(&span.run_id),
+                Some(_) if span.run_id().starts_with(self.id) => {
+                    self.completions.add(span.run_id())
+                }
                 Some(_) => self.completions.add(&format!("{:032x}", span.trace)),
                 None => {}
             }
@@ -128,15 +130,15 @@ impl Lookup<'_> {
 
     fn fit(&self, span: &Span) -> Option<Fit> {
         let beginning = || span.trace >> (4 * (TRACE_DIGITS - self.id.len()));
-        if span.trace == self.own_trace || span.run_id == self.id {
+        if span.trace == self.own_trace || span.run_id() == self.id {
             Some(Fit::Run)
         } else if self.digits == Some(span.trace) && self.id.len() >= FEWEST_TRACE_DIGITS {
             Some(Fit::Trace)
-        } else if span.parent_run_id == self.id {
+        } else if span.parent_run_id() == self.id {
             Some(Fit::ParentRun)
         } else {
             let begins_trace = self.digits.is_some_and(|digits| digits == beginning());
-            (span.run_id.starts_with(self.id) || begins_trace).then_some(Fit::Prefix)
+            (span.run_id().starts_with(self.id) || begins_trace).then_some(Fit::Prefix)
         }
     }
 }

@@ -38,9 +38,9 @@ impl<'a> Selection<'a> {
     fn new(tree: &'a Tree, filter: &'a Filter) -> Self {
         // Events name no service, so they are of whichever one is asked for.
         let fits = |span: &Span| {
-            (filter.tools.is_empty() || filter.tools.contains(&*span.tool))
+            (filter.tools.is_empty() || filter.tools.contains(span.tool()))
                 && (filter.services.is_empty()
-                    || filter.services.contains(&*span.service)
+                    || filter.services.contains(span.service())
                     || span.has(Flags::PAIRED))
         };
         let mut fits: Vec<_> = tree.spans.iter().map(fits).collect();

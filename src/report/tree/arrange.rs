@@ -21,9 +21,11 @@ impl Tree {
     /// `parents` has the index of each span's parent.
     pub(super) fn arrange(mut spans: Vec<Span>, parents: &[Option<usize>]) -> Self {
         let mut by_time: Vec<_> = (0..spans.len()).collect();
-        by_time.sort_unstable_by_key(|&index| {
-            let span = &spans[index];
-            (span.start, span.end, span.attempt, &span.name, span.id)
+        by_time.sort_unstable_by(|&a, &b| {
+            let (a, b) = (&spans[a], &spans[b]);
+            let rest =
+                || (a.end, a.attempt, a.name(), a.id).cmp(&(b.end, b.attempt, b.name(), b.id));
+            a.start.cmp(&b.start).then_with(rest)
         });
         let (mut first_child, mut next_sibling) =
             (vec![None; spans.len()], vec![None; spans.len()]);

@@ -178,7 +178,7 @@ impl Tree {
     fn is_doubled(&self, root: usize) -> bool {
         let one = &self.spans[root];
         self.spans.get(self.links[root].end).is_some_and(|other| {
-            (one.role, &one.run_id) == (Role::Run, &other.run_id)
+            (one.role, one.run_id()) == (Role::Run, other.run_id())
                 && other.role == Role::Run
                 && one.has(Flags::PAIRED) != other.has(Flags::PAIRED)
         })

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Tree;
-use crate::model::span::{Role, Span};
+use crate::model::span::{Role, Span, Text};
 use crate::util::clock::Nanos;
 
 /// Sets the final role of each span.
@@ -22,9 +22,10 @@ pub(super) fn assign(mut tree: Tree) -> Tree {
         let Some(call) = parent.and_then(|parent| counted_calls[parent]) else { continue };
         // It may lie between another tracer's span for the call and ours.
         if call < index || !encloses(&spans[index], &spans[call]) {
-            let tool = spans[call].tool.clone();
-            let span = &mut spans[index];
-            (span.role, span.phase, span.tool) = (Role::Attempt, span.name.clone(), tool);
+            let (tool, phase) = (spans[call].tool().to_owned(), spans[index].name().to_owned());
+            spans[index].role = Role::Attempt;
+            spans[index].set(Text::Tool, &tool);
+            spans[index].set(Text::Phase, &phase);
             parents[index] = Some(call);
         }
     }
@@ -102,8 +103,8 @@ impl Nests {
 /// Of nested spans for one call, ours counts, else the outermost. Returns, for each, the one that does.
 fn merge_calls(spans: &mut [Span], above: &[Option<usize>]) -> Vec<Option<usize>> {
     let is_same = |outer: &Span, inner: &Span| {
-        let ids = [&outer.call_id, &inner.call_id];
-        outer.tool == inner.tool && (ids[0] == ids[1] || ids.iter().any(|id| id.is_empty()))
+        let ids = [outer.call_id(), inner.call_id()];
+        outer.tool() == inner.tool() && (ids[0] == ids[1] || ids.iter().any(|id| id.is_empty()))
     };
     let Nests { outermost, ours } = Nests::find(spans, above, Role::Call, is_same);
     let counted: Vec<_> = outermost.iter().map(|&nest| ours[nest?].or(nest)).collect();
@@ -124,8 +125,9 @@ fn merge_model_calls(spans: &mut [Span], above: &[Option<usize>]) {
     let links: Vec<_> = links.filter(is_nested).collect();
 
     for &(inner, outer) in &links {
-        if spans[inner].model.is_empty() {
-            spans[inner].model = spans[outer].model.clone();
+        if spans[inner].model().is_empty() {
+            let model = spans[outer].model().to_owned();
+            spans[inner].set(Text::Model, &model);
         }
         let has_ours = outermost[inner].and_then(|nest| ours[nest]).is_some();
         for index in [Some(outer), has_ours.then_some(inner)].into_iter().flatten() {

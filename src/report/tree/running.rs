@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use crate::model::event::Outcome;
 use crate::model::names::{operation, titled};
-use crate::model::span::{Flags, Role, Span};
+use crate::model::span::{Flags, Role, Span, Text};
 use crate::util::clock::{MILLISECOND, Nanos};
 
 /// How long a notice may take to arrive. Tempo hides the last 30 seconds.
@@ -35,33 +34,32 @@ pub(super) fn add_open_spans(spans: &mut Vec<Span>, now: Nanos) {
 /// The span that a notice is about, up to that notice.
 fn open_span(notice: &Span, now: Nanos) -> Span {
     let age = notice.open_ms[0].saturating_mul(MILLISECOND);
-    let name = notice.name.strip_prefix(operation::NOTICE).unwrap_or(&notice.name);
+    let name = notice.name().strip_prefix(operation::NOTICE).unwrap_or(notice.name());
     let mut span = Span {
         id: notice.parent,
         parent: 0,
-        name: name.trim_start().into(),
         start: notice.start.saturating_sub(age),
         outcome: Outcome::Unfinished,
         ..notice.clone()
     };
+    span.set(Text::Name, name.trim_start());
     let next_notice = notice.start.saturating_add(age).saturating_add(GRACE);
     span.flags.set(Flags::RUNNING, now <= next_notice);
-    span.role = span.own_role(!span.phase.is_empty());
+    span.role = span.own_role(!span.phase().is_empty());
     span
 }
 
 /// Puts each span that lacks its call, or its run, under a stand-in that is open until `newest` is.
 fn add_parents(spans: &mut Vec<Span>, newest: &Span, role: Role) {
-    let identity = |span: &Span| -> [CompactString; 3] {
-        let of_call =
-            |text: &CompactString| if role == Role::Call { text.clone() } else { "".into() };
-        [span.run_id.clone(), of_call(&span.tool), of_call(&span.call_id)]
+    let identity = |span: &Span| match role {
+        Role::Call => [span.run_id(), span.tool(), span.call_id()].map(str::to_owned),
+        _ => [span.run_id(), "", ""].map(str::to_owned),
     };
     let present: HashSet<_> = spans.iter().map(|span| span.id).collect();
     let is_orphan = |span: &Span| match (role, span.role) {
         _ if present.contains(&span.parent) || !span.is_ours() => false,
         (Role::Call, Role::Attempt) => true,
-        (Role::Run, Role::Call | Role::ModelCall) => !span.run_id.is_empty(),
+        (Role::Run, Role::Call | Role::ModelCall) => !span.run_id().is_empty(),
         _ => false,
     };
     // A parent may have a notice of its own, from before its child opened.
@@ -82,9 +80,9 @@ fn add_parents(spans: &mut Vec<Span>, newest: &Span, role: Role) {
         let parent = &mut spans[parent];
         (parent.start, parent.end) = (parent.start.min(child.start), parent.end.max(newest.end));
         parent.flags.set(Flags::RUNNING, newest.has(Flags::RUNNING));
-        if role == Role::Run && parent.agent.is_empty() {
-            (parent.name, parent.agent) =
-                (titled(operation::RUN, &child.agent).into(), child.agent);
+        if role == Role::Run && parent.agent().is_empty() {
+            parent.set(Text::Name, &titled(operation::RUN, child.agent()));
+            parent.set(Text::Agent, child.agent());
         }
     }
 }
@@ -92,15 +90,19 @@ fn add_parents(spans: &mut Vec<Span>, newest: &Span, role: Role) {
 /// Its start is that of its first child, so it is `inferred`.
 fn stand_in(child: &Span, role: Role) -> Span {
     let id = if child.parent == 0 { !child.id } else { child.parent };
-    let mut span = Span::new(child.trace, id, operation::RUN, child.start, child.start);
+    let mut span = Span::new(
+        child.trace,
+        id,
+        &titled(operation::RUN, child.agent()),
+        child.start,
+        child.start,
+    );
     (span.role, span.outcome, span.flags) =
         (role, Outcome::Unfinished, Flags::OURS | Flags::INFERRED);
-    (span.run_id, span.agent) = (child.run_id.clone(), child.agent.clone());
-    (span.service, span.resource) = (child.service.clone(), child.resource.clone());
-    span.name = titled(operation::RUN, &child.agent).into();
+    span.copy(&[Text::RunId, Text::Agent, Text::Service, Text::Resource], child);
     if role == Role::Call {
-        span.name = titled(operation::CALL, &child.tool).into();
-        (span.tool, span.call_id) = (child.tool.clone(), child.call_id.clone());
+        span.set(Text::Name, &titled(operation::CALL, child.tool()));
+        span.copy(&[Text::Tool, Text::CallId], child);
     }
     span
 }

@@ -1,5 +1,6 @@
 //! What sending spans and querying a backend have in common: the client, credentials and errors.
 
+pub(crate) mod backoff;
 pub(crate) mod headers;
 mod redact;
 

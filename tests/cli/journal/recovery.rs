@@ -128,7 +128,10 @@ fn a_hang_is_running_in_runs_and_show_while_it_lasts() {
         shown.lines().any(|line| line.contains("download") && line.contains("running")),
         "{shown}"
     );
-    assert_eq!(fields(&answered(&["report"], &stored)["phases"], &["phase"]), json!([["connect"]]));
+    assert_eq!(
+        fields(&answered(&["report"], &stored)["phases"], &["phase"]),
+        json!([["connect"], ["download"]])
+    );
 }
 
 #[test]

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use tokio::task::{self, JoinError, JoinSet};
 
-use super::backoff::Backoff;
 use super::queue::{BatchResult, Load, Next, Queue};
 use super::transport::{Reply, ReplyKind, Transport};
+use crate::util::http::backoff::Backoff;
 use crate::util::warning::Warning;
 use backlog::Backlog;
 use batch::Batch;

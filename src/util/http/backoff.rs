@@ -13,38 +13,38 @@ const LONGEST_REQUESTED_DELAY: Duration = Duration::from_secs(5 * 60);
 
 /// Shared by all of a signal's requests, so that a failing receiver gets one at a time.
 #[derive(Debug)]
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     /// The last delay before jitter, or `None` while the receiver is answering.
     delay: Option<Duration>,
     resume_at: Instant,
 }
 
 impl Backoff {
-    pub(super) fn new(now: Instant) -> Self {
+    pub(crate) fn new(now: Instant) -> Self {
         Self { delay: None, resume_at: now }
     }
 
-    pub(super) fn is_failing(&self) -> bool {
+    pub(crate) fn is_failing(&self) -> bool {
         self.delay.is_some()
     }
 
     /// Whether the receiver has failed so many times in a row that the delay has stopped growing.
-    pub(super) fn is_at_longest(&self) -> bool {
+    pub(crate) fn is_at_longest(&self) -> bool {
         self.delay == Some(LONGEST_DELAY)
     }
 
     /// Nothing is to be sent before this.
-    pub(super) fn resume_at(&self) -> Instant {
+    pub(crate) fn resume_at(&self) -> Instant {
         self.resume_at
     }
 
     /// A pause that has begun is still kept, since the receiver may have asked for it.
-    pub(super) fn reset(&mut self) {
+    pub(crate) fn reset(&mut self) {
         self.delay = None;
     }
 
     /// Returns as much of the `requested` delay as is granted.
-    pub(super) fn failed(&mut self, now: Instant, requested: Option<Duration>) -> Duration {
+    pub(crate) fn failed(&mut self, now: Instant, requested: Option<Duration>) -> Duration {
         // Requests that were under way together fail together, and count as one failure.
         let delay = match self.delay {
             None => FIRST_DELAY,
