@@ -40,6 +40,15 @@ impl WholeRuns {
         self.events.iter().map(|(_, event)| format!("{event}\n")).collect()
     }
 
+    /// Whether a sub-agent starts in the very instant in which a call of its parent starts or ends.
+    /// Then only the order of the lines says whether that call started it.
+    pub(crate) fn depends_on_order(&self) -> bool {
+        let calls = || self.events.iter().filter(|(_, event)| event["tool_name"] == "t");
+        self.events.iter().any(|(time, start)| {
+            calls().any(|(at, call)| at == time && call["run_id"] == start["parent_run_id"])
+        })
+    }
+
     #[track_caller]
     pub(crate) fn assert_agents_of(&self, report: &Value) {
         let row = |row: &Value| {

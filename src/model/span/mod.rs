@@ -89,6 +89,8 @@ bitflags::bitflags! {
         const ENDLESS = 1 << 10;
         /// It is known only from its notices, and they keep coming.
         const RUNNING = 1 << 11;
+        /// It is a run that was made from events, and the input has another span for it.
+        const DOUBLED = 1 << 12;
     }
 }
 

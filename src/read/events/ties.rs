@@ -199,9 +199,12 @@ impl<'a> Ties<'a> {
         let is_open = |span| self.open.get(span).is_some();
         let awaits_start = |span| is_pending(span, Edge::Start) && !is_open(span);
         let is_below = |other: Subject| {
+            // The end of a run or a model call does not repeat what its start named as above it.
+            let parent = self.open.get(other.span).copied().unwrap_or(other.above[0]);
             // Any call of its parent run may have started a sub-agent.
-            let may_be_its_sub_run = other.is_run && !this.is_run && other.above == this.above;
-            other.above.contains(&this.span)
+            let may_be_its_sub_run = other.is_run && !this.is_run && [parent, 0] == this.above;
+            parent == this.span
+                || other.above.contains(&this.span)
                 || may_be_its_sub_run
                 || (other.span, other.edge) == (this.span, Edge::Inside)
         };
@@ -213,13 +216,6 @@ impl<'a> Ties<'a> {
                 Edge::End if is_pending(this.span, Edge::Start) => !is_open(this.span),
                 Edge::End => others().any(is_below),
             }
-    }
-
-    /// What the start of `span` named as above it, or else 0.
-    fn above(&self, span: u64) -> u64 {
-        let mut pending = self.pending.iter().filter_map(|(subject, _)| *subject);
-        let start = pending.find(|other| (other.span, other.edge) == (span, Edge::Start));
-        start.map(|start| start.above[0]).or(self.open.get(span).copied()).unwrap_or(0)
     }
 
     /// `None` for an error that names no call.
@@ -234,7 +230,7 @@ impl<'a> Ties<'a> {
             (About::Run, Edge::Start) => {
                 (run, [if owner.is_empty() { 0 } else { digest(owner, 0) }, 0])
             }
-            (About::Run, _) => (run, [self.above(run), 0]),
+            (About::Run, _) => (run, [0, 0]),
             (About::Call, _) => (call(), [run, 0]),
             (About::Phase, _) => {
                 let call = call();
@@ -243,7 +239,7 @@ impl<'a> Ties<'a> {
             (About::ModelCall, Edge::Start) => {
                 (!digest(id, run), [if owner.is_empty() { run } else { digest(owner, run) }, run])
             }
-            (About::ModelCall, _) => (!digest(id, run), [run, self.above(!digest(id, run))]),
+            (About::ModelCall, _) => (!digest(id, run), [run, 0]),
         };
         Some(Subject { span, above, is_run: about == About::Run, edge, marker })
     }

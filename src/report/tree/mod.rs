@@ -7,6 +7,9 @@ mod running;
 
 use std::ops::Range;
 
+use compact_str::CompactString;
+use foldhash::HashSet;
+
 use crate::model::span::{Flags, Role, Span, Tokens, add_tokens};
 use crate::util::clock::{MILLISECOND, Nanos};
 
@@ -61,6 +64,7 @@ impl Tree {
     /// From the spans of one trace, each once and in any order.
     pub(crate) fn new(mut spans: Vec<Span>, rules: &Rules) -> Self {
         running::add_open_spans(&mut spans, rules.now);
+        mark_doubled_runs(&mut spans);
         let tree = Self::by_parent_ids(spans);
         match tree.spans.iter().all(Span::is_ours) {
             true => tree,
@@ -150,11 +154,12 @@ impl Tree {
     /// Why the figures of a span may be wrong, although it has no flag that says so.
     pub(crate) fn doubt(&self, index: usize) -> Option<&'static str> {
         let span = &self.spans[index];
-        let Some(parent) = self.parent(index).map(|parent| &self.spans[parent]) else {
-            return self.is_doubled(index).then_some(
-                "a run is in the input both as events and as spans with other times, and counts twice",
+        if span.has(Flags::DOUBLED) {
+            return Some(
+                "a run is in the input both as events and as spans that differ, and counts twice",
             );
-        };
+        }
+        let parent = &self.spans[self.parent(index)?];
         let is_outside = span.start.saturating_add(CLOCK_TOLERANCE) < parent.start
             || parent.end.saturating_add(CLOCK_TOLERANCE) < span.start;
         let flagged = Flags::LATE | Flags::INFERRED | Flags::UNVERIFIED;
@@ -173,15 +178,17 @@ impl Tree {
             _ => None,
         }
     }
+}
 
-    /// Whether the next root is the same run, and only one of the two was made from events.
-    fn is_doubled(&self, root: usize) -> bool {
-        let one = &self.spans[root];
-        self.spans.get(self.links[root].end).is_some_and(|other| {
-            (one.role, one.run_id()) == (Role::Run, other.run_id())
-                && other.role == Role::Run
-                && one.has(Flags::PAIRED) != other.has(Flags::PAIRED)
-        })
+/// Events make the very spans that their export did, unless their times or their order differ.
+fn mark_doubled_runs(spans: &mut [Span]) {
+    let is_run = |span: &Span, flags| {
+        span.role == Role::Run && span.flags & (Flags::OURS | Flags::PAIRED) == flags
+    };
+    let exported = spans.iter().filter(|span| is_run(span, Flags::OURS));
+    let exported: HashSet<CompactString> = exported.map(|run| run.run_id().into()).collect();
+    for span in spans.iter_mut().filter(|span| is_run(span, Flags::OURS | Flags::PAIRED)) {
+        span.flags.set(Flags::DOUBLED, exported.contains(span.run_id()));
     }
 }
 
