@@ -11,8 +11,10 @@ pub(crate) struct Source {
     spans: Spans,
     rules: Rules,
     /// Asks a backend for [`Forest::other_values`].
-    pub(crate) other_values: Box<dyn Fn(&str) -> Vec<String>>,
+    pub(crate) other_values: Box<ValuesOfKey>,
 }
+
+type ValuesOfKey = dyn Fn(&str) -> Vec<String>;
 
 /// What it takes to apply `filter`, and to look up the key `by`.
 pub(crate) fn needs(filter: &Filter, by: Option<&str>) -> Needs {

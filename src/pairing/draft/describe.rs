@@ -94,14 +94,8 @@ impl Description {
     }
 
     /// The name of its agent, tool or model, and that of its phase.
-    pub(crate) fn names(&self) -> &[Interned; 2] {
+    pub(crate) fn shown_names(&self) -> &[Interned; 2] {
         &self.label.values
-    }
-
-    /// Its id under one of the keys of [`Self::id_keys`].
-    #[inline]
-    pub(crate) fn id(&self, key: &str) -> Option<&str> {
-        self.ids[self.id_keys().iter().position(|&known| known == key)?].as_deref()
     }
 
     /// The ids that it has, each with its key.

@@ -84,7 +84,7 @@ impl<'a> Pager<'a> {
         let is_full = hits.traces.len() >= search.limit;
         let may_be_cut = is_full || (self.may_limit_rows && hits.rows == Rows::MaybeAtLimit);
         if !may_be_cut {
-            return hits.unfinished.then(|| Partial::SearchUnfinished(search.window.start));
+            return hits.unfinished.then_some(Partial::SearchUnfinished(search.window.start));
         }
 
         let mut parts = split(&search, &hits.traces, self.api.tick());

@@ -111,7 +111,7 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
 
 #[inline]
 fn describe(span: &mut Span, description: &Description) {
-    let [name, phase] = description.names();
+    let [name, phase] = description.shown_names();
     let text;
     (span.role, text, span.attempt) = match description.kind {
         Some(Kind::Run) => (Role::Run, Text::Agent, 0),

@@ -17,7 +17,7 @@ use crate::model::names::{OTHER_ERROR, attr};
 use crate::pairing::draft::{Conclusion, Description, Drafter, Kind};
 use crate::pairing::ids;
 use crate::pairing::intake::{Detail, Policy};
-use crate::pairing::timeline::{Closing, Opening, Recorder, RunIdentity, Subject};
+use crate::pairing::timeline::{Closing, Opening, Recorder, RunIdentity};
 use crate::util::clock::{Nanos, system_time};
 
 /// What must be done once the timeline's lock is released.

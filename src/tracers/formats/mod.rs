@@ -24,7 +24,8 @@ pub(crate) type Format = fn(&str, Take<'_>) -> Parsed;
 
 /// How to read a JSON object, if it holds spans.
 pub(crate) fn of(object: &Members<'_>) -> Option<Format> {
-    let formats: [(fn(&Members<'_>) -> bool, Format); 3] = [
+    type Fits = fn(&Members<'_>) -> bool;
+    let formats: [(Fits, Format); 3] = [
         (otlp::fits, otlp::read),
         (jaeger_ui::fits, jaeger_ui::read),
         (python_console::fits, python_console::read),
