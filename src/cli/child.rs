@@ -1,11 +1,13 @@
 //! A process that we stand in for: it gets our signals, dies with us, and lends us its exit status.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 
-use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpgid, getpgrp, kill_process, waitid};
+use rustix::termios::tcgetpgrp;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 use super::Exit;
@@ -25,6 +27,8 @@ kill -KILL "$child""#;
 pub(super) struct Child {
     pub(super) process: process::Child,
     signals: Signals,
+    /// Whether we stop when it does.
+    is_in_terminal: bool,
     /// `None` where there is no shell.
     witness: Option<Witness>,
 }
@@ -38,15 +42,31 @@ struct Witness {
 
 impl Child {
     pub(super) fn start(command: &mut Command) -> Result<Self, Exit> {
+        Self::start_with(command, false)
+    }
+
+    /// For a program that a person may suspend, and that may have its own way to do that.
+    pub(super) fn start_in_terminal(command: &mut Command) -> Result<Self, Exit> {
+        Self::start_with(command, true)
+    }
+
+    fn start_with(command: &mut Command, is_in_terminal: bool) -> Result<Self, Exit> {
         // Before any handler is set, so that it inherits the signals that we were told to ignore.
         let process = command.spawn().map_err(|error| Exit {
             // As a shell has them.
             status: if error.kind() == ErrorKind::NotFound { 127 } else { 126 },
             message: format!("cannot start {}: {error}", command.get_program().display()),
         })?;
-        let signals = Signals::new(PASSED_ON.into_iter().chain([SIGCHLD]));
+        let passed_on: Vec<_> =
+            PASSED_ON.into_iter().chain(is_in_terminal.then_some(SIGTSTP)).collect();
+        let signals = Signals::new(passed_on.iter().chain(&[SIGCHLD]));
         let signals = signals.map_err(|error| Exit::io("cannot handle signals", &error))?;
-        Ok(Self { witness: Witness::start(process.id()), process, signals })
+        Ok(Self {
+            witness: Witness::start(process.id(), &passed_on),
+            process,
+            signals,
+            is_in_terminal,
+        })
     }
 
     /// Passes signals on until it exits. `on_signal` hears of each.
@@ -57,6 +77,9 @@ impl Child {
         let status = loop {
             if let Some(status) = self.process.try_wait().transpose() {
                 break status;
+            }
+            if self.is_in_terminal {
+                stop_with(id);
             }
             for signal in self.signals.wait().filter(|&signal| signal != SIGCHLD) {
                 on_signal(signal);
@@ -76,13 +99,24 @@ impl Child {
     }
 }
 
+/// If the child has been suspended in a terminal, stops us too, since the shell watches only us.
+fn stop_with(child: Pid) {
+    let stopped = waitid(WaitId::Pid(child), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+    let terminal = || File::open("/dev/tty").ok().and_then(|tty| tcgetpgrp(tty).ok());
+    if matches!(stopped, Ok(Some(_))) && terminal() == Some(getpgrp()) {
+        let _ = signal_hook::low_level::emulate_default_handler(SIGTSTP);
+        // `fg` continues the whole group, but `kill` may have continued only us.
+        let _ = kill_process(child, Signal::CONT);
+    }
+}
+
 impl Witness {
     /// Returns once it is ready.
-    fn start(child: u32) -> Option<Self> {
+    fn start(child: u32, signals: &[i32]) -> Option<Self> {
         let mut shell = Command::new("/bin/sh");
         shell
             .args(["-c", WITNESS, "sh", &child.to_string()])
-            .args(PASSED_ON.map(|it| it.to_string()));
+            .args(signals.iter().map(i32::to_string));
         let shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let process::Child { stdin, stdout, .. } = shell.spawn().ok()?;
         let mut witness = Self { questions: stdin?, answers: BufReader::new(stdout?) };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use terminal_size::terminal_size_of;
+use terminal_size::{Height, Width, terminal_size_of};
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -70,11 +70,16 @@ impl Console {
 
     /// What standard output can show.
     pub(super) fn look(&self) -> Look {
-        let of_terminal = || terminal_size_of(io::stdout()).map(|(columns, _)| columns.0.into());
-        let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        Look {
-            width: set.filter(|&columns| columns > 0).or_else(of_terminal).unwrap_or(WIDTH),
-            is_styled: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+        look_of(terminal_size_of(io::stdout()), AutoStream::choice(&io::stdout()))
+    }
+
+    /// Prints an answer on standard error, where standard output is another program's.
+    #[cfg(unix)]
+    pub(super) fn aside(&self, answer: &dyn Answer) {
+        let look = look_of(terminal_size_of(io::stderr()), AutoStream::choice(&io::stderr()));
+        if !self.is_quiet {
+            // With standard error gone, there is nobody to tell.
+            let _ = writeln!(anstream::stderr(), "\n{}", crate::report::Table { answer, look });
         }
     }
 
@@ -170,6 +175,15 @@ impl Console {
         let relay = self.clone().with_filter(Targets::new().with_target(target, Level::WARN));
         // This is the process's only subscriber, and it is set once.
         let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(relay));
+    }
+}
+
+fn look_of(terminal: Option<(Width, Height)>, colors: ColorChoice) -> Look {
+    let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let of_terminal = terminal.map(|(columns, _)| columns.0.into());
+    Look {
+        width: set.filter(|&columns| columns > 0).or(of_terminal).unwrap_or(WIDTH),
+        is_styled: colors != ColorChoice::Never,
     }
 }
 

@@ -11,8 +11,10 @@ use super::signals::Stop;
 use super::{Console, Exit};
 use crate::Limits;
 use crate::pairing::timeline::Source;
+use crate::read::Collector;
 use crate::record::export::Exporter;
 use crate::record::sink::replay::Replay;
+use crate::tracers::{Copier, Keep};
 use crate::util::text::plural;
 
 const DEFAULT_SERVICE: &str = "phasetrace";
@@ -51,12 +53,17 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
     };
     std::thread::Builder::new().spawn(give_up_on_a_second_signal).map_err(Exit::failure)?;
 
-    let read = inputs.feed(&sink, &stop);
+    let (copier, sender) = (Copier::new(console.scrubber(), Keep::Everything), exporter.clone());
+    let collector =
+        Collector::of_events().forwarding(copier, move |spans| sender.push_encoded(spans));
+    let read = inputs.feed(collector, &sink, &stop);
     let delivered = Replay(&sink).finish(args.give_up_after);
     console.clear_progress();
     let stats = sink.stats();
     console.anomalies(stats.anomalies());
-    if let unsampled @ 1.. = stats.spans_ended.saturating_sub(exporter.delivery().ended) {
+    let copied = read.as_ref().map_or(0, |account| account.spans);
+    if let unsampled @ 1.. = (stats.spans_ended + copied).saturating_sub(exporter.delivery().ended)
+    {
         console.warning(format_args!(
             "sampling left out {unsampled} of {} spans, as a `traceparent` or OTEL_TRACES_* asks",
             stats.spans_ended
@@ -68,10 +75,10 @@ pub(super) fn run(args: &ExportArgs, console: &Console) -> Result<(), Exit> {
         return Err(Exit::failure(undelivered));
     }
     let account = read?;
-    let (spans, events) = (exporter.delivery().delivered, stats.events);
-    let (spans, events, place) =
-        (plural(spans, "span"), plural(events, "event"), exporter.destination());
-    console.remark(format_args!("Exported {spans} from {events} to {place}."));
+    let (spans, place) = (plural(exporter.delivery().delivered, "span"), exporter.destination());
+    let from =
+        if copied > 0 { String::new() } else { format!(" from {}", plural(stats.events, "event")) };
+    console.remark(format_args!("Exported {spans}{from} to {place}."));
     if finite && args.destination.out.is_none() {
         console.remark(
             "Tempo's search finds spans that are over 15 minutes old only after about two minutes.",

@@ -69,8 +69,13 @@ impl<'a> Inputs<'a> {
     }
 
     /// Gives its events to `sink`: those of all files in order, and then those of each pipe as they come.
-    pub(super) fn feed(&self, sink: &Sink, stop: &Stop) -> Result<Account, Exit> {
-        let (replay, mut collector) = (Replay(sink), Collector::of_events());
+    pub(super) fn feed(
+        &self,
+        mut collector: Collector,
+        sink: &Sink,
+        stop: &Stop,
+    ) -> Result<Account, Exit> {
+        let replay = Replay(sink);
         let (pipes, files): (Vec<_>, Vec<_>) =
             self.files.iter().cloned().partition(InputFile::is_pipe);
         let read = self.read(&files, &mut collector, stop);

@@ -10,6 +10,8 @@ mod inputs;
 #[cfg(unix)]
 mod mcp;
 mod messages;
+#[cfg(unix)]
+mod record;
 mod recover;
 mod replaced_file;
 mod report;
@@ -19,6 +21,8 @@ mod sending;
 mod show;
 mod signals;
 mod source;
+#[cfg(unix)]
+mod switches;
 mod top;
 mod values;
 
@@ -47,6 +51,8 @@ pub fn main() -> ExitCode {
         Command::Top(args) => top::run(&args, &console),
         #[cfg(unix)]
         Command::Mcp(args) => mcp::run(&args, &console),
+        #[cfg(unix)]
+        Command::Record(args) => record::run(&args, &console),
         Command::Recover(args) => recover::run(&args, &console),
         Command::Completions { shell } => {
             // It would panic on a closed pipe.

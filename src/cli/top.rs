@@ -97,7 +97,7 @@ fn read_log(args: &TopArgs, is_live: bool, console: &Console) -> Result<TopSourc
         Sink::builder().scrubbing(args.secrets.scrubbing()).build_for_top().map_err(Exit::usage)?;
     if !is_live {
         let inputs = Inputs::check(std::slice::from_ref(&args.path), console)?;
-        let partial = inputs.feed(&sink, &Stop::default())?.partial();
+        let partial = inputs.feed(Collector::of_events(), &sink, &Stop::default())?.partial();
         return Ok(TopSource::Log(sink, partial));
     }
     let log =

@@ -68,3 +68,13 @@ pub(super) fn percent(text: &str) -> Result<f64, &'static str> {
     let number = number.filter(|number| number.is_finite() && *number >= 0.0);
     number.map(|number| number / 100.0).ok_or("expected a percentage, such as 10%")
 }
+
+/// A host and a port. People also type the URL that senders are given, or only a port.
+#[cfg(unix)]
+pub(super) fn address(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().trim_start_matches("http://").trim_end_matches('/');
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let port: u16 =
+        port.parse().map_err(|_| "expected a host and a port, such as localhost:4318")?;
+    Ok(format!("{}:{port}", if host.is_empty() { "localhost" } else { host }))
+}

@@ -57,6 +57,9 @@ pub(crate) mod attr {
     pub(crate) const UNVERIFIED: &str = "phasetrace.unverified";
     pub(crate) const RECOVERED: &str = "phasetrace.recovered";
     pub(crate) const JOINED: &str = "phasetrace.joined";
+    pub(crate) const WAITING: &str = "phasetrace.waiting_for_user";
+    pub(crate) const ARGUMENTS_DIGEST: &str = "phasetrace.arguments_digest";
+    pub(crate) const ERROR_RESULT: &str = "phasetrace.error_result";
     pub(crate) const DERIVED: &str = "phasetrace.derived";
     pub(crate) const OPEN_MS: &str = "phasetrace.open_ms";
     pub(crate) const QUIET_MS: &str = "phasetrace.quiet_ms";
@@ -75,9 +78,13 @@ pub(crate) mod attr {
     pub(crate) const INSTANCE: &str = "service.instance.id";
 }
 
-/// A key as a user would type it: that of metadata without its prefix.
+/// A key as a user would type it: that of any tracer's metadata without its prefix.
 pub(crate) fn short_key(name: &str) -> &str {
-    name.strip_prefix(attr::METADATA).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
+    let after = |part: &str| {
+        let (before, rest) = name.split_once(part)?;
+        (before.is_empty() || before.ends_with('.')).then_some(rest)
+    };
+    after("metadata.").or_else(|| after("association.properties.")).unwrap_or(name)
 }
 
 /// A span's name: its operation, and then what that is about, if it is known.

@@ -129,7 +129,7 @@ impl Record<'_> for Span {
         out.extend_from_slice(self.texts.ends.map(u32::to_le_bytes).as_flattened());
         out.extend_from_slice(&[self.role as u8, self.outcome as u8]);
         put_rare(out, self.tokens.map(plus_one));
-        put_rare(out, self.open_ms);
+        put_rare(out, [self.open_ms[0], self.open_ms[1], self.arguments]);
         out.extend_from_slice(self.texts.all.as_bytes());
         // Writing to memory cannot fail.
         self.failure.iter().for_each(|failure| _ = serde_json::to_writer(&mut *out, failure));
@@ -141,7 +141,7 @@ impl Record<'_> for Span {
         let (trace, [id, parent, start, end]) = (fields.bytes()?, fields.wide()?);
         let ([flags, attempt], ends, [role, outcome]) =
             (fields.narrow()?, fields.narrow()?, fields.bytes()?);
-        let (tokens, open_ms) = (fields.rare()?, fields.rare()?);
+        let (tokens, [open_ms, quiet_ms, arguments]) = (fields.rare()?, fields.rare()?);
         let (all, failure) = fields.text()?.split_at_checked(ends[TEXTS - 1] as usize)?;
         Some(Self {
             trace: u128::from_le_bytes(trace),
@@ -158,7 +158,8 @@ impl Record<'_> for Span {
             start,
             end,
             attempt,
-            open_ms,
+            open_ms: [open_ms, quiet_ms],
+            arguments,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Takes input of any kind in any order, and keeps it until all has come.
 
+use std::fmt;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -13,8 +14,10 @@ use super::spans::key_of;
 use super::{Account, Needs, Skipped, Spans};
 use crate::model::anomaly::Anomalies;
 use crate::model::event::Event;
-use crate::model::span::Span;
+use crate::model::span::{EncodedSpans, Span};
 use crate::pairing::scrub::Scrubber;
+#[cfg(feature = "cli")]
+use crate::tracers::Copier;
 use crate::tracers::SpanReader;
 use crate::util::clock::Now;
 use crate::util::parallel::map_in_order;
@@ -24,20 +27,55 @@ pub(crate) struct Collector {
     pub(crate) account: Account,
     pub(super) parser: Parser,
     pub(super) clock: ArrivalClock,
+    pub(super) forward: Forward,
     sequence: Sequence,
     events: Sorter,
     spans: Sorter,
 }
 
+pub(super) struct Forward(Option<Box<dyn Fn(EncodedSpans) + Send + Sync>>);
+
+impl Forward {
+    pub(super) fn all(&self, requests: Vec<EncodedSpans>) {
+        if let Some(send) = &self.0 {
+            requests.into_iter().for_each(send);
+        }
+    }
+}
+
+impl fmt::Debug for Forward {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Forward").finish_non_exhaustive()
+    }
+}
+
 impl Collector {
     pub(crate) fn new(needs: Needs, scrubber: Arc<Scrubber>) -> Self {
-        let reader = SpanReader { scrubber, keeps_attributes: needs.attributes() };
-        Self::with(Parser { needs, spans: Some(reader) })
+        let reader = SpanReader {
+            scrubber,
+            keeps_attributes: needs.attributes(),
+            digests_arguments: needs.has_arguments,
+        };
+        Self::with(Parser { needs, spans: Some(reader), ..Parser::default() })
     }
 
     /// One that takes only events, to [replay](Self::replay) them whole.
     pub(crate) fn of_events() -> Self {
-        Self::with(Parser { needs: Needs { is_drawn: true, ..Needs::default() }, spans: None })
+        Self::with(Parser {
+            needs: Needs { is_drawn: true, ..Needs::default() },
+            ..Parser::default()
+        })
+    }
+
+    /// Makes one [of events](Self::of_events) take spans too, and give them to `send` as they come.
+    #[cfg(feature = "cli")]
+    pub(crate) fn forwarding(
+        mut self,
+        copier: Copier,
+        send: impl Fn(EncodedSpans) + Send + Sync + 'static,
+    ) -> Self {
+        (self.parser.copier, self.forward) = (Some(copier), Forward(Some(Box::new(send))));
+        self
     }
 
     fn with(parser: Parser) -> Self {
@@ -45,6 +83,7 @@ impl Collector {
             account: Account::default(),
             parser,
             clock: ArrivalClock::new(),
+            forward: Forward(None),
             sequence: Sequence::default(),
             events: Sorter::default(),
             spans: Sorter::default(),
@@ -59,12 +98,13 @@ impl Collector {
         is_pipe: bool,
         mut on_skip: impl FnMut(Skipped, &Account),
     ) -> io::Result<()> {
-        let Self { account, parser, clock, sequence, events, spans } = self;
+        let Self { account, parser, clock, forward, sequence, events, spans } = self;
         let mut documents = Documents::new(clock.watch(input, is_pipe));
         let mut take = |parsed: Parsed| {
             account.count(&parsed, &mut on_skip);
             sequence.place(&parsed.events).for_each(|(key, event)| events.push_bytes(key, event));
             parsed.spans.iter().for_each(|(key, span)| spans.push_bytes(key, span));
+            forward.all(parsed.requests);
             parsed.fragments
         };
 

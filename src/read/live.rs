@@ -47,7 +47,7 @@ impl Collector {
         let (mut now, mut after_stop) = (self.clock.now(), 0..=BLOCKS_AHEAD);
         loop {
             let start = Instant::now();
-            let next = match must_stop() {
+            let mut next = match must_stop() {
                 true => after_stop
                     .next()
                     .and_then(|_| blocks.try_recv().ok())
@@ -55,10 +55,11 @@ impl Collector {
                 false => blocks.recv_timeout(POLL),
             };
             window.waited += start.elapsed();
-            match &next {
+            match &mut next {
                 Ok((parsed, arrived)) => {
                     self.account.count(parsed, &mut on_skip);
                     window.add(&parsed.events);
+                    self.forward.all(std::mem::take(&mut parsed.requests));
                     now = *arrived;
                 }
                 Err(RecvTimeoutError::Timeout) => now.steady += nanos(POLL),

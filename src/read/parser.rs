@@ -15,13 +15,15 @@ use crate::Limits;
 use crate::model::event::log_time::LogTime;
 use crate::model::event::outline::{self, About, Edge, Outline, Wanted};
 use crate::model::names::{SCOPE, short_key};
+use crate::model::span::EncodedSpans;
 use crate::tracers::SpanReader;
 use crate::tracers::formats::{self, Format};
+#[cfg(feature = "cli")]
+use crate::tracers::{Copier, encoded};
 use crate::util::clock::{Now, nanos};
 use crate::util::json::{Members, mend};
 
-const NOT_EVENTS: &str =
-    "this command reads events; spans are for `show`, `report`, `runs` and `compare`";
+const NOT_EVENTS: &str = "this command reads events, and these are spans";
 
 /// More than any real log has. Each one means reading the text again.
 const MAX_WRAPPERS: u8 = 6;
@@ -36,6 +38,8 @@ pub(crate) struct Needs {
     pub(crate) keys: Vec<String>,
     /// Whether each span is shown by itself, with its ids and the metadata of its failure.
     pub(crate) is_drawn: bool,
+    /// Whether it looks for calls that repeat their arguments.
+    pub(crate) has_arguments: bool,
 }
 
 impl Needs {
@@ -57,11 +61,14 @@ impl Needs {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Parser {
     pub(super) needs: Needs,
-    /// `None` if only events will do.
+    /// `None` if spans are not wanted for an answer.
     pub(super) spans: Option<SpanReader>,
+    /// Set if they are wanted to be sent on.
+    #[cfg(feature = "cli")]
+    pub(super) copier: Option<Copier>,
 }
 
 /// What was in a block.
@@ -71,6 +78,8 @@ pub(super) struct Parsed {
     pub(super) events: Records,
     pub(super) zoneless_events: u64,
     pub(super) spans: Records,
+    /// Spans to be sent on.
+    pub(super) requests: Vec<EncodedSpans>,
     pub(super) skipped: Vec<Skipped>,
     /// The lines that go on in the next block.
     pub(super) fragments: Fragments,
@@ -277,23 +286,32 @@ impl Walk<'_> {
     }
 
     fn spans(&mut self, line: u64, json: &str, format: Format) -> Result<(), Invalid> {
-        let Some(reader) = &self.parser.spans else {
-            self.skip(line, NOT_EVENTS, Loss::Item);
-            return Ok(());
-        };
         let mut read = |json: &str| {
-            let Parsed { spans, skipped, .. } = &mut self.parsed;
-            let before = (spans.index.len(), skipped.len());
-            let read = reader.each(
-                |take| format(json, take),
-                |span| match span {
-                    Ok(span) => spans.push(key_of(&span), &span),
-                    Err(why) => skipped.push(Skipped::new(line, why, Loss::Item)),
-                },
-            );
+            let Parsed { spans, requests, skipped, .. } = &mut self.parsed;
+            let before = (spans.index.len(), requests.len(), skipped.len());
+            let mut skip = |why: String| skipped.push(Skipped::new(line, why, Loss::Item));
+            let read = match self.parser {
+                Parser { spans: Some(reader), .. } => reader.each(
+                    |take| format(json, take),
+                    |span| span.map_or_else(&mut skip, |span| spans.push(key_of(&span), &span)),
+                ),
+                #[cfg(feature = "cli")]
+                Parser { copier: Some(copier), .. } => {
+                    let (read, last) = copier.each(
+                        |take| format(json, take),
+                        |copied| {
+                            copied.map_or_else(&mut skip, |it| requests.push(encoded(&it)));
+                        },
+                    );
+                    requests.extend(last.as_ref().map(encoded));
+                    read
+                }
+                _ => Ok(skip(NOT_EVENTS.to_owned())),
+            };
             read.inspect_err(|_| {
                 spans.index.truncate(before.0);
-                skipped.truncate(before.1);
+                requests.truncate(before.1);
+                skipped.truncate(before.2);
             })
         };
         let read = read(json).or_else(|error| read(&mend(json).ok_or(error)?));

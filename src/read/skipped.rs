@@ -14,15 +14,15 @@ const OUR_KEYS: &str = r#"(?-u)(?:tool_use_id|tool_name|dispatch_elapsed_ms|run_
 const LOOKALIKES: [(&str, &str); 5] = [
     (
         r"(?-u)\btraceId: '[0-9a-f]{32}'",
-        "the output of Node's ConsoleSpanExporter, which is not JSON: save the spans as OTLP/JSON",
+        "the output of Node's ConsoleSpanExporter, which is not JSON: use an OTLP exporter, under `phasetrace record`",
     ),
     (
         r#"(?-u)^\{.*"hook_event_name" ?:"#,
-        "a coding agent's hook payloads, which have no times: save the agent's spans as OTLP/JSON",
+        "a coding agent's hook payloads, which have no times: run the agent under `phasetrace record`",
     ),
     (
         r#"(?-u)^\{(?:.*"parentUuid"|.*"type" ?: ?"(?:session_meta|response_item)"|(?s:.*)"projectHash")"#,
-        "a coding agent's transcript, whose form is private: save the agent's spans as OTLP/JSON",
+        "a coding agent's transcript, whose form is private: run the agent under `phasetrace record`",
     ),
     (
         r#"(?-u)^\{\s*"resource_?[lL]ogs""#,

@@ -6,5 +6,7 @@ pub mod agy;
 pub mod entelix;
 #[cfg(all(feature = "cli", unix))]
 pub(crate) mod mcp;
+#[cfg(all(feature = "cli", unix))]
+pub(crate) mod otlp;
 #[cfg(any(feature = "agy", feature = "entelix"))]
 mod serde_error;

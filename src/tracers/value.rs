@@ -10,11 +10,18 @@ use crate::util::json::{self, Cursor, Parsed};
 /// Of one span or event. The rest are left out, as an SDK does past its own limit.
 const MAX_ATTRIBUTES: usize = 10_000;
 
+/// A tree can take a hundred times the memory of its text.
+pub(super) const MAX_TREE_BYTES: usize = 1 << 20;
+const TOO_LARGE: &str = "[too large]";
+
 #[derive(Clone)]
 pub(super) enum Value<'a> {
     /// JSON text: bare, or in OTLP's wrapping.
     Json(&'a str),
     Tree(Tree),
+    /// OTLP's `AnyValue`.
+    #[cfg(feature = "cli")]
+    Protobuf(&'a [u8]),
 }
 
 #[derive(Clone, Default)]
@@ -24,8 +31,7 @@ impl Value<'_> {
     /// A string as it is, and anything else as JSON. So a span reads the same from every source.
     pub(super) fn text(&self) -> Cow<'_, str> {
         match self {
-            Self::Json(json) if let Some(text) = usual_string(json) => text,
-            Self::Tree(Tree::String(text)) => text.into(),
+            _ if let Some(text) = self.string() => text,
             _ => match self.tree() {
                 Tree::Null => "".into(),
                 Tree::String(text) => text.into(),
@@ -39,18 +45,49 @@ impl Value<'_> {
         }
     }
 
+    /// `None` for any other type, and for a string in an unusual form.
+    pub(super) fn string(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Json(json) => usual_string(json),
+            Self::Tree(tree) => tree.as_str().map(Cow::Borrowed),
+            #[cfg(feature = "cli")]
+            Self::Protobuf(bytes) => super::formats::protobuf::string(bytes),
+        }
+    }
+
     /// The plain JSON value that it stands for.
     pub(super) fn tree(&self) -> Tree {
         match self {
+            _ if self.stored().len() > MAX_TREE_BYTES => TOO_LARGE.into(),
             Self::Json(json) => unwrapped(serde_json::from_str(json).unwrap_or_default()),
             Self::Tree(tree) => tree.clone(),
+            #[cfg(feature = "cli")]
+            Self::Protobuf(bytes) => super::formats::protobuf::tree(bytes, 0),
+        }
+    }
+
+    /// False if `word` is nowhere in it. This parses nothing.
+    pub(super) fn may_mention(&self, word: &str) -> bool {
+        matches!(self, Self::Tree(_))
+            || memchr::memmem::find(self.stored(), word.as_bytes()).is_some()
+    }
+
+    fn stored(&self) -> &[u8] {
+        match self {
+            Self::Json(json) => json.as_bytes(),
+            Self::Tree(_) => &[],
+            #[cfg(feature = "cli")]
+            Self::Protobuf(bytes) => bytes,
         }
     }
 }
 
 /// The text of a string, which is what most values are, without building a tree.
 fn usual_string(json: &str) -> Option<Cow<'_, str>> {
-    match json.strip_prefix(r#"{"stringValue":"#) {
+    let wrapped = json
+        .strip_prefix('{')
+        .and_then(|it| it.trim_ascii_start().strip_prefix(r#""stringValue":"#));
+    match wrapped.map(str::trim_ascii_start) {
         Some(rest) if rest.starts_with('"') => Cursor::new(rest).text().ok(),
         _ => json::string(json),
     }

@@ -6,11 +6,16 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 
 use super::value::Attributes;
-use crate::model::names::event;
+use crate::model::names::{attr, event};
+use crate::pairing::scrub::Scrubber;
 use crate::util::clock::Nanos;
+use crate::util::text::prefix;
 
 /// A span that starts at 0 and ends within this is from a clock that starts at 0 too.
 const YEAR: Nanos = 365 * 86_400 * 1_000_000_000;
+
+/// In attributes, where an event counts for ten.
+const MAX_PARTS_SIZE: usize = 200_000;
 
 /// What a format hands over, in the order of its document.
 pub(crate) enum Item<'a, 'd> {
@@ -22,6 +27,7 @@ pub(crate) enum Item<'a, 'd> {
 #[derive(Default)]
 pub(crate) struct Origin<'a> {
     pub(super) resource: Attributes<'a>,
+    pub(super) scope: Part<'a>,
 }
 
 /// An id or a time that cannot be read is `None`, so that it costs only its span.
@@ -33,16 +39,49 @@ pub(crate) struct WireSpan<'a> {
     pub(super) end: Option<Nanos>,
     pub(super) name: Cow<'a, str>,
     pub(super) attributes: Attributes<'a>,
-    pub(super) events: Vec<WireEvent<'a>>,
-    pub(super) is_error: bool,
-    /// Of its status.
-    pub(super) message: Cow<'a, str>,
+    pub(super) events: Parts<'a>,
+    pub(super) links: Parts<'a>,
+    /// As OTLP numbers them.
+    pub(super) kind: i32,
+    pub(super) status: Status<'a>,
 }
 
 #[derive(Default)]
-pub(super) struct WireEvent<'a> {
+pub(super) struct Status<'a> {
+    /// As OTLP numbers them.
+    pub(super) code: i32,
+    pub(super) message: Cow<'a, str>,
+}
+
+impl Status<'_> {
+    pub(super) const ERROR: i32 = 2;
+}
+
+/// An event, a link, a scope or a resource. Each has its own few of these fields.
+#[derive(Default)]
+pub(super) struct Part<'a> {
     pub(super) name: Cow<'a, str>,
+    pub(super) version: Cow<'a, str>,
+    pub(super) time: Nanos,
+    pub(super) trace: u128,
+    pub(super) id: u64,
     pub(super) attributes: Attributes<'a>,
+}
+
+/// A span's events, or its links. Past a limit the rest are left out, as an SDK does.
+#[derive(Default)]
+pub(super) struct Parts<'a> {
+    pub(super) list: Vec<Part<'a>>,
+    size: usize,
+}
+
+impl<'a> Parts<'a> {
+    pub(super) fn push(&mut self, part: Part<'a>) {
+        self.size += 10 + part.attributes.0.len();
+        if self.size <= MAX_PARTS_SIZE {
+            self.list.push(part);
+        }
+    }
 }
 
 /// The ids and times of a span that has sound ones.
@@ -64,16 +103,28 @@ impl Default for WireSpan<'_> {
             end: Some(0),
             name: Cow::default(),
             attributes: Attributes::default(),
-            events: Vec::new(),
-            is_error: false,
-            message: Cow::default(),
+            events: Parts::default(),
+            links: Parts::default(),
+            kind: 0,
+            status: Status::default(),
         }
     }
 }
 
 impl<'a> WireSpan<'a> {
-    /// Fails with the reason why the span cannot be counted or drawn.
-    pub(super) fn place(&self) -> Result<Place, &'static str> {
+    /// Fails with a sentence on why the span cannot be counted or drawn.
+    pub(super) fn place(&self, scrubber: &Scrubber) -> Result<Place, String> {
+        self.sound_place().map_err(|defect| {
+            format!("span `{}` is set aside: {defect}", prefix(&scrubber.text(&self.name), 100))
+        })
+    }
+
+    /// Whether phasetrace made it. Only its notices have no outcome.
+    pub(super) fn is_ours(&self) -> bool {
+        self.attributes.get(attr::OUTCOME).or_else(|| self.attributes.get(attr::OPEN_MS)).is_some()
+    }
+
+    fn sound_place(&self) -> Result<Place, &'static str> {
         let ((trace, id), parent) = self.trace.zip(self.id).zip(self.parent).ok_or(
             "an id is not 16 bytes (`traceId`) or 8 (`spanId`, `parentSpanId`) of hex or base64",
         )?;
@@ -85,7 +136,7 @@ impl<'a> WireSpan<'a> {
     }
 
     pub(super) fn exceptions(&self) -> impl Iterator<Item = &Attributes<'a>> {
-        self.events.iter().filter(|it| it.name == event::EXCEPTION).map(|it| &it.attributes)
+        self.events.list.iter().filter(|it| it.name == event::EXCEPTION).map(|it| &it.attributes)
     }
 }
 
@@ -97,7 +148,7 @@ pub(crate) fn id<T: TryFrom<u128>>(text: &str) -> Option<T> {
         // Base64 of 8 or 16 bytes ends in `=`, so it is never mistaken for hex.
         _ if text.ends_with('=') => {
             let bytes = BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text));
-            id_of_bytes::<T>(&bytes.ok()?)?
+            return id_of_bytes(&bytes.ok()?);
         }
         length if length <= 2 * size_of::<T>() => u128::from_str_radix(digits, 16).ok()?,
         _ => return None,
@@ -105,9 +156,10 @@ pub(crate) fn id<T: TryFrom<u128>>(text: &str) -> Option<T> {
     number.try_into().ok()
 }
 
-fn id_of_bytes<T>(bytes: &[u8]) -> Option<u128> {
+/// An empty one is 0.
+pub(super) fn id_of_bytes<T: TryFrom<u128>>(bytes: &[u8]) -> Option<T> {
     let number = || bytes.iter().fold(0, |number, &byte| number << 8 | u128::from(byte));
-    (bytes.len() == size_of::<T>()).then(number)
+    (bytes.len() == size_of::<T>() || bytes.is_empty()).then(number)?.try_into().ok()
 }
 
 /// A whole number, or 0 if there is none. A float is refused: it has already lost digits.

@@ -9,9 +9,9 @@ use clap::{ColorChoice, Parser, Subcommand};
 use clap_complete::Shell;
 
 pub(super) use self::reading::{CompareArgs, ReportArgs, RunsArgs, ShowArgs, TopArgs};
-#[cfg(unix)]
-pub(super) use self::sending::McpArgs;
 pub(super) use self::sending::{DestinationArgs, ExportArgs, RecoverArgs, SinkArgs};
+#[cfg(unix)]
+pub(super) use self::sending::{McpArgs, RecordArgs};
 pub(super) use self::source::{InputArgs, SecretArgs, SourceArgs};
 
 /// Which step inside which of an agent's tools was slow, or broke?
@@ -22,6 +22,7 @@ pub(super) use self::source::{InputArgs, SecretArgs, SourceArgs};
     max_term_width = 100,
     after_help = "\
 Examples:
+  phasetrace record -- python agent.py           trace any agent into spans.jsonl
   phasetrace report events.jsonl                 which phase is slow?
   phasetrace runs events.jsonl --failed          which runs failed?
   phasetrace show events.jsonl --run run-7       what happened in this run?
@@ -53,6 +54,8 @@ impl Command {
             Self::Export(args) => Some(&args.input.secrets),
             #[cfg(unix)]
             Self::Mcp(args) => Some(&args.secrets),
+            #[cfg(unix)]
+            Self::Record(args) => Some(&args.secrets),
             Self::Recover(_) | Self::TraceId { .. } | Self::Completions { .. } => None,
         }
     }
@@ -60,6 +63,9 @@ impl Command {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Run a command, or listen, and append the spans that come by OTLP to a file
+    #[cfg(unix)]
+    Record(RecordArgs),
     /// Print where the time went, with exact percentiles for each agent, model, tool and phase
     Report(ReportArgs),
     /// List runs, the newest first
@@ -70,7 +76,7 @@ pub(super) enum Command {
     Compare(CompareArgs),
     /// Show what is open now, the oldest first
     Top(TopArgs),
-    /// Pair events into spans, and send them by OTLP or write them to a file
+    /// Send spans by OTLP or write them to a file, from events or from files of spans
     Export(ExportArgs),
     /// Run an MCP server, and trace the tool calls that pass between it and its client
     #[cfg(unix)]

@@ -98,6 +98,34 @@ pub(in crate::cli) struct McpArgs {
     pub(in crate::cli) command: Vec<std::ffi::OsString>,
 }
 
+#[cfg(unix)]
+#[derive(Args)]
+#[command(after_help = "\
+It takes OTLP over HTTP and gRPC on one port. Secrets, prompts, replies and email addresses are left
+out. With a command it sets the OTEL_* variables, ends with the command, and prints its report on
+standard error. The exit status is then the command's.
+
+Examples:
+  phasetrace record -- python agent.py
+  phasetrace record --out claude.jsonl -- claude
+  phasetrace record --listen localhost:4318")]
+pub(in crate::cli) struct RecordArgs {
+    /// The file to append to
+    #[arg(long, value_name = "FILE", default_value = "spans.jsonl", value_parser = values::path())]
+    pub(in crate::cli) out: PathBuf,
+    /// The host and the port [default: localhost:4318, or a free port for a command]
+    #[arg(long, value_name = "ADDRESS", value_parser = values::address)]
+    pub(in crate::cli) listen: Option<String>,
+    /// Keep each call's arguments and result, scrubbed
+    #[arg(long)]
+    pub(in crate::cli) capture_args: bool,
+    #[command(flatten)]
+    pub(in crate::cli) secrets: super::SecretArgs,
+    /// The command to run, and its arguments
+    #[arg(value_name = "COMMAND", last = true)]
+    pub(in crate::cli) command: Vec<std::ffi::OsString>,
+}
+
 #[derive(Args)]
 #[command(after_help = "\
 The journals of live processes are left alone. The standard OTEL_* variables apply.

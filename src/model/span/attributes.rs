@@ -10,7 +10,8 @@ use crate::util::text::prefix;
 /// Values are told apart by this much, so that a long one is not held.
 const VALUE_BYTES: usize = 256;
 
-const FLAGS: [(&str, Flags); 6] = [
+const FLAGS: [(&str, Flags); 7] = [
+    (attr::WAITING, Flags::WAITING),
     (attr::INFERRED, Flags::INFERRED),
     (attr::LATE, Flags::LATE),
     (attr::TRUNCATED, Flags::TRUNCATED),
@@ -67,6 +68,7 @@ impl Span {
             attr::OUTCOME => {
                 self.outcome = Outcome::from_word(value).unwrap_or(Outcome::Unfinished)
             }
+            attr::ARGUMENTS_DIGEST => self.arguments = u64::from_str_radix(value, 16).unwrap_or(0),
             attr::OPERATION => {}
             _ => return self.set_in_part(key, value),
         }
@@ -77,6 +79,7 @@ impl Span {
         match (key, value) {
             (attr::INPUT_TOKENS, _) => self.tokens[0] = value.parse().ok(),
             (attr::OUTPUT_TOKENS, _) => self.tokens[1] = value.parse().ok(),
+            (attr::CACHE_READ_TOKENS, _) => self.tokens[2] = value.parse().ok(),
             (attr::CORRELATION, "ambiguous") => self.flags |= Flags::AMBIGUOUS,
             (attr::CORRELATION, "unmatched") => self.flags |= Flags::UNMATCHED,
             _ if let Some(&(_, flag)) = FLAGS.iter().find(|it| it.0 == key) => {
@@ -91,6 +94,7 @@ impl Span {
     /// Its own value for a key that a user names.
     pub(crate) fn value(&self, key: &str) -> Option<CompactString> {
         let field = match (key, self.role) {
+            (attr::CALL_ID, Role::ModelCall) => "",
             _ if let Some(&(_, text)) = TEXTS.iter().find(|it| it.0 == key) => self.text(text),
             (attr::ATTEMPT, _) if self.attempt > 0 => &self.attempt.to_compact_string(),
             (attr::OUTCOME, _) => self.outcome_word(),
@@ -132,7 +136,7 @@ impl SpanError {
             }
             attr::EXCEPTION_MESSAGE if self.message.is_empty() => self.message = value.to_owned(),
             attr::METADATA => drop(self.metadata.insert("metadata".to_owned(), value.to_owned())),
-            _ if short_key(key) != key => {
+            _ if key.starts_with(attr::METADATA) => {
                 self.metadata.insert(short_key(key).to_owned(), value.to_owned());
             }
             _ => {}

@@ -36,8 +36,18 @@ pub struct Span {
     pub(crate) tokens: Tokens,
     /// For a notice: how long its parent had been open, and how long quiet, in milliseconds.
     pub(crate) open_ms: [u64; 2],
+    /// For a call: a digest of its arguments, or 0 if they are not known.
+    pub(crate) arguments: u64,
     /// Set exactly if its outcome is `failed`.
     pub(crate) failure: Option<Box<SpanError>>,
+}
+
+/// Spans on their way from a file to a receiver.
+#[derive(Debug)]
+pub(crate) struct EncodedSpans {
+    /// An OTLP request in protobuf.
+    pub(crate) request: Vec<u8>,
+    pub(crate) ids: Vec<opentelemetry::SpanId>,
 }
 
 /// What a span stands for.
@@ -91,11 +101,32 @@ bitflags::bitflags! {
         const RUNNING = 1 << 11;
         /// It is a run that was made from events, and the input has another span for it.
         const DOUBLED = 1 << 12;
+        /// It waits for a person, or was interrupted to.
+        const WAITING = 1 << 13;
+        // The rest are from its dialect.
+        /// It is never a phase, and what is under it counts as under its parent.
+        const WRAPPER = 1 << 14;
+        /// It is the step in which its call does the work, so its failure is the call's.
+        const EXECUTION = 1 << 15;
+        /// It is a model call that stays open while the calls that it asks for run.
+        const HELD_OPEN = 1 << 16;
+        /// It is a call that stopped for approval, and goes on as a later call with its id.
+        const DEFERRED = 1 << 17;
+        /// It is a call that may have failed although it does not say so.
+        const HIDES_FAILURE = 1 << 18;
+        /// It has the tokens of the model call in whose time it ends.
+        const USAGE = 1 << 19;
+        /// Its tracer makes no trace for a run.
+        const RUNLESS = 1 << 20;
+        /// The model calls under it are on the side, as for a title, and end no run.
+        const ASIDE = 1 << 21;
+        /// It has failed only in that its result has an `error`, which for some tools is data.
+        const ERROR_IN_RESULT = 1 << 22;
     }
 }
 
-/// Of the input, then of the output.
-pub(crate) type Tokens = [Option<u64>; 2];
+/// Of the input, of the output, and the part of the input that was read from a cache.
+pub(crate) type Tokens = [Option<u64>; 3];
 
 pub(crate) fn add_tokens(sums: &mut Tokens, more: Tokens) {
     for (sum, more) in sums.iter_mut().zip(more) {
@@ -131,6 +162,7 @@ impl Span {
             attempt: 0,
             tokens: Tokens::default(),
             open_ms: [0; 2],
+            arguments: 0,
             failure: None,
         }
     }

@@ -29,6 +29,7 @@ texts! {
     Model as model,
     Agent as agent,
     RunId as run_id,
+    /// For a model call, the id of its response.
     CallId as call_id,
     Conversation as conversation,
     ParentRunId as parent_run_id,
@@ -37,6 +38,12 @@ texts! {
     Attributes as attributes,
     /// The attributes of its resource, likewise.
     Resource as resource,
+}
+
+impl Text {
+    pub(crate) const NAMES: [Self; 4] = [Self::Tool, Self::Phase, Self::Model, Self::Agent];
+    pub(crate) const IDS: [Self; 4] =
+        [Self::RunId, Self::CallId, Self::Conversation, Self::ParentRunId];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -170,15 +170,15 @@ fn traceql(Query { filter, attribute, .. }: Query<'_>) -> String {
     // TraceQL's strings are Go's, which has every escape that `serde_json` writes.
     let equals = |field: String, value: &str| format!("{field} = {}", Value::from(value));
     let of_span = |name: &str| format!("span.{name}");
-    let others = if filter.own_only { &[][..] } else { &dialects::ROLE_KEYS };
-    let marks = [&attr::OUTCOME, &attr::OPEN_MS]
+    let others = if filter.own_only { Vec::new() } else { dialects::role_keys() };
+    let marks = [attr::OUTCOME, attr::OPEN_MS]
         .into_iter()
         .chain(others)
         .map(|it| format!("span.{it} != nil"));
     let services = filter.services.iter().map(|name| equals(SERVICE_FIELD.into(), name));
     let tools = filter.tools.iter().flat_map(|tool| {
         let titles = [format!("{} {tool}", operation::CALL), format!("{tool}.tool"), tool.into()];
-        let named = dialects::TOOL.iter().map(move |key| equals(of_span(key), tool));
+        let named = dialects::tool_keys().into_iter().map(move |key| equals(of_span(key), tool));
         named.chain(titles.map(|title| equals("name".into(), &title)))
     });
     let attribute = attribute.map(|(key, value)| equals(of_span(key), value));

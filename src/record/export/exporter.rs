@@ -106,6 +106,14 @@ impl Exporter {
         self.inner.queue.wait_until_empty(patience)
     }
 
+    /// Takes spans that are encoded and scrubbed already, each with its own resource.
+    #[cfg(feature = "cli")]
+    pub(crate) fn push_encoded(&self, spans: crate::model::span::EncodedSpans) {
+        if self.inner.takes_spans {
+            self.inner.queue.push_encoded(spans.request.into(), spans.ids);
+        }
+    }
+
     /// Gives it the rules of its sink, unless it has its own.
     pub(crate) fn set_scrubber(&self, scrubber: Arc<Scrubber>) {
         self.inner.queue.encoder().set_scrubber(scrubber);

@@ -173,8 +173,8 @@ fn share(share: Option<f64>) -> Cell {
 
 fn tokens(row: &Row) -> Cell {
     match row.tokens.map(Option::unwrap_or_default) {
-        [0, 0] => Cell::default(),
-        [input, output] => format!("{}/{}", short_count(input), short_count(output)).into(),
+        [0, 0, _] => Cell::default(),
+        [input, output, _] => format!("{}/{}", short_count(input), short_count(output)).into(),
     }
 }
 

@@ -1,10 +1,10 @@
 //! What "Trace JSON" saves in Jaeger's UI: one trace, or a list of them under `data`. Its times are
 //! whole microseconds.
 
-use super::{Take, events};
+use super::{Take, kind, parts, printed_time, status_code};
 use crate::model::names::attr;
 use crate::tracers::value::{Attributes, Value};
-use crate::tracers::wire::{Item, Origin, WireSpan, id, time};
+use crate::tracers::wire::{Item, Origin, Status, WireSpan, id};
 use crate::util::json::{Cursor, Members, Parsed, items, string};
 
 pub(super) fn fits(object: &Members<'_>) -> bool {
@@ -31,7 +31,7 @@ fn read_trace(trace: &Members<'_>, take: Take<'_>) -> Parsed {
             process
                 .get("serviceName")
                 .inspect(|name| resource.push(attr::SERVICE, Value::Json(name)));
-            take(Item::Origin(&Origin { resource }));
+            take(Item::Origin(&Origin { resource, ..Origin::default() }));
         }
         take(Item::Span(&span));
         Ok(())
@@ -41,17 +41,16 @@ fn read_trace(trace: &Members<'_>, take: Take<'_>) -> Parsed {
 /// Also gives the JSON of its process's id.
 fn span<'a>(cursor: &mut Cursor<'a>) -> Parsed<(WireSpan<'a>, &'a str)> {
     let (mut span, mut length, mut process) = (WireSpan::default(), Some(0), "");
-    let nanos = |micros: &str| time(micros)?.checked_mul(1_000);
     cursor.object(|cursor, key| {
         match &*key {
             "traceID" => span.trace = id(&cursor.text()?),
             "spanID" => span.id = id(&cursor.text()?),
             "references" => span.parent = parent(cursor.raw()?),
-            "startTime" => span.start = nanos(&cursor.text()?),
-            "duration" => length = nanos(&cursor.text()?),
+            "startTime" => span.start = printed_time(&cursor.text()?),
+            "duration" => length = printed_time(&cursor.text()?),
             "operationName" => span.name = cursor.text()?,
             "tags" => span.attributes = Attributes::parse(cursor)?,
-            "logs" => span.events = events(cursor)?,
+            "logs" => span.events = parts(cursor)?,
             "processID" => process = cursor.raw()?,
             _ => cursor.skip()?,
         }
@@ -60,9 +59,11 @@ fn span<'a>(cursor: &mut Cursor<'a>) -> Parsed<(WireSpan<'a>, &'a str)> {
     span.end = span.start.zip(length).and_then(|(start, length)| start.checked_add(length));
     let text = |list: &Attributes<'_>, key| list.text(key).unwrap_or_default().into_owned();
     let tag = |key| text(&span.attributes, key);
-    span.is_error = tag("otel.status_code") == "ERROR" || tag("error") == "true";
-    span.message = tag("otel.status_description").into();
-    span.events.iter_mut().for_each(|it| it.name = text(&it.attributes, "event").into());
+    let code =
+        if tag("error") == "true" { Status::ERROR } else { status_code(&tag("otel.status_code")) };
+    span.status = Status { code, message: tag("otel.status_description").into() };
+    span.kind = kind(&tag("span.kind").to_uppercase());
+    span.events.list.iter_mut().for_each(|it| it.name = text(&it.attributes, "event").into());
     Ok((span, process))
 }
 

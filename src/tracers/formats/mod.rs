@@ -6,16 +6,16 @@
 
 mod jaeger_ui;
 pub(crate) mod otlp;
+#[cfg(feature = "cli")]
+pub(crate) mod protobuf;
 mod python_console;
 pub(crate) mod sdk;
 
 use super::Item;
 use super::value::Attributes;
-use super::wire::WireEvent;
+use super::wire::{Part, Parts, Status, id, time};
+use crate::util::clock::Nanos;
 use crate::util::json::{Cursor, Members, Parsed};
-
-/// Of one span. The rest are left out, as an SDK does past its own limit.
-const MAX_EVENTS: usize = 10_000;
 
 pub(crate) type Take<'t> = &'t mut dyn FnMut(Item<'_, '_>);
 
@@ -33,39 +33,58 @@ pub(crate) fn of(object: &Members<'_>) -> Option<Format> {
     formats.into_iter().find(|(fits, _)| fits(object)).map(|(_, read)| read)
 }
 
-/// The `attributes` of an object, such as a resource.
-fn attributes_in<'a>(cursor: &mut Cursor<'a>) -> Parsed<Attributes<'a>> {
-    Ok(event(cursor)?.attributes)
+fn parts<'a>(cursor: &mut Cursor<'a>) -> Parsed<Parts<'a>> {
+    let mut parts = Parts::default();
+    cursor.list(|cursor| part(cursor).map(|part| parts.push(part)))?;
+    Ok(parts)
 }
 
-fn events<'a>(cursor: &mut Cursor<'a>) -> Parsed<Vec<WireEvent<'a>>> {
-    let mut events = Vec::new();
-    cursor.list(|cursor| match events.len() {
-        MAX_EVENTS => cursor.skip(),
-        _ => event(cursor).map(|event| events.push(event)),
-    })?;
-    Ok(events)
-}
-
-fn event<'a>(cursor: &mut Cursor<'a>) -> Parsed<WireEvent<'a>> {
-    let mut event = WireEvent::default();
-    cursor.object(|cursor, key| match &*key {
-        "name" => cursor.text().map(|name| event.name = name),
-        "attributes" | "fields" => Attributes::parse(cursor).map(|it| event.attributes = it),
-        _ => cursor.skip(),
-    })?;
-    Ok(event)
-}
-
-/// Whether a span's status is Error, and its message.
-fn status<'a>(cursor: &mut Cursor<'a>) -> Parsed<(bool, std::borrow::Cow<'a, str>)> {
-    let (mut is_error, mut message) = Default::default();
-    cursor.object(|cursor, key| match &*key {
-        "code" | "status_code" => {
-            cursor.text().map(|it| is_error = it == "2" || it.ends_with("ERROR"))
+fn part<'a>(cursor: &mut Cursor<'a>) -> Parsed<Part<'a>> {
+    let mut part = Part::default();
+    cursor.object(|cursor, key| {
+        match &*key {
+            "name" => part.name = cursor.text()?,
+            "version" => part.version = cursor.text()?,
+            "timeUnixNano" | "time_unix_nano" => part.time = time(&cursor.text()?).unwrap_or(0),
+            "timestamp" => part.time = printed_time(&cursor.text()?).unwrap_or(0),
+            "traceId" | "trace_id" => part.trace = id(&cursor.text()?).unwrap_or(0),
+            "spanId" | "span_id" => part.id = id(&cursor.text()?).unwrap_or(0),
+            "attributes" | "fields" => part.attributes = Attributes::parse(cursor)?,
+            _ => cursor.skip()?,
         }
-        "message" | "description" => cursor.text().map(|text| message = text),
+        Ok(())
+    })?;
+    Ok(part)
+}
+
+/// A time as Jaeger's UI has it, in microseconds, or as Python does, in RFC 3339. None is 0.
+fn printed_time(text: &str) -> Option<Nanos> {
+    match time(text) {
+        Some(micros) => micros.checked_mul(1_000),
+        None => text.parse::<jiff::Timestamp>().ok()?.as_nanosecond().try_into().ok(),
+    }
+}
+
+/// The number that OTLP gives to one of `names`, from that number or from a text that ends in the name.
+fn numbered(text: &str, names: &[&str]) -> i32 {
+    let named = || (1..).zip(names).find(|(_, name)| text.ends_with(*name)).map(|it| it.0);
+    text.parse().ok().or_else(named).unwrap_or(0)
+}
+
+fn kind(text: &str) -> i32 {
+    numbered(text, &["INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"])
+}
+
+fn status<'a>(cursor: &mut Cursor<'a>) -> Parsed<Status<'a>> {
+    let mut status = Status::default();
+    cursor.object(|cursor, key| match &*key {
+        "code" | "status_code" => cursor.text().map(|it| status.code = status_code(&it)),
+        "message" | "description" => cursor.text().map(|text| status.message = text),
         _ => cursor.skip(),
     })?;
-    Ok((is_error, message))
+    Ok(status)
+}
+
+fn status_code(text: &str) -> i32 {
+    numbered(text, &["OK", "ERROR"])
 }

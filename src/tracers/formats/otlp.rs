@@ -1,6 +1,6 @@
 //! OTLP/JSON: a request, a line of a collector's file, or a reply of Jaeger or Tempo.
 
-use super::{Take, attributes_in, events, status};
+use super::{Take, kind, part, parts, status};
 use crate::tracers::value::Attributes;
 use crate::tracers::wire::{Item, Origin, WireSpan, id, time};
 use crate::util::json::{Cursor, Members, Parsed};
@@ -48,21 +48,26 @@ fn resources(cursor: &mut Cursor<'_>, key: &str, take: Take<'_>) -> Parsed {
 
 fn resource(cursor: &mut Cursor<'_>, take: Take<'_>) -> Parsed {
     // Spans that come before their resource are read after it.
-    let (mut resource, mut early) = (None, None);
-    cursor.object(|cursor, key| match (&*key, &mut resource) {
-        ("resource", _) => attributes_in(cursor).map(|it| resource = Some(it)),
-        (key, Some(resource)) if lists_scopes(key) => scopes(cursor, resource.clone(), take),
+    let (mut origin, mut early) = (None, None);
+    cursor.object(|cursor, key| match (&*key, &mut origin) {
+        ("resource", _) => part(cursor)
+            .map(|it| origin = Some(Origin { resource: it.attributes, ..Origin::default() })),
+        (key, Some(origin)) if lists_scopes(key) => scopes(cursor, origin, take),
         (key, None) if lists_scopes(key) => cursor.raw().map(|json| early = Some(json)),
         _ => cursor.skip(),
     })?;
-    early.map_or(Ok(()), |json| scopes(&mut Cursor::new(json), resource.unwrap_or_default(), take))
+    early.map_or(Ok(()), |it| scopes(&mut Cursor::new(it), &mut origin.unwrap_or_default(), take))
 }
 
-fn scopes(cursor: &mut Cursor<'_>, resource: Attributes<'_>, take: Take<'_>) -> Parsed {
-    take(Item::Origin(&Origin { resource }));
+fn scopes<'a>(cursor: &mut Cursor<'a>, origin: &mut Origin<'a>, take: Take<'_>) -> Parsed {
     cursor.list(|cursor| {
+        origin.scope = Default::default();
         cursor.object(|cursor, key| match &*key {
-            "spans" => cursor.list(|cursor| span(cursor).map(|it| take(Item::Span(&it)))),
+            "scope" => part(cursor).map(|scope| origin.scope = scope),
+            "spans" => {
+                take(Item::Origin(origin));
+                cursor.list(|cursor| span(cursor).map(|it| take(Item::Span(&it))))
+            }
             _ => cursor.skip(),
         })
     })
@@ -79,8 +84,10 @@ fn span<'a>(cursor: &mut Cursor<'a>) -> Parsed<WireSpan<'a>> {
             "endTimeUnixNano" | "end_time_unix_nano" => span.end = time(&cursor.text()?),
             "name" => span.name = cursor.text()?,
             "attributes" => span.attributes = Attributes::parse(cursor)?,
-            "events" => span.events = events(cursor)?,
-            "status" => (span.is_error, span.message) = status(cursor)?,
+            "kind" => span.kind = kind(&cursor.text()?),
+            "events" => span.events = parts(cursor)?,
+            "links" => span.links = parts(cursor)?,
+            "status" => span.status = status(cursor)?,
             _ => cursor.skip()?,
         }
         Ok(())

@@ -1,9 +1,7 @@
 //! What the `ConsoleSpanExporter` of OpenTelemetry for Python prints: an object for each span. Its
 //! times are whole microseconds.
 
-use jiff::Timestamp;
-
-use super::{Take, attributes_in, events, status};
+use super::{Take, kind, part, parts, printed_time, status};
 use crate::tracers::value::Attributes;
 use crate::tracers::wire::{Item, Origin, WireSpan, id};
 use crate::util::json::{Cursor, Members, Parsed};
@@ -15,10 +13,6 @@ pub(super) fn fits(object: &Members<'_>) -> bool {
 
 pub(super) fn read(json: &str, take: Take<'_>) -> Parsed {
     let (mut span, mut origin) = (WireSpan::default(), Origin::default());
-    let nanos = |time: &str| match time {
-        "" => Some(0),
-        _ => time.parse::<Timestamp>().ok()?.as_nanosecond().try_into().ok(),
-    };
     Cursor::new(json).object(|cursor, key| {
         match &*key {
             "context" => cursor.object(|cursor, key| match &*key {
@@ -27,13 +21,14 @@ pub(super) fn read(json: &str, take: Take<'_>) -> Parsed {
                 _ => cursor.skip(),
             })?,
             "parent_id" => span.parent = id(&cursor.text()?),
-            "start_time" => span.start = nanos(&cursor.text()?),
-            "end_time" => span.end = nanos(&cursor.text()?),
+            "start_time" => span.start = printed_time(&cursor.text()?),
+            "end_time" => span.end = printed_time(&cursor.text()?),
             "name" => span.name = cursor.text()?,
             "attributes" => span.attributes = Attributes::parse(cursor)?,
-            "events" => span.events = events(cursor)?,
-            "status" => (span.is_error, span.message) = status(cursor)?,
-            "resource" => origin.resource = attributes_in(cursor)?,
+            "kind" => span.kind = kind(&cursor.text()?),
+            "events" => span.events = parts(cursor)?,
+            "status" => span.status = status(cursor)?,
+            "resource" => origin.resource = part(cursor)?.attributes,
             _ => cursor.skip()?,
         }
         Ok(())

@@ -1,20 +1,24 @@
 //! A span as OpenTelemetry's Rust SDK hands it to a processor.
 
 use opentelemetry::KeyValue;
-use opentelemetry::trace::Status;
+use opentelemetry::trace::Event;
+use opentelemetry::trace::Status::Error;
 use opentelemetry_sdk::trace::SpanData;
 
 use super::Take;
 use crate::tracers::value::{Attributes, Value};
-use crate::tracers::wire::{Item, WireEvent, WireSpan};
+use crate::tracers::wire::{Item, Part, Parts, Status, WireSpan};
 use crate::util::clock::unix_nanos;
 
 pub(crate) fn read(data: &SpanData, take: Take<'_>) {
-    let (is_error, message) = match &data.status {
-        Status::Error { description } => (true, &**description),
-        Status::Ok | Status::Unset => (false, ""),
+    let status = match &data.status {
+        Error { description } => Status { code: Status::ERROR, message: description.clone() },
+        _ => Status::default(),
     };
-    let events = data.events.iter();
+    let mut events = Parts::default();
+    for Event { name, attributes: list, .. } in data.events.iter() {
+        events.push(Part { name: name.clone(), attributes: attributes(list), ..Part::default() });
+    }
     take(Item::Span(&WireSpan {
         trace: Some(u128::from_be_bytes(data.span_context.trace_id().to_bytes())),
         id: Some(u64::from_be_bytes(data.span_context.span_id().to_bytes())),
@@ -23,11 +27,9 @@ pub(crate) fn read(data: &SpanData, take: Take<'_>) {
         end: Some(unix_nanos(data.end_time)),
         name: data.name.clone(),
         attributes: attributes(&data.attributes),
-        events: events
-            .map(|it| WireEvent { name: it.name.clone(), attributes: attributes(&it.attributes) })
-            .collect(),
-        is_error,
-        message: message.into(),
+        events,
+        status,
+        ..WireSpan::default()
     }));
 }
 

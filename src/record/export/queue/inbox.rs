@@ -102,6 +102,19 @@ impl Inbox {
         open.spans.len() == 1 && self.sealed.is_empty()
     }
 
+    /// Adds a whole chunk, whose first span has the serial number `first`.
+    #[cfg(feature = "cli")]
+    pub(super) fn push_encoded(&mut self, first: u64, request: bytes::Bytes, ids: Vec<SpanId>) {
+        self.seal();
+        let (serials, bytes) = (first..first + ids.len() as u64, request.len());
+        self.bytes += bytes;
+        self.sealed.push_back(Slot {
+            serials,
+            bytes,
+            content: Some(Content::Encoded(Ok(request), ids)),
+        });
+    }
+
     /// Makes the open chunk ready for the worker. Later spans start a new one.
     pub(super) fn seal(&mut self) {
         if let Some(OpenChunk { first, spans, bytes, due }) = self.open.take() {

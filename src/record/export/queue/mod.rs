@@ -117,8 +117,13 @@ impl Queue {
         let bytes = footprint::of(&span);
         let mut state = self.state.lock();
         if state.stage != Stage::Open || state.bytes() + bytes > self.limit_for_phases {
-            self.find_room(&mut state, &span, bytes)
-                .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
+            let is_phase = span.attributes.iter().any(|it| it.key.as_str() == attr::PHASE);
+            self.find_room(
+                &mut state,
+                bytes,
+                if is_phase { self.limit_for_phases } else { self.limit },
+            )
+            .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
         }
         let serial = state.ledger.admit(1);
         state.spent.free_one();
@@ -126,6 +131,17 @@ impl Queue {
             self.hand_over(state);
         }
         Ok(())
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn push_encoded(&self, request: bytes::Bytes, ids: Vec<opentelemetry::SpanId>) {
+        let mut state = self.state.lock();
+        if let Err(cause) = self.find_room(&mut state, request.len(), self.limit) {
+            return ids.iter().for_each(|_| state.ledger.count_dropped(cause));
+        }
+        let first = state.ledger.admit(ids.len() as u64);
+        state.inbox.push_encoded(first, request, ids);
+        self.wake_worker.notify_one();
     }
 
     /// Wakes the worker, and encodes a chunk for it if it is far behind.
@@ -148,11 +164,9 @@ impl Queue {
     fn find_room(
         &self,
         state: &mut MutexGuard<'_, State>,
-        span: &SpanData,
         bytes: usize,
+        limit: usize,
     ) -> Result<(), Dropped> {
-        let is_phase = span.attributes.iter().any(|it| it.key.as_str() == attr::PHASE);
-        let limit = if is_phase { self.limit_for_phases } else { self.limit };
         if bytes > limit {
             return Err(Dropped::TooLarge);
         }
