@@ -8,11 +8,15 @@ mod caller;
 mod contenders;
 mod delivery;
 mod growth;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/jaeger.rs"]
+mod jaeger;
 mod journal;
 mod mcp;
 mod memory;
 mod peers;
 mod receiver;
+mod record;
 mod report;
 mod rounds;
 mod workload;
@@ -21,7 +25,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 15] = [
     ("caller", caller::run),
     ("burst", delivery::burst),
     ("outage", delivery::outage),
@@ -32,6 +36,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("journal-outage", journal::outage),
     ("top", journal::top),
     ("mcp", mcp::run),
+    ("record", record::against_jaeger),
     ("report", report::against_duckdb),
     ("views", report::views),
     ("scaling", report::scaling),

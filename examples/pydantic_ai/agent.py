@@ -1,9 +1,9 @@
 """A Pydantic AI agent that knows nothing of phasetrace. Its model is a test one, so it needs no key.
 
     pip install -r examples/pydantic_ai/requirements.txt
-    python3 examples/pydantic_ai/agent.py | phasetrace report
+    phasetrace record -- python3 examples/pydantic_ai/agent.py
 
-With OTEL_EXPORTER_OTLP_ENDPOINT set, it sends its spans there too.
+By itself it prints its spans, which `phasetrace report` can read too.
 """
 
 import os
@@ -18,7 +18,8 @@ from pydantic_ai import Agent
 from pydantic_ai.models.test import TestModel
 
 provider = TracerProvider(resource=Resource.create({"service.name": "pydantic-agent"}))
-provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter()))
+if os.environ.get("OTEL_TRACES_EXPORTER") != "otlp":
+    provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter()))
 if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
 trace.set_tracer_provider(provider)

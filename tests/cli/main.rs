@@ -20,6 +20,7 @@ mod other_tracers;
 #[cfg(unix)]
 mod out_file;
 mod output;
+mod record;
 mod released;
 mod secrets;
 mod selection;

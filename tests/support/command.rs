@@ -6,6 +6,7 @@ use std::process::{Command, Output, Stdio};
 
 use super::Trace;
 
+pub(crate) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub(crate) const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/events.jsonl");
 
 pub(crate) fn clean(program: impl AsRef<OsStr>) -> Command {
@@ -28,12 +29,18 @@ pub(crate) fn phasetrace(args: &[&str]) -> Command {
 
 /// Python with the packages of a requirements file, in the project's folder.
 pub(crate) fn python(requirements: &str) -> Command {
-    let root = env!("CARGO_MANIFEST_DIR");
-    let mut install = clean(format!("{root}/scripts/python-packages"));
-    let packages = install.arg(requirements).current_dir(root).run().ok();
     let mut python = clean("python3");
-    python.arg("-B").env("PYTHONPATH", packages.trim()).current_dir(root);
     python
+        .arg("-B")
+        .env("PYTHONPATH", installed("python-packages", requirements))
+        .current_dir(ROOT);
+    python
+}
+
+/// The folder that one of the project's scripts installs a list of packages in.
+pub(crate) fn installed(script: &str, list: &str) -> String {
+    let mut install = clean(format!("{ROOT}/scripts/{script}"));
+    install.arg(list).current_dir(ROOT).run().ok().trim().to_owned()
 }
 
 #[derive(Debug, PartialEq)]

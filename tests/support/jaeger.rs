@@ -54,6 +54,10 @@ impl Jaeger {
         jaeger
     }
 
+    pub(crate) fn process_id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// The base URL for OTLP over HTTP, without `/v1/traces`.
     pub(crate) fn otlp_http_url(&self) -> String {
         url(self.otlp_http)

@@ -46,7 +46,7 @@ pub(super) const DIALECT: Dialect = Dialect {
             ],
         ),
         (Fact::Agent, &[Key(attr::AGENT)]),
-        (Fact::Tool, &[Key(attr::TOOL), Key("tool.name"), Title, NameUnless(&[])]),
+        (Fact::Tool, &[Key(attr::TOOL), Key("tool.name"), Title, NameWithout(".tool")]),
         (Fact::Model, &[Key(attr::MODEL), Key(attr::RESPONSE_MODEL), Title]),
         (Fact::CallId, &[Key(attr::CALL_ID)]),
         (Fact::ResponseId, &[Key(RESPONSE_ID)]),

@@ -19,8 +19,8 @@ pub(super) const DIALECT: Dialect = Dialect {
         (Always, Kind::STEP),
     ],
     facts: &[
-        (Fact::RunName, &[Key("agent.name"), NameUnless(&["Agent workflow"])]),
-        (Fact::Tool, &[Key("tool.name"), NameUnless(&[])]),
+        (Fact::RunName, &[Key("agent.name"), NameUnless("Agent workflow")]),
+        (Fact::Tool, &[Key("tool.name"), NameWithout("")]),
         (Fact::Model, &[Key("llm.model_name")]),
         (Fact::CallId, &[Key("tool_call.id"), Key("tool.id")]),
         (Fact::InputTokens, &[Key("llm.token_count.prompt")]),

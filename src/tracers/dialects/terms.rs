@@ -116,8 +116,10 @@ pub(super) enum Source {
     Member(&'static str, &'static str),
     /// An attribute of the last event with this name.
     Event(&'static str, &'static str),
-    /// The span's name, unless it is one of these.
-    NameUnless(&'static [&'static str]),
+    /// The span's name, unless it is this.
+    NameUnless(&'static str),
+    /// The span's name, without this at its end.
+    NameWithout(&'static str),
     /// What follows the first space of the span's name, as in `chat gpt-5`.
     Title,
     Fixed(&'static str),
@@ -152,7 +154,8 @@ impl Source {
                 let json = Members::of(&object).get(member)?;
                 string(json).map_or_else(|| json.to_owned(), Cow::into_owned).into()
             }
-            Self::NameUnless(others) => Some(name).filter(|it| !others.contains(it))?.into(),
+            Self::NameUnless(other) => Some(name).filter(|&it| it != other)?.into(),
+            Self::NameWithout(end) => name.strip_suffix(end).unwrap_or(name).into(),
             Self::Title => {
                 let (operation, subject) = name.split_once(' ')?;
                 let is_operation = operation.contains(['_', '/']) || operation == "chat";

@@ -5,17 +5,15 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::wire::outline;
-use crate::support::command::{Feed, clean};
+use crate::support::command::{Feed, ROOT, clean, installed};
 use crate::support::jaeger::Jaeger;
 use crate::support::{Trace, eventually};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const PROXY: &str = env!("CARGO_BIN_EXE_phasetrace");
 const SDKS: [&str; 4] = ["python-1", "python-2", "typescript-1", "typescript-2"];
 
 fn packages(installer: &str, list: &str) -> String {
-    let mut install = clean(format!("{ROOT}/scripts/{installer}"));
-    install.arg(format!("{ROOT}/tests/cli/mcp/peers/{list}")).run().ok().trim().to_owned()
+    installed(installer, &format!("tests/cli/mcp/peers/{list}"))
 }
 
 fn node_modules() -> String {
