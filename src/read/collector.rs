@@ -51,11 +51,9 @@ impl fmt::Debug for Forward {
 
 impl Collector {
     pub(crate) fn new(needs: Needs, scrubber: Arc<Scrubber>) -> Self {
-        let reader = SpanReader {
-            scrubber,
-            keeps_attributes: needs.attributes(),
-            digests_arguments: needs.has_arguments,
-        };
+        let mut reader = SpanReader::new(scrubber);
+        (reader.keeps_attributes, reader.digests_arguments) =
+            (needs.attributes(), needs.has_arguments);
         Self::with(Parser { needs, spans: Some(reader), ..Parser::default() })
     }
 

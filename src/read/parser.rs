@@ -19,7 +19,7 @@ use crate::model::span::EncodedSpans;
 use crate::tracers::SpanReader;
 use crate::tracers::formats::{self, Format};
 #[cfg(feature = "cli")]
-use crate::tracers::{Copier, encoded};
+use crate::tracers::{Copier, formats::otlp_writer::Request};
 use crate::util::clock::{Now, nanos};
 use crate::util::json::{Members, mend};
 
@@ -297,13 +297,13 @@ impl Walk<'_> {
                 ),
                 #[cfg(feature = "cli")]
                 Parser { copier: Some(copier), .. } => {
-                    let (read, last) = copier.each(
-                        |take| format(json, take),
-                        |copied| {
-                            copied.map_or_else(&mut skip, |it| requests.push(encoded(&it)));
-                        },
-                    );
-                    requests.extend(last.as_ref().map(encoded));
+                    let mut add = |copied: Result<Request, String>| {
+                        copied
+                            .and_then(Request::encoded)
+                            .map_or_else(&mut skip, |it| requests.push(it));
+                    };
+                    let (read, last) = copier.each(|take| format(json, take), &mut add);
+                    last.map(Ok).map(add);
                     read
                 }
                 _ => Ok(skip(NOT_EVENTS.to_owned())),

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::content::is_content;
 use super::dialects::{Dialect, Fact, Subject};
 use super::formats::Take;
+use super::keys::{Key, Keys};
 use super::payload::{self, ErrorResult};
 use super::value::{Attributes, Value};
 use super::wire::{Item, Place, Status, WireSpan};
@@ -18,7 +18,7 @@ use crate::model::names::attr;
 use crate::model::span::{Flags, Role, Span, SpanError, Text, Tokens, pack};
 use crate::pairing::scrub::{Scrubber, Secret};
 use crate::util::json::Members;
-use crate::util::text::prefix;
+use crate::util::text::{REDACTED, prefix};
 
 /// Of a name, and of an attribute's value.
 const NAME_BYTES: usize = 256;
@@ -27,16 +27,32 @@ const MESSAGE_BYTES: usize = 8 << 10;
 /// Several tracers keep their metadata under this key, as a JSON object in a text.
 pub(super) const METADATA_OBJECT: &str = "metadata";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct SpanReader {
     pub(crate) scrubber: Arc<Scrubber>,
+    keys: Keys,
     /// Whether to keep the attributes that a span has no field for, but for its content.
     pub(crate) keeps_attributes: bool,
     /// Whether to make a digest of each call's arguments.
     pub(crate) digests_arguments: bool,
 }
 
+impl Default for SpanReader {
+    fn default() -> Self {
+        Self::new(Arc::default())
+    }
+}
+
 impl SpanReader {
+    pub(crate) fn new(scrubber: Arc<Scrubber>) -> Self {
+        Self {
+            keys: Keys::new(&scrubber),
+            scrubber,
+            keeps_attributes: false,
+            digests_arguments: false,
+        }
+    }
+
     /// Gives `take` each span that `read` hands over, or else a sentence on why it is set aside.
     pub(crate) fn each<T>(
         &self,
@@ -155,24 +171,23 @@ impl SpanReader {
         mut take: impl FnMut(&str, &Value<'_>) -> bool,
     ) -> String {
         let mut kept = String::new();
-        let mut keep = |key: &str, value: &Value<'_>| {
-            pack(
-                &mut kept,
-                &self.scrubber.text(key),
-                &self.value(key, &value.text(), &[], NAME_BYTES),
-            );
-        };
-        for (key, value) in &attributes.0 {
-            if take(key, value) || !self.keeps_attributes || is_content(key, value) {
-                continue;
+        let mut keep = |name: &str, value: &Value<'_>| {
+            let key = self.keys.get(name);
+            if !key.is_content(value) {
+                let name = if key.is_clean { name.into() } else { self.scrubber.text(name) };
+                pack(&mut kept, &name, &self.value(key, &value.text(), &[], NAME_BYTES));
             }
-            let object = if key == METADATA_OBJECT { value.text() } else { "".into() };
+        };
+        for (name, value) in
+            attributes.0.iter().filter(|it| !take(&it.0, &it.1) && self.keeps_attributes)
+        {
+            let object = if name == METADATA_OBJECT { value.text() } else { "".into() };
             match Members::of(&object).0 {
-                members if members.is_empty() => keep(key, value),
-                members => members.iter().for_each(|(name, json)| {
+                members if members.is_empty() => keep(name, value),
+                members => members.iter().for_each(|(member, json)| {
                     let tree =
                         serde_json::from_str(prefix(json, MESSAGE_BYTES)).unwrap_or_default();
-                    keep(&format!("{key}.{name}"), &Value::Tree(tree));
+                    keep(&format!("{name}.{member}"), &Value::Tree(tree));
                 }),
             }
         }
@@ -187,7 +202,7 @@ impl SpanReader {
         for (key, value) in attributes.filter(|it| SpanError::takes(&it.0)) {
             let value = match &**key {
                 attr::EXCEPTION_MESSAGE => self.message(&value.text(), secrets),
-                _ => self.value(key, &value.text(), secrets, MESSAGE_BYTES),
+                _ => self.value(self.keys.get(key), &value.text(), secrets, MESSAGE_BYTES).into(),
             };
             failure.set(&self.scrubber.text(key), &value);
         }
@@ -218,10 +233,18 @@ impl SpanReader {
         text
     }
 
-    fn value(&self, key: &str, value: &str, secrets: &[Secret], limit: usize) -> String {
-        let mut value = self.scrubber.hidden(key, value).to_owned();
-        self.scrubber.clean(&mut value, secrets, limit);
-        value
+    fn value<'a>(
+        &self,
+        key: Key,
+        value: &'a str,
+        secrets: &[Secret],
+        limit: usize,
+    ) -> Cow<'a, str> {
+        if key.secrecy.hides_text(value) {
+            REDACTED.into()
+        } else {
+            self.scrubber.cleaned(value, secrets, limit)
+        }
     }
 }
 

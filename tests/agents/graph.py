@@ -1,7 +1,7 @@
 """The LangGraph agent that two tracers are tried on."""
 
 import script
-from langchain.agents import create_agent
+from langchain import agents
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -10,7 +10,7 @@ from langchain_openai import ChatOpenAI
 def serve(wrap=lambda function: function):
     """`wrap` is applied to each tool's function."""
     model = ChatOpenAI(model="mock", stream_usage=True)
-    writer = create_agent(
+    writer = agents.create_agent(
         model, [tool(wrap(script.spell))], system_prompt=script.WRITER, name="writer"
     )
 
@@ -18,7 +18,7 @@ def serve(wrap=lambda function: function):
         """Asks the writer."""
         return writer.invoke({"messages": [text]})["messages"][-1].content
 
-    researcher = create_agent(
+    researcher = agents.create_agent(
         model,
         [tool(wrap(function)) for function in [*script.TOOLS, write]],
         system_prompt=script.RESEARCHER,

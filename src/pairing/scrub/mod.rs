@@ -209,11 +209,6 @@ impl Scrubber {
         }
     }
 
-    /// `value` as it is, unless its key says that all of it is a secret.
-    pub(crate) fn hidden<'a>(&self, key: &str, value: &'a str) -> &'a str {
-        if self.secrecy(key).hides_text(value) { REDACTED } else { value }
-    }
-
     /// Scrubs a list, in which one item may name the next: `["--password", "x"]`.
     pub(crate) fn values<'a>(
         &self,
@@ -234,6 +229,23 @@ impl Scrubber {
             return false;
         }
         self.clean_beginning(text, known, limit)
+    }
+
+    /// Like [`Self::clean`]. It copies nothing for a short text that has no secret.
+    #[inline]
+    pub(crate) fn cleaned<'a>(
+        &self,
+        text: &'a str,
+        known: &[Secret],
+        limit: usize,
+    ) -> Cow<'a, str> {
+        if known.is_empty() && text.len() <= limit {
+            return self.text(text);
+        }
+        let mut text =
+            prefix(text, limit.saturating_mul(SHRINKAGE).saturating_add(LOOKAHEAD)).to_owned();
+        self.clean_beginning(&mut text, known, limit);
+        text.into()
     }
 
     fn clean_beginning(&self, text: &mut String, known: &[Secret], limit: usize) -> bool {

@@ -80,7 +80,7 @@ impl Secrecy {
         }
     }
 
-    pub(super) fn hides_text(self, text: &str) -> bool {
+    pub(crate) fn hides_text(self, text: &str) -> bool {
         static PLACEHOLDERS: Pattern = LazyLock::new(|| Regex::new(PLACEHOLDER).ok());
         let text = prefix(text, MAX_JUDGED);
         let is_suspect = match self {

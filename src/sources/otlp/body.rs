@@ -64,7 +64,8 @@ impl Budget {
                 if body.bytes.len().saturating_add(to_come) > MAX_BYTES + framing {
                     return Err(Refusal::TooLarge);
                 }
-                body.bytes.reserve(to_come.min(SMALL_BYTES));
+                // Memory that is reserved and not yet written to costs nothing.
+                body.bytes.reserve(to_come);
                 let Some(frame) = incoming.frame().await else { return Ok(body) };
                 let frame = frame
                     .map_err(|error| Refusal::Malformed(format!("the body is broken: {error}")))?;

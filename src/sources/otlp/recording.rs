@@ -3,15 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTracePartialSuccess, ExportTraceServiceRequest,
-};
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTracePartialSuccess;
 use parking_lot::Mutex;
 
 use super::reply::{Encoding, Refusal, Rejected};
 use crate::record::export::LineWriter;
+use crate::tracers::Copier;
+use crate::tracers::formats::otlp_writer::Request;
 use crate::tracers::formats::{Take, otlp, protobuf};
-use crate::tracers::{Copier, spans_of};
 use crate::util::json::{Cursor, mend};
 
 pub(crate) struct Recording {
@@ -86,13 +85,12 @@ impl Recording {
             .inspect(|it| self.note_refusal(&it.error_message)))
     }
 
-    fn write(&self, request: &ExportTraceServiceRequest) -> io::Result<()> {
-        let line = serde_json::to_vec(request)?;
+    fn write(&self, request: &Request) -> io::Result<()> {
         let mut file = self.file.lock();
         file.as_mut()
             .ok_or_else(|| io::Error::other("the recording has ended"))?
-            .write_line(&line)?;
-        self.counts.lock().spans += spans_of(request).count() as u64;
+            .write_line(&request.json)?;
+        self.counts.lock().spans += request.ids.len() as u64;
         Ok(())
     }
 

@@ -79,6 +79,8 @@ pub(super) const DIALECT: Dialect = Dialect {
         "gen_ai.tool.description",
         "gen_ai.retrieval",
         "gen_ai.completion",
+        "user.email",
+        "enduser.email",
         // A prompt may be one of a program's arguments.
         "process.command_args",
         "process.command_line",

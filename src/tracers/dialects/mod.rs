@@ -115,14 +115,14 @@ pub(super) fn content_keys() -> impl Iterator<Item = &'static str> {
     Dialect::all().flat_map(|dialect| dialect.content).copied()
 }
 
-/// Every attribute that may hold `fact`, each once.
-pub(super) fn keys_of(fact: Fact) -> Vec<&'static str> {
-    unique(Dialect::all().flat_map(|dialect| dialect.sources(fact)).filter_map(Source::key))
+/// Whether any tracer has `fact` under this key.
+pub(super) fn may_hold(key: &str, fact: Fact) -> bool {
+    Dialect::all().any(|dialect| dialect.has_under(fact, key))
 }
 
 /// The attributes that may name a tool.
 pub(crate) fn tool_keys() -> Vec<&'static str> {
-    keys_of(Fact::Tool)
+    unique(Dialect::all().flat_map(|dialect| dialect.sources(Fact::Tool)).filter_map(Source::key))
 }
 
 /// Attributes of which every trace with a run, a call or a model call has one.

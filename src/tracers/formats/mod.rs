@@ -7,6 +7,8 @@
 mod jaeger_ui;
 pub(crate) mod otlp;
 #[cfg(feature = "cli")]
+pub(crate) mod otlp_writer;
+#[cfg(feature = "cli")]
 pub(crate) mod protobuf;
 mod python_console;
 pub(crate) mod sdk;

@@ -3,9 +3,8 @@
 import asyncio
 from typing import Annotated
 
-import pydantic
-
 import mcp
+import pydantic
 import telemetry  # noqa: F401
 
 IS_V2 = hasattr(mcp, "Client")
