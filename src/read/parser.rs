@@ -12,6 +12,7 @@ use super::skipped::{Loss, Skipped};
 use super::sort::Records;
 use super::spans::key_of;
 use crate::Limits;
+use crate::model::event::WAITING;
 use crate::model::event::log_time::LogTime;
 use crate::model::event::outline::{self, About, Edge, Outline, Wanted};
 use crate::model::names::{SCOPE, short_key};
@@ -115,7 +116,7 @@ struct Line<'a> {
 impl Wanted for Line<'_> {
     #[inline]
     fn metadata(&self, _: About, _: Edge, json: &str) -> bool {
-        self.parser.needs.includes(json, self.number)
+        json.contains(WAITING) || self.parser.needs.includes(json, self.number)
     }
 
     /// Arguments matter only for the secrets in them, which an error may quote.

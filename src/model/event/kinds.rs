@@ -35,6 +35,9 @@ pub struct Progress {
     pub error: Option<String>,
     /// The value of `error.type`. It defaults to `metadata.error_kind`.
     pub error_type: Option<String>,
+    /// Whether the phase is a wait for a person, which is then no part of its call's time. It may also
+    /// be given as `metadata.waiting_for_user`.
+    pub waiting_for_user: bool,
     /// False if it was read without a marker, and so is timed by its timestamp.
     pub(crate) has_marker: bool,
 }
@@ -61,6 +64,7 @@ impl Progress {
             phase_id: None,
             error: None,
             error_type: None,
+            waiting_for_user: false,
             has_marker: true,
         }
     }
@@ -94,6 +98,7 @@ impl Progress {
     }
 
     setters! {
+        with_waiting_for_user(waiting_for_user: bool) = waiting_for_user,
         with_phase_id(phase_id: impl Into<String>) = Some(phase_id.into()),
         with_error(error: impl Into<String>) = Some(error.into()),
         with_error_type(error_type: impl Into<String>) = Some(error_type.into()),

@@ -41,6 +41,9 @@ pub use self::vocabulary::{Outcome, Status};
 /// The key under which progress may have its `phase_id` in metadata.
 pub(crate) const PHASE_ID: &str = "phase_id";
 
+/// The field, or the key in metadata, that says `true` of work that waits for a person.
+pub(crate) const WAITING: &str = "waiting_for_user";
+
 /// Anything that a [`Sink`](crate::Sink) can record.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 // Each kind writes its own `type`.

@@ -92,7 +92,7 @@ pub(super) fn parse<T>(
         }
         let event = fields.event(&kind)?;
         let it = Outline::of(&event);
-        let is_all = matches!(&event, Event::Progress(it) if !matches!(it.status, Status::Failed | Status::Unknown))
+        let is_all = matches!(&event, Event::Progress(it) if !it.waiting_for_user && !matches!(it.status, Status::Failed | Status::Unknown))
             && it.attempt == 0
             && it.marker.is_some()
             && [it.run, it.id, it.owner, it.phase].iter().all(|it| it.len() <= Limits::DEFAULT_NAME_BYTES)

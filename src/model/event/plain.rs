@@ -10,7 +10,7 @@ use wide::u8x16;
 
 use super::log_time::TIME_KEYS;
 use super::outline::{About, Edge, Outline, Wanted};
-use super::{PHASE_ID, time};
+use super::{PHASE_ID, WAITING, time};
 use crate::Limits;
 use crate::util::clock::{MILLISECOND, Nanos};
 
@@ -19,8 +19,8 @@ const MAX_DEPTH: u8 = 8;
 const MAX_DIGITS: usize = 20;
 
 /// The keys that would give a plain event more to say, or another time.
-const OTHER_KEYS: [&str; 7] =
-    ["error", "outcome", PHASE_ID, "traceparent", "args", "r#type", "name"];
+const OTHER_KEYS: [&str; 8] =
+    ["error", "outcome", PHASE_ID, WAITING, "traceparent", "args", "r#type", "name"];
 
 #[inline]
 pub(super) fn outline<'a>(json: &'a str, wanted: &impl Wanted) -> Option<Outline<'a>> {

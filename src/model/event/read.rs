@@ -145,7 +145,7 @@ fields! {
     timestamp, run_id, tool_use_id, tool_name, phase, status, dispatch_elapsed_ms, metadata, name,
     error, error_type, tool_args, args, duration_ms, outcome, agent, parent_run_id, traceparent,
     phase_id, conversation_id, model_call_id, model, provider, first_chunk_ms, input_tokens,
-    output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
+    output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, waiting_for_user
 }
 
 fn optional<T>(
@@ -263,6 +263,7 @@ impl<'a> Fields<'a> {
             phase_id: self.phase_id.if_valid(name),
             error: self.error()?.filter(|_| has_failed),
             error_type: self.error_type.if_valid(name).filter(|_| has_failed),
+            waiting_for_user: self.waiting_for_user.json() == Some("true"),
         }))
     }
 

@@ -31,6 +31,8 @@ impl Serialize for Progress {
             error: Option<&'a str>,
             #[serde(skip_serializing_if = "Option::is_none")]
             error_type: Option<&'a str>,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            waiting_for_user: bool,
         }
         let written = Written {
             run_id: &self.run_id,
@@ -44,6 +46,7 @@ impl Serialize for Progress {
             phase_id: self.phase_id.as_deref(),
             error: self.error.as_deref(),
             error_type: self.error_type.as_deref(),
+            waiting_for_user: self.waiting_for_user,
         };
         written.serialize(output)
     }

@@ -64,6 +64,7 @@ impl Contents {
     ) -> bool {
         let full = self.progress.len() >= allowance.progress_events;
         self.detail.truncated |= detail.truncated || full;
+        self.detail.waiting |= detail.waiting;
         if full && let Some(latest) = self.progress.pop() {
             self.progress_bytes -= Metadata::bytes_of(&latest.attributes);
         }

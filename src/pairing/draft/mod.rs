@@ -111,7 +111,11 @@ impl Conclusion {
     /// All of those but its outcome.
     #[inline]
     pub(crate) fn add_details(&self, detail: &Detail, mut add: impl FnMut(KeyValue)) {
-        let is_flagged = self.inferred || detail.truncated || detail.unverified || detail.joined;
+        let is_flagged = self.inferred
+            || detail.truncated
+            || detail.unverified
+            || detail.joined
+            || detail.waiting;
         if is_flagged || detail.texts.is_some() || detail.model.is_some() {
             gathered(detail, self.inferred).for_each(&mut add);
         }
@@ -129,6 +133,7 @@ pub(crate) fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item
         (attr::TRUNCATED, detail.truncated),
         (attr::UNVERIFIED, detail.unverified),
         (attr::JOINED, detail.joined),
+        (attr::WAITING, detail.waiting),
     ];
     let flags = flags.into_iter().filter(|flag| flag.1).map(|(key, _)| KeyValue::new(key, true));
     let texts = detail.texts.iter().flat_map(|texts| {

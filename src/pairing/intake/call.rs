@@ -51,6 +51,7 @@ impl Intake {
             return self.reject(Anomaly::MarkerTooHigh);
         }
         let (marker, phase_id) = (progress.marker().map(nanos), progress.own_id_digest());
+        detail.waiting = progress.waiting_for_user;
         let Progress { run_id, tool_use_id, tool_name, phase, metadata, .. } = progress;
         let shorten = |name| self.policy.shorten(name);
         let call = match guarded {

@@ -25,6 +25,8 @@ pub(crate) struct Detail {
     pub(crate) unverified: bool,
     /// Whether it is a call that went under a span of the host's, away from its run.
     pub(crate) joined: bool,
+    /// Whether it waits for a person, or was interrupted to.
+    pub(crate) waiting: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +60,7 @@ impl Detail {
     pub(crate) fn absorb_figures(&mut self, later: &mut Self) {
         self.unverified |= later.unverified;
         self.joined |= later.joined;
+        self.waiting |= later.waiting;
         if let Some(mut model) = later.model.take() {
             model.provider = self.model.take().and_then(|start| start.provider).or(model.provider);
             self.model = Some(model);

@@ -10,7 +10,7 @@ use super::detail::KeyBits;
 use super::intern::intern;
 use super::key_cache::{self, KeyCache, KnownKey};
 use super::{Detail, Policy};
-use crate::model::event::{PHASE_ID, Progress};
+use crate::model::event::{PHASE_ID, Progress, WAITING};
 use crate::model::names::attr;
 use crate::pairing::scrub::{Secrecy, Secret, is_name_of_value, is_named_value};
 use crate::util::text::REDACTED;
@@ -95,6 +95,7 @@ impl Flattener<'_> {
             if name == PHASE_ID && depth == 1 {
                 self.detail.phase_id = Progress::digest_of_id(&value);
             }
+            self.detail.waiting |= name == WAITING && depth == 1 && value == true;
             if is_named_value(&name) {
                 named_values.push((name, value));
                 continue;
@@ -149,7 +150,7 @@ impl Flattener<'_> {
         let (bit, secrecy) = (KeyBits::of(&key), self.policy.scrubber.secrecy(path));
         let key = if recurs { intern(&key) } else { key.into() };
         let has_meaning = secrecy != Secrecy::Unrelated
-            || path == PHASE_ID
+            || [PHASE_ID, WAITING].contains(&path)
             || is_named_value(path)
             || is_name_of_value(path);
         // Other paths can give a key that has a dot, or that looks cut or redacted.

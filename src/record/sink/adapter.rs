@@ -1,16 +1,22 @@
 //! What an adapter for a host needs beyond the public API. Adapters use nothing else of the core.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use opentelemetry::Context;
 use opentelemetry::trace::SpanContext;
 use serde_json::Value;
 
-use super::{Builder, CallGuard, ModelGuard, Phases, Sink};
-use crate::model::event::{ModelStart, Progress, RunEnd, RunStart, ToolError, ToolStart};
+use super::{Builder, CallGuard, ModelGuard, PhaseGuard, Phases, Sink};
+use crate::model::event::{ModelStart, Progress, RunEnd, RunStart, Status, ToolError, ToolStart};
 pub(crate) use crate::pairing::timeline::{Certainty, RunFacts};
 use crate::pairing::timeline::{GuardId, HostRelation};
 use crate::util::warning::ONCE;
+
+const APPROVAL: &str = "approval";
+
+/// An approval that is quicker than this was given by a rule.
+const QUICKEST_PERSON: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Adapter<'a>(pub(crate) &'a Sink);
@@ -97,6 +103,23 @@ impl<'a> Adapter<'a> {
     /// Records progress of `call`, whatever ids it carries.
     pub(crate) fn progress(self, progress: Progress, call: &Phases) {
         self.0.record_progress(progress, Some(&call.0.name));
+    }
+
+    /// Records that `call` has waited for approval from its start until now.
+    pub(crate) fn waited_for_approval(self, call: &Phases) {
+        let waited = call.0.started.elapsed();
+        for (status, marker) in [(Status::Started, Duration::ZERO), (Status::Completed, waited)] {
+            let progress =
+                Progress::new("", "", "", APPROVAL, status, marker).with_waiting_for_user(true);
+            (waited >= QUICKEST_PERSON).then(|| self.progress(progress, call));
+        }
+    }
+
+    /// Starts a wait for approval that comes before its call, and so is a call of its own. Its one
+    /// phase has the name of the tool. Complete the phase first.
+    pub(crate) fn ask_for_approval(self, run_id: &str, tool: &str) -> (PhaseGuard, CallGuard) {
+        let call = self.0.call(ToolStart::new(run_id, "", APPROVAL));
+        (call.wait_for_user(tool), call)
     }
 
     /// Records the error of a call that has no guard, from a host that may have given it another

@@ -28,7 +28,7 @@ pub(crate) struct ObservedCall {
 }
 
 pub(crate) struct ObservedPhase {
-    name: String,
+    pub(crate) name: String,
     guard: GuardId,
 }
 
@@ -100,6 +100,11 @@ impl ObservedCall {
         self.detail.unverified = true;
     }
 
+    /// Says whether it is interrupted as it waits for a person.
+    pub(crate) fn set_waiting(&mut self, is_waiting: bool) {
+        self.detail.waiting = is_waiting;
+    }
+
     /// Says that a limit has left some of its phases out.
     pub(crate) fn set_truncated(&mut self) {
         self.detail.truncated = true;
@@ -120,12 +125,14 @@ impl ObservedCall {
         name: &str,
         metadata: Value,
         attributes: Vec<KeyValue>,
+        is_wait: bool,
         at: Duration,
     ) -> ObservedPhase {
         let name = self.sink.intake().policy.name(name.to_owned());
         let phase = ObservedPhase { name, guard: GuardId::unique() };
         self.transition(&phase, metadata, at, |intake, detail| {
             intake.policy.add_attributes(detail, attributes);
+            detail.waiting = is_wait;
             Step::Started
         });
         phase

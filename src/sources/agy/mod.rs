@@ -3,6 +3,7 @@
 mod agent;
 mod arguments;
 mod echoes;
+mod handler;
 mod hooks;
 mod tokens;
 mod tool;
@@ -11,9 +12,10 @@ mod turn;
 use std::fmt;
 use std::sync::Arc;
 
-use agy_bridge::{Hooks, RustTool};
+use agy_bridge::{AskUserHandler, Hooks, RustTool};
 
 use self::agent::Agent;
+use self::handler::TracedHandler;
 use self::tokens::Counting;
 use self::tool::TracedTool;
 pub use self::tool::phases;
@@ -49,6 +51,12 @@ impl AgentTracer {
     #[must_use = "register the wrapped tool"]
     pub fn wrap<T: RustTool>(&self, tool: T) -> impl RustTool + use<T> {
         TracedTool::new(tool, Arc::clone(&self.agent))
+    }
+
+    /// Wraps a handler that asks a person for approval, so that its time is a wait, and not the agent's.
+    #[must_use = "give it to the agent as its `policy_handler`"]
+    pub fn wrap_handler<H: AskUserHandler>(&self, handler: H) -> impl AskUserHandler + use<H> {
+        TracedHandler { handler, agent: Arc::clone(&self.agent) }
     }
 
     /// Ties the next turn to the span that is current here, and returns the id of its run.

@@ -1,6 +1,7 @@
 //! One dispatch of a tool, as the tool and the code below it see it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use entelix_core::service::ToolInvocation;
@@ -46,6 +47,7 @@ pub(super) struct Dispatch {
     tool: Arc<ToolMetadata>,
     /// The id that its progress carries.
     progress_id: String,
+    has_decision: AtomicBool,
     /// The progress sink that the context had before.
     next: Option<Arc<ToolProgressSinkHandle>>,
 }
@@ -85,6 +87,7 @@ impl Dispatch {
             guard: Mutex::new(Some(guard)),
             tool: Arc::clone(tool),
             progress_id: progress_id.unwrap_or_default(),
+            has_decision: AtomicBool::new(false),
         });
         if let Ok(clock) = clock {
             ctx = ctx.add_extension(clock);
@@ -136,4 +139,18 @@ pub(super) fn is_forwarding(sink: &Sink) -> bool {
 /// The call that the running code is inside of.
 pub(super) fn current_call() -> Option<Phases> {
     DISPATCH.try_with(|dispatch| dispatch.call.clone()).ok()
+}
+
+/// Whether the running code is inside the call with this id, as an approval layer inside ours is.
+pub(super) fn is_inside(tool_use_id: &str) -> bool {
+    DISPATCH.try_with(|dispatch| dispatch.progress_id == tool_use_id).unwrap_or(false)
+}
+
+/// Says that an approver has decided on a call. If that is open, it has waited so far.
+pub(super) fn note_decision(tool_use_id: &str) {
+    let _ = DISPATCH.try_with(|it| {
+        if it.progress_id == tool_use_id && !it.has_decision.swap(true, Ordering::Relaxed) {
+            Adapter::of(&it.call).waited_for_approval(&it.call);
+        }
+    });
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use entelix_core::{ErrorEnvelope, ToolErrorKind};
+use entelix_core::{ErrorEnvelope, InterruptionKind, ToolErrorKind};
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value, json};
 
-use crate::model::event::Outcome;
+use crate::model::event::{Outcome, WAITING};
 use crate::sources::serde_error;
 
 /// How a call ended, when it returned an error.
@@ -58,6 +58,14 @@ pub(super) fn stopped(envelope: &ErrorEnvelope) -> Option<Outcome> {
         "cancelled" => Some(Outcome::Cancelled),
         "interrupted" => Some(Outcome::Interrupted),
         _ => None,
+    }
+}
+
+/// The metadata of a call or a run that is interrupted for this reason.
+pub(super) fn pause_metadata(kind: &InterruptionKind) -> Value {
+    match kind {
+        InterruptionKind::ApprovalPending { .. } => json!({WAITING: true}),
+        _ => Value::Null,
     }
 }
 

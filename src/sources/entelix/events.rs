@@ -11,7 +11,7 @@ use entelix_core::{
 };
 use serde_json::{Value, json};
 
-use super::ending::{CallEnding, stopped, without_quoted_argument};
+use super::ending::{CallEnding, pause_metadata, stopped, without_quoted_argument};
 use super::{dispatch, watch};
 use crate::Sink;
 use crate::model::event::{
@@ -80,6 +80,8 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
             end_run(sink, end.with_outcome(outcome).with_error_type(kind.wire_id()));
         }
         AgentEvent::Interrupted { run_id, kind, payload, .. } => {
+            let mut end = RunEnd::new(&run_id).with_outcome(Outcome::Interrupted);
+            end.metadata = pause_metadata(&kind);
             // An approval layer outside ours pauses the call before we can see it.
             if let InterruptionKind::ApprovalPending { tool_use_id } = kind
                 && payload["run_id"] == *run_id
@@ -87,12 +89,14 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
             {
                 let call = ToolStart::new(&run_id, tool_use_id, tool);
                 if adapter.call_is_open(&call).is_none() {
-                    sink.call(call).end(Outcome::Interrupted);
+                    sink.call(call.with_metadata(end.metadata.clone())).end(Outcome::Interrupted);
                 }
             }
-            end_run(sink, RunEnd::new(run_id).with_outcome(Outcome::Interrupted));
+            end_run(sink, end);
         }
+        AgentEvent::ToolCallApproved { tool_use_id, .. } => dispatch::note_decision(&tool_use_id),
         AgentEvent::ToolCallDenied { run_id, tool_use_id, tool, .. } => {
+            dispatch::note_decision(&tool_use_id);
             // A call that is open is about to end with the denial as its error.
             let call = ToolStart::new(run_id, tool_use_id, tool);
             if adapter.call_is_open(&call) != Some(true) {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tower::{Layer, Service};
 
 use super::dispatch::Dispatch;
-use super::ending::CallEnding;
+use super::ending::{CallEnding, pause_metadata};
 use super::watch;
 use crate::record::sink::adapter::{Adapter, Certainty, Miswiring};
 use crate::{CallGuard, Failure, Sink};
@@ -112,6 +112,9 @@ where
 
 fn fail(dispatch: &Dispatch, tool: &str, error: &Error) {
     let Some(call) = dispatch.take_guard() else { return };
+    if let Error::Interrupted { kind, .. } = error {
+        call.set_metadata(pause_metadata(kind));
+    }
     match CallEnding::of(tool, error.to_string(), &error.envelope(), ToolErrorKind::classify(error))
     {
         CallEnding::Stopped(outcome) => call.end(outcome),

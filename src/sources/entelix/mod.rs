@@ -1,5 +1,6 @@
 #![doc = include_str!("../../../docs/entelix.md")]
 
+mod approver;
 mod dispatch;
 mod ending;
 mod events;

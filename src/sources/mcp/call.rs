@@ -19,6 +19,9 @@ use crate::{Failure, Sink};
 /// The most that one call has open.
 const MAX_WAITS: usize = 128;
 
+/// The phase in which the server waits for the user.
+const ELICITATION: &str = "elicitation";
+
 /// Past this many guessed phases in one call, messages are only signs of life.
 const MAX_DERIVED: usize = 1_000;
 
@@ -98,7 +101,12 @@ impl Call {
             {
                 self.step(report, at);
             }
-            (Meaning::Ends, _) | (Meaning::Finished { .. }, Some((_, false))) => {
+            (Meaning::Fails, Some((_, false))) => {
+                let message = report["message"].as_str().unwrap_or_default();
+                self.end_derived(&Err(Failure::new(message)), at);
+                self.step(report, at);
+            }
+            (Meaning::Ends | Meaning::Fails, _) | (Meaning::Finished { .. }, Some((_, false))) => {
                 self.end_derived(&Ok(Outcome::Completed), at);
                 self.step(report, at);
             }
@@ -123,8 +131,13 @@ impl Call {
             return self.span.progress(report, at);
         }
         self.derived_count += 1;
-        let span =
-            self.span.start_phase(&name, report, vec![KeyValue::new(attr::DERIVED, true)], at);
+        let span = self.span.start_phase(
+            &name,
+            report,
+            vec![KeyValue::new(attr::DERIVED, true)],
+            false,
+            at,
+        );
         self.derived =
             Some(Derived { span, name, is_past, last_step: self.last_message, steps: 1 });
     }
@@ -140,7 +153,9 @@ impl Call {
     /// Starts a wait, if `method` asks for the user or for a model.
     pub(super) fn wait(&mut self, method: &str, request: Option<Id>, at: Duration) {
         if let Some(phase) = wait_name(method).filter(|_| self.waits.len() < MAX_WAITS) {
-            self.waits.push((request, self.span.start_phase(phase, Value::Null, Vec::new(), at)));
+            let span =
+                self.span.start_phase(phase, Value::Null, Vec::new(), phase == ELICITATION, at);
+            self.waits.push((request, span));
         }
     }
 
@@ -180,6 +195,8 @@ impl Call {
             Ok(Outcome::Interrupted) => Outcome::Interrupted,
             _ => Outcome::Cancelled,
         });
+        let is_asking = self.waits.iter().any(|(_, span)| span.name == ELICITATION);
+        self.span.set_waiting(is_asking && matches!(end, Ok(Outcome::Interrupted)));
         for (_, span) in self.waits {
             self.span.end_phase(span, &cut_off, Value::Null, at);
         }
@@ -211,7 +228,7 @@ pub(super) fn rpc_failure(error: &Object<'_>) -> Failure {
 
 pub(super) fn wait_name(method: &str) -> Option<&'static str> {
     match method {
-        "elicitation/create" => Some("elicitation"),
+        "elicitation/create" => Some(ELICITATION),
         "sampling/createMessage" => Some("sampling"),
         _ => None,
     }

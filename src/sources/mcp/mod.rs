@@ -14,6 +14,7 @@ mod request;
 mod session;
 pub(crate) mod stdio;
 mod task;
+mod vocabulary;
 
 pub(crate) use self::connection::Connection;
 use self::forward::{Forward, ProgressFilter, RequestEditor};

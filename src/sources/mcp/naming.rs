@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 use regex::Regex;
 use serde_json::Value;
 
+use super::vocabulary::is_about_work;
 use crate::util::text::prefix;
 
 const MESSAGE_BYTES: usize = 200;
-const NAME_BYTES: usize = 40;
 const NAME_WORDS: usize = 3;
 const NAMES_PER_TOOL: usize = 32;
 const MAX_TOOLS: usize = 1_000;
@@ -19,16 +19,25 @@ const MAX_ARGUMENTS: usize = 32;
 const DATA: &str = " _ ";
 
 const FILLERS: &str = "a an the all your";
-const PREPOSITIONS: &str = "and as at by for from in into of on to via with";
-const CLOSING: &str =
-    "complete completed done error failed finished ready success successful successfully";
+const SUCCESS: &str = "complete completed done finished ready success successful successfully";
+const FAILURE: &str = "error failed";
 const NOT_VERBS: &str = "during nothing pending remaining string warning";
+
+/// The name of a phase whose message has no word that is known to be no data.
+const UNNAMED: &str = "working";
 
 /// Brackets, quotes, and a leading "Step 2/5".
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\(.*?\)|\[.*?\]|".*?"|`.*?`|\B'.*?'|^\W*(?i:step|phase|stage) *\d+( *(/|of) *\d+)?"#)
 });
 static PAUSE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.,:;!?]+(\s|$)|\.{3}|…|\s[-–—|]\s"));
+/// Such as "12 passed", which says nothing of the phase as a whole.
+static TALLY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b\d+ (\w+ )?(\w+ed|errors?|warnings?|done|complete|ready|remaining|pending|left)\b|\b(\w+ed|errors?)[:=] ?\d+(,|$)",
+    )
+});
+static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Za-z]+(_[A-Za-z]+)+\b"));
 static COUNT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d *(/|of) *\d"));
 
 fn pattern(regex: &str) -> Regex {
@@ -46,6 +55,7 @@ pub(super) enum Meaning {
         is_counted: bool,
     },
     Ends,
+    Fails,
 }
 
 pub(super) struct Namer {
@@ -112,6 +122,9 @@ fn guess(message: &str, data: &[String]) -> Meaning {
     let line = prefix(line, MESSAGE_BYTES);
     let text = data.iter().fold(line.to_owned(), |text, quoted| without(&text, quoted));
     let text = ASIDE.replace_all(&text, DATA);
+    let text = TALLY.replace_all(&text, DATA);
+    // An identifier such as `fetch_data` is words too.
+    let text = if IDENTIFIER.is_match(&text) { text.replace('_', " ") } else { text.into() };
     // Each from its first word on.
     let clauses: Vec<Vec<_>> = (PAUSE.split(&text))
         .map(|clause| clause.split_whitespace().skip_while(|token| !is_word(token)).collect())
@@ -120,31 +133,35 @@ fn guess(message: &str, data: &[String]) -> Meaning {
     let mentions = |list| clauses.iter().flatten().any(|word| is_in(list, word));
     let is_under_way = |clause: &&Vec<&str>| {
         let (verb, last) = (clause[0], clause[clause.len() - 1]);
-        verb.len() > 5 && ends_in(verb, "ing") && !is_in(NOT_VERBS, verb) && !is_in(CLOSING, last)
+        verb.len() > 5
+            && ends_in(verb, "ing")
+            && !is_in(NOT_VERBS, verb)
+            && !is_in(SUCCESS, last)
+            && !is_in(FAILURE, last)
     };
     match (clauses.first(), clauses.iter().find(is_under_way)) {
         (None, _) => Meaning::Continues,
         _ if mentions("still") => Meaning::Continues,
         (_, Some(clause)) => Meaning::Begins(name(clause)),
-        _ if mentions(CLOSING) => Meaning::Ends,
-        (Some(clause), _) if ends_in(clause[0], "ed") && !is_in("queued", clause[0]) => {
+        _ if mentions(FAILURE) && !mentions("no without") => Meaning::Fails,
+        _ if mentions(SUCCESS) || mentions(FAILURE) => Meaning::Ends,
+        (Some(clause), _) if ends_in(clause[0], "ed") && !is_in("queued embed", clause[0]) => {
             Meaning::Finished { name: name(clause), is_counted: COUNT.is_match(line) }
         }
         (Some(clause), _) => Meaning::Begins(name(clause)),
     }
 }
 
-/// A clause's first words, up to where they begin to look like data.
+/// A clause's first words, as far as they are known to be no data.
 fn name(clause: &[&str]) -> String {
     let is_number =
         |token: &str| token.chars().all(|it| it.is_ascii_digit() || "/%.,".contains(it));
     let rest = clause[1..].iter().filter(|token| !is_number(token) && !is_in(FILLERS, token));
-    let rest = rest.skip_while(|token| **token == "for").take_while(|token| {
-        is_word(token) && !token.contains(char::is_uppercase) && !is_in(PREPOSITIONS, token)
-    });
-    let words: Vec<_> = clause[..1].iter().chain(rest).take(NAME_WORDS).copied().collect();
-    let name = words.join(" ").to_lowercase();
-    prefix(&name, NAME_BYTES).trim_end().to_owned()
+    let rest = rest.skip_while(|token| **token == "for");
+    let rest = rest.take_while(|token| !token.contains(char::is_uppercase));
+    let words = clause[..1].iter().chain(rest).map(|word| word.to_lowercase());
+    let words: Vec<_> = words.take_while(|word| is_about_work(word)).take(NAME_WORDS).collect();
+    if words.is_empty() { UNNAMED.to_owned() } else { words.join(" ") }
 }
 
 /// Takes `quoted` out wherever it is not part of a longer word.

@@ -44,6 +44,13 @@ fn messages_begin_continue_and_end_phases() {
         ),
         ("Uploading|Uploaded 1/2 parts|Uploaded everything|", "uploading 2"),
         ("Parsed 10 rows|Parsed 20 rows|Stored results", "parsed rows 2, stored results 1"),
+        ("fetch_data|build_index 1/2|build_index 2/2", "fetch data 1, build index 2"),
+        (
+            "Running tests|12 passed, 0 failed|passed: 14, failed: 1|Writing report",
+            "running tests 3, writing report 1",
+        ),
+        ("Emailing alice smith|Emailing bob jones", "emailing 2"),
+        ("Ahmed Khan is next|Sterling archer|alice_smith|Lade Daten", "working 1, working 3"),
         ("Cache warm, building index|Building index failed", "building index 1"),
         (
             "Trying correcthorse now|Using key sk-proj-abcdefghijklmnopqrstuvwxyz012345",
@@ -81,17 +88,24 @@ fn progress_in_no_phase_is_on_the_call() {
 #[test]
 fn a_user_s_pattern_beats_the_rule() {
     let flags = ["--phase-pattern", r"^\[(\w+)\]", "--phase-pattern", "^tick()"];
-    assert_eq!(
-        phases(&flags, "[Fetch] Done|[Fetch] 2|tick tock|Saving it"),
-        "Fetch 3, saving it 1"
-    );
+    assert_eq!(phases(&flags, "[Fetch] Done|[Fetch] 2|tick tock|Saving it"), "Fetch 3, saving 1");
 }
 
 #[test]
 fn a_tool_has_few_names() {
-    let words = ('a'..='z')
-        .flat_map(|first| ('a'..='d').map(move |second| format!("Running x{first}{second}")));
-    let trace = traced(&[], &words.collect::<Vec<_>>().join("|"));
+    let words = "file page row table image index test query log model".split(' ');
+    let messages = words
+        .clone()
+        .flat_map(|first| words.clone().map(move |it| format!("Running {first} {it}")));
+    let trace = traced(&[], &messages.collect::<Vec<_>>().join("|"));
     assert_eq!(trace.spans.iter().filter(|span| span.name.starts_with("t/running ")).count(), 32);
-    assert_eq!(trace.one("t/running").metadata()["steps"], 26 * 4 - 32);
+    assert_eq!(trace.one("t/running").metadata()["steps"], 100 - 32);
+}
+
+#[test]
+fn a_message_of_failure_fails_the_open_phase_and_not_the_next() {
+    let trace = traced(&[], "Uploading|Upload failed|Cleaning up|Finished with no error");
+    let outcomes =
+        ["t/uploading", "t/cleaning up"].map(|name| trace.one(name).get("phasetrace.outcome"));
+    assert_eq!(outcomes, ["failed", "completed"]);
 }

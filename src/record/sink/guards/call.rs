@@ -36,7 +36,7 @@ pub struct Phases(pub(in crate::record::sink) Arc<GuardedCall>);
 pub(in crate::record::sink) struct GuardedCall {
     pub(in crate::record::sink) sink: Sink,
     pub(in crate::record::sink) name: CallName,
-    pub(super) started: Instant,
+    pub(in crate::record::sink) started: Instant,
     /// From its arguments, which an error may quote.
     pub(super) secrets: Vec<Secret>,
     /// Its run's id as the host gave it.
@@ -69,6 +69,11 @@ impl CallGuard {
     /// Starts the next attempt at a phase.
     pub fn phase(&self, name: impl Into<String>) -> PhaseGuard {
         self.phases.start(name)
+    }
+
+    /// Starts a phase in which the call waits for a person. That is no part of the call's time.
+    pub fn wait_for_user(&self, name: impl Into<String>) -> PhaseGuard {
+        self.phases.wait_for_user(name)
     }
 
     /// A handle that starts this call's phases from elsewhere.
@@ -119,7 +124,12 @@ impl fmt::Debug for CallGuard {
 impl Phases {
     /// Starts the next attempt at a phase.
     pub fn start(&self, name: impl Into<String>) -> PhaseGuard {
-        PhaseGuard::start(Arc::clone(&self.0), name.into())
+        PhaseGuard::start(Arc::clone(&self.0), name.into(), false)
+    }
+
+    /// Starts a phase in which the call waits for a person. That is no part of the call's time.
+    pub fn wait_for_user(&self, name: impl Into<String>) -> PhaseGuard {
+        PhaseGuard::start(Arc::clone(&self.0), name.into(), true)
     }
 
     /// The context of the call's span.

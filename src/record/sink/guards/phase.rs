@@ -26,7 +26,7 @@ pub struct PhaseGuard {
 }
 
 impl PhaseGuard {
-    pub(super) fn start(call: Arc<GuardedCall>, name: String) -> Self {
+    pub(super) fn start(call: Arc<GuardedCall>, name: String, is_wait: bool) -> Self {
         let name = call.sink.intake().policy.name(name);
         let guard = Self {
             call,
@@ -35,7 +35,10 @@ impl PhaseGuard {
             metadata: Mutex::default(),
             ended: false,
         };
-        guard.transition(|_| Step::Started);
+        guard.transition(|detail| {
+            detail.waiting = is_wait;
+            Step::Started
+        });
         guard
     }
 
