@@ -3,7 +3,7 @@
 use super::args::CompareArgs;
 use super::{Console, Exit};
 use crate::library::needs;
-use crate::read::Account;
+use crate::read::{Account, Needs};
 use crate::report::analysis::ReportQuery;
 use crate::report::{Comparison, Filter, Gate, Report};
 
@@ -23,14 +23,14 @@ pub(super) fn run(args: &CompareArgs, console: &Console) -> Result<(), Exit> {
     console.answer(&comparison, args.format)?;
     match comparison.gate() {
         Gate::Failed if args.fail_on_regression => {
-            let worse = comparison.changes.iter().filter(|it| it.verdict.is_regression());
+            let worse = comparison.changes.iter().filter(|it| it.verdict().is_regression());
             let worse: Vec<_> =
-                worse.map(|it| format!("{} ({})", it.id.name(), it.verdict.as_str())).collect();
+                worse.map(|it| format!("{} ({})", it.id.name(), it.verdict().as_str())).collect();
             Err(Exit::gate(format_args!("regressed: {}", worse.join(", "))))
         }
         Gate::Undecided if args.fail_on_regression => {
             Err(Exit::failure(match comparison.caveats.partial[..] {
-                [] => "the gate cannot pass, as no row has enough spans to be judged",
+                [] => "the gate cannot pass, as no row is in enough runs to be judged",
                 _ => "the gate cannot pass on partial data",
             }))
         }
@@ -48,10 +48,13 @@ fn two_inputs(
     let [base, new] = [base, new].map(|path| {
         let mut side = args.source.clone();
         side.input.files = vec![path.clone()];
-        let source = side.read(filter, needs(filter, None), None, console)?;
+        let source =
+            side.read(filter, Needs { has_traits: true, ..needs(filter, None) }, None, console)?;
         accounts.push(source.account().clone());
-        let mut report =
-            Report::of(&source, &ReportQuery { filter: filter.clone(), ..Default::default() });
+        let mut report = Report::of(
+            &source,
+            &ReportQuery { filter: filter.clone(), has_samples: true, ..Default::default() },
+        );
         report
             .caveats
             .warnings
@@ -73,14 +76,23 @@ fn two_groups(
     if values[0] == values[1] {
         return Err(Exit::usage("--base and --new are the same value"));
     }
-    let source = args.source.read(filter, needs(filter, Some(key)), None, console)?;
+    let source = args.source.read(
+        filter,
+        Needs { has_traits: true, ..needs(filter, Some(key)) },
+        None,
+        console,
+    )?;
     accounts.push(source.account().clone());
     let [base, new] = values.map(|value| {
         let mut filter = filter.clone();
         filter.values.remove(key);
         let report = Report::of(
             &source,
-            &ReportQuery { filter: filter.matching(key, value), ..Default::default() },
+            &ReportQuery {
+                filter: filter.matching(key, value),
+                has_samples: true,
+                ..Default::default()
+            },
         );
         match report.caveats.warnings.first().filter(|_| report.rows.0.is_empty()) {
             Some(why) => Err(Exit::failure(why)),

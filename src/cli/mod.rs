@@ -5,6 +5,7 @@ mod args;
 mod child;
 mod compare;
 mod console;
+mod explain;
 mod export;
 mod inputs;
 #[cfg(unix)]
@@ -44,6 +45,7 @@ pub fn main() -> ExitCode {
         Console::new(quiet, command.secrets().map(SecretArgs::scrubbing).unwrap_or_default());
     let outcome = match command {
         Command::Export(args) => export::run(&args, &console),
+        Command::Explain(args) => explain::run(&args, &console),
         Command::Show(args) => show::run(&args, &console),
         Command::Report(args) => report::run(&args, &console),
         Command::Runs(args) => runs::run(&args, &console),

@@ -10,8 +10,12 @@ use crate::report::{Gate, Report};
 pub(super) fn run(args: &ReportArgs, console: &Console) -> Result<(), Exit> {
     let filter = args.source.filter_if_gate(!args.budget.is_empty())?;
     let source = args.source.read(&filter, needs(&filter, args.by.as_deref()), None, console)?;
-    let query =
-        ReportQuery { filter, by: args.by.clone(), has_charts: args.format == Format::Html };
+    let query = ReportQuery {
+        filter,
+        by: args.by.clone(),
+        has_charts: args.format == Format::Html,
+        has_samples: false,
+    };
     let mut report = Report::of(&source, &query);
     args.budget.iter().for_each(|budget| report.check(budget));
     console.answer(&report, args.format)?;

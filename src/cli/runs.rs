@@ -27,6 +27,7 @@ pub(super) fn run(args: &RunsArgs, console: &Console) -> Result<(), Exit> {
 
     let filter = args.source.filter()?;
     let source = args.source.read(&filter, needs(&filter, None), None, console)?;
-    console.answer(&RunList::of(&source, &filter, query), args.format)?;
+    console
+        .answer(&RunList::of(&source, &filter, query, args.format == Format::Html), args.format)?;
     args.source.input.check_strict(source.account())
 }

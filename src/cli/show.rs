@@ -17,6 +17,7 @@ pub(super) fn run(args: &ShowArgs, console: &Console) -> Result<(), Exit> {
         Some(id) => Waterfall::of_id(&source, &filter, id).map_err(Exit::failure)?,
         None => Waterfall::of_all(&source, &filter),
     };
+    let waterfall = if args.unfold { waterfall.unfolded() } else { waterfall };
     console.answer(&waterfall, args.format)?;
     args.source.input.check_strict(source.account())
 }

@@ -51,6 +51,7 @@ impl SourceArgs {
         let filter = if self.own_only { filter.own_only() } else { filter };
         let filter =
             self.conditions.iter().fold(filter, |it, (key, value)| it.matching(key, value));
+        let filter = self.error_is_data.iter().fold(filter, Filter::error_is_data);
         Ok(filter.services(&self.service).tools(&self.tool))
     }
 
@@ -59,6 +60,24 @@ impl SourceArgs {
         let is_hidden = is_gate && self.tempo.is_some() && self.until.is_none();
         let until = is_hidden.then(|| SystemTime::now() - TEMPO_DELAY);
         Ok(until.into_iter().fold(self.filter()?, Filter::until))
+    }
+
+    /// What it reads, as arguments for a shell, and with no credentials.
+    fn name(&self, console: &Console) -> String {
+        let without_credentials = |url: &String| {
+            let url = reqwest::Url::parse(url).ok()?;
+            Some(url.origin().ascii_serialization() + url.path().trim_end_matches('/'))
+        };
+        let backends = [("--jaeger", &self.jaeger), ("--tempo", &self.tempo)].into_iter();
+        let backend = backends
+            .filter_map(|(flag, url)| Some([flag.to_owned(), without_credentials(url.as_ref()?)?]));
+        let files =
+            self.input.files.iter().map(|path| path.display().to_string()).filter(|it| it != "-");
+        let words: Vec<_> = backend.flatten().chain(files).collect();
+        match shlex::try_join(words.iter().map(String::as_str)) {
+            Ok(name) if !name.is_empty() => console.scrubber().text(&name).into_owned(),
+            _ => String::new(),
+        }
     }
 
     /// Reads all that there is. From a backend that is only what `filter` and `run` may select.
@@ -72,7 +91,8 @@ impl SourceArgs {
         let mut collector = Collector::new(needs, console.scrubber());
         let Some(backend) = self.backend(&collector)? else {
             Inputs::check(&self.input.files, console)?.collect(&mut collector)?;
-            let source = Source::new(collector, filter);
+            let mut source = Source::new(collector, filter);
+            source.name = self.name(console);
             console.anomalies(source.account().anomalies.iter().copied());
             if let Some(service) = self.service.first().filter(|_| source.account().events > 0) {
                 console.warning(format_args!(
@@ -94,6 +114,7 @@ impl SourceArgs {
         }
         .map_err(Exit::failure)?;
         let mut source = Source::new(collector, filter);
+        source.name = self.name(console);
         source.other_values = Box::new(move |key| backend.values(key));
         Ok(source)
     }

@@ -10,6 +10,7 @@ use crate::util::clock::unix_nanos;
 pub(crate) struct Source {
     spans: Spans,
     rules: Rules,
+    pub(crate) name: String,
     /// Asks a backend for [`Forest::other_values`].
     pub(crate) other_values: Box<ValuesOfKey>,
 }
@@ -24,8 +25,17 @@ pub(crate) fn needs(filter: &Filter, by: Option<&str>) -> Needs {
 
 impl Source {
     pub(crate) fn new(collector: Collector, filter: &Filter) -> Self {
-        let rules = Rules { own_only: filter.own_only, now: unix_nanos(SystemTime::now()) };
-        Self { spans: collector.finish(), rules, other_values: Box::new(|_| Vec::new()) }
+        let rules = Rules {
+            own_only: filter.own_only,
+            error_is_data: filter.error_is_data.clone(),
+            now: unix_nanos(SystemTime::now()),
+        };
+        Self {
+            spans: collector.finish(filter.own_only),
+            rules,
+            name: String::new(),
+            other_values: Box::new(|_| Vec::new()),
+        }
     }
 
     pub(crate) fn account(&self) -> &Account {
@@ -36,7 +46,12 @@ impl Source {
 impl Forest for Source {
     fn for_each(&self, take: &mut dyn FnMut(Tree)) -> Vec<String> {
         let rules = &self.rules;
-        self.spans.for_each_trace(|spans| Tree::new(spans, rules), take)
+        let trouble = self.spans.for_each_group(|spans| Tree::new(spans, rules), take);
+        [self.account().partial(), trouble].concat()
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn other_values(&self, key: &str) -> Vec<String> {

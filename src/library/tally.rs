@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::{Skipped, Source, needs};
-use crate::read::Collector;
+use crate::read::{Collector, Needs};
 use crate::report::analysis::ReportQuery;
 use crate::report::{Filter, LookupError, Report, RunList, RunQuery, Span, Waterfall};
 
@@ -49,12 +49,13 @@ impl Tally {
 
     /// Works out the figures.
     pub fn finish(self) -> Report {
-        let query = ReportQuery { has_charts: true, ..self.query.clone() };
+        let query = ReportQuery { has_charts: true, has_samples: true, ..self.query.clone() };
         Report::of(&self.into_source(), &query)
     }
 
     fn collector(&mut self) -> &mut Collector {
-        let needs = needs(&self.query.filter, self.query.by.as_deref());
+        let needs =
+            Needs { has_traits: true, ..needs(&self.query.filter, self.query.by.as_deref()) };
         self.collector.get_or_insert_with(|| Collector::new(needs, Default::default()))
     }
 
@@ -83,7 +84,7 @@ impl Runs {
     /// Makes the list.
     pub fn finish(self) -> RunList {
         let filter = self.0.query.filter.clone();
-        RunList::of(&self.0.into_source(), &filter, self.1)
+        RunList::of(&self.0.into_source(), &filter, self.1, true)
     }
 }
 

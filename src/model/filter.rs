@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use super::span::bounded;
-use crate::util::clock::{Nanos, unix_nanos};
+use crate::util::clock::{Nanos, timestamp, unix_nanos};
 
 /// Selects spans by start time, tool, service and attributes. The default selects all.
 ///
@@ -25,6 +25,7 @@ pub struct Filter {
     /// For each key, the values that will do.
     pub(crate) values: BTreeMap<String, BTreeSet<String>>,
     pub(crate) own_only: bool,
+    pub(crate) error_is_data: Vec<String>,
 }
 
 impl Filter {
@@ -65,6 +66,26 @@ impl Filter {
     /// Leaves out the spans of other tracers.
     pub fn own_only(self) -> Self {
         Self { own_only: true, ..self }
+    }
+
+    /// Takes an `error` in the result of this tool for data, and not for a failure of its call.
+    pub fn error_is_data(mut self, tool: impl Into<String>) -> Self {
+        self.error_is_data.push(tool.into());
+        self
+    }
+
+    /// All that it asks of a span, in words.
+    pub(crate) fn conditions(&self) -> Vec<String> {
+        let lists = [("tool", &self.tools), ("service", &self.services)];
+        let lists = lists.into_iter().chain(self.values.iter().map(|(key, it)| (key.as_str(), it)));
+        let lists = lists.filter(|it| !it.1.is_empty());
+        let mut all: Vec<_> = lists
+            .map(|(key, it)| format!("{key}={}", Vec::from_iter(it.clone()).join(" or ")))
+            .collect();
+        all.extend(self.since.map(|time| format!("a start at or after {:.0}", timestamp(time))));
+        all.extend(self.until.map(|time| format!("a start before {:.0}", timestamp(time))));
+        all.extend(self.own_only.then(|| "phasetrace as their tracer".to_owned()));
+        all
     }
 
     /// Whether `time` is in the window.

@@ -12,6 +12,10 @@ pub(crate) const OTHER_NAME: &str = "_other";
 /// The `error.type` of an error that came with none.
 pub(crate) const OTHER_ERROR: &str = "_OTHER";
 
+/// How the ids begin that the MCP proxy makes up, for a call and for a run, when its client gives none.
+pub(crate) const MADE_UP_CALL: &str = "phasetrace-";
+pub(crate) const MADE_UP_RUN: &str = "mcp-";
+
 /// The first word of a span's name. For runs, calls and model calls it is also `gen_ai.operation.name`.
 pub(crate) mod operation {
     pub(crate) const RUN: &str = "invoke_agent";
@@ -85,6 +89,12 @@ pub(crate) fn short_key(name: &str) -> &str {
         (before.is_empty() || before.ends_with('.')).then_some(rest)
     };
     after("metadata.").or_else(|| after("association.properties.")).unwrap_or(name)
+}
+
+/// Whether two names are the same but for a prefix, as `mcp__files__read` and `read` are.
+pub(crate) fn are_one_tool(one: &str, other: &str) -> bool {
+    let prefix = one.strip_suffix(other).or_else(|| other.strip_suffix(one));
+    prefix.is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
 }
 
 /// A span's name: its operation, and then what that is about, if it is known.

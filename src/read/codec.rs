@@ -163,3 +163,12 @@ impl Record<'_> for Span {
         })
     }
 }
+
+/// The role and the flags of an encoded span.
+#[inline]
+pub(super) fn peek(span: &[u8]) -> Option<(Role, Flags)> {
+    let mut fields = Fields(span);
+    let (_, [flags, _], _) = (fields.wide::<6>()?, fields.narrow()?, fields.narrow::<TEXTS>()?);
+    let [role] = fields.bytes()?;
+    Some((*Role::ALL.get(usize::from(role))?, Flags::from_bits_retain(flags)))
+}

@@ -9,8 +9,8 @@ use super::arrival::ArrivalClock;
 use super::events::{self, Sequence};
 use super::input::{Block, Documents, Fragments};
 use super::parser::{Parsed, Parser};
-use super::sort::Sorter;
-use super::spans::key_of;
+use super::sort::{Records, Sorter};
+use super::spans::{SpanSorter, key_of};
 use super::{Account, Needs, Skipped, Spans};
 use crate::model::anomaly::Anomalies;
 use crate::model::event::Event;
@@ -30,7 +30,7 @@ pub(crate) struct Collector {
     pub(super) forward: Forward,
     sequence: Sequence,
     events: Sorter,
-    spans: Sorter,
+    spans: SpanSorter,
 }
 
 pub(super) struct Forward(Option<Box<dyn Fn(EncodedSpans) + Send + Sync>>);
@@ -84,7 +84,7 @@ impl Collector {
             forward: Forward(None),
             sequence: Sequence::default(),
             events: Sorter::default(),
-            spans: Sorter::default(),
+            spans: SpanSorter::default(),
         }
     }
 
@@ -101,7 +101,7 @@ impl Collector {
         let mut take = |parsed: Parsed| {
             account.count(&parsed, &mut on_skip);
             sequence.place(&parsed.events).for_each(|(key, event)| events.push_bytes(key, event));
-            parsed.spans.iter().for_each(|(key, span)| spans.push_bytes(key, span));
+            spans.add(&parsed.spans);
             forward.all(parsed.requests);
             parsed.fragments
         };
@@ -138,11 +138,13 @@ impl Collector {
 
     pub(crate) fn add(&mut self, span: &Span) {
         self.account.spans += 1;
-        self.spans.push(key_of(span), span);
+        let mut record = Records::default();
+        record.push(key_of(span), span);
+        self.spans.add(&record);
     }
 
-    /// Pairs the events, and sorts all spans into traces.
-    pub(crate) fn finish(mut self) -> Spans {
+    /// Pairs the events, and sorts all spans into groups.
+    pub(crate) fn finish(mut self, own_only: bool) -> Spans {
         if let Some(SpanReader { scrubber, .. }) =
             self.parser.spans.filter(|_| self.account.events > 0)
         {
@@ -154,7 +156,7 @@ impl Collector {
                 &mut self.spans,
             );
         }
-        Spans::new(self.spans.finish(), self.account)
+        self.spans.finish(self.account, own_only)
     }
 
     /// Hands over the events that have been read so far in order, each with its time of arrival.

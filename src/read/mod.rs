@@ -19,6 +19,7 @@ mod input;
 #[cfg(feature = "cli")]
 pub(crate) mod live;
 mod parser;
+mod regroup;
 mod skipped;
 mod sort;
 mod spans;

@@ -39,13 +39,15 @@ pub(crate) struct Needs {
     pub(crate) keys: Vec<String>,
     /// Whether each span is shown by itself, with its ids and the metadata of its failure.
     pub(crate) is_drawn: bool,
+    /// Whether it searches all keys for those that mark some runs.
+    pub(crate) has_traits: bool,
     /// Whether it looks for calls that repeat their arguments.
     pub(crate) has_arguments: bool,
 }
 
 impl Needs {
     pub(super) fn attributes(&self) -> bool {
-        !self.keys.is_empty()
+        self.has_traits || !self.keys.is_empty()
     }
 
     /// Whether a phase's metadata, which is this JSON, may bear on one of the keys.
@@ -58,6 +60,7 @@ impl Needs {
                 || metadata.contains("\\u")
         };
         self.is_drawn
+            || self.has_traits
             || self.keys.iter().any(|key| line <= SAMPLE_LINES || bears_on(short_key(key)))
     }
 }
@@ -119,9 +122,10 @@ impl Wanted for Line<'_> {
         json.contains(WAITING) || self.parser.needs.includes(json, self.number)
     }
 
-    /// Arguments matter only for the secrets in them, which an error may quote.
+    /// Unless they are compared, arguments matter only for the secrets that an error may quote.
     fn arguments(&self, json: &str) -> bool {
-        self.parser.spans.as_ref().is_none_or(|reader| reader.scrubber.suspects(json))
+        self.parser.needs.has_arguments
+            || self.parser.spans.as_ref().is_none_or(|reader| reader.scrubber.suspects(json))
     }
 }
 
@@ -307,7 +311,10 @@ impl Walk<'_> {
                     last.map(Ok).map(add);
                     read
                 }
-                _ => Ok(skip(NOT_EVENTS.to_owned())),
+                _ => {
+                    skip(NOT_EVENTS.to_owned());
+                    Ok(())
+                }
             };
             read.inspect_err(|_| {
                 spans.index.truncate(before.0);

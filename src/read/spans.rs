@@ -1,13 +1,14 @@
-//! All the spans that were read: each once, and a trace at a time.
+//! All the spans that were read: each once, and a group at a time. A group is a trace, with
+//! what [`regroup`] has added to it.
 
 use std::ops::ControlFlow;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Account;
-use super::codec::Record;
-use super::sort::{Key, Records, Sorted};
-use crate::model::span::Span;
+use super::codec::{Record, peek};
+use super::sort::{Key, Records, Sorted, Sorter};
+use super::{Account, regroup};
+use crate::model::span::{Flags, Role, Span};
 use crate::util::parallel::map_in_order;
 
 /// A trace has to fit in memory, where a span takes about 600 bytes.
@@ -22,7 +23,49 @@ const BATCH_BYTES: usize = 128 << 10;
 /// order that is random, but always the same.
 #[inline]
 pub(super) fn key_of(span: &Span) -> Key {
-    (xxh3_64(&span.trace.to_le_bytes()), span.id)
+    (group_of(span.trace), span.id)
+}
+
+#[inline]
+pub(super) fn group_of(trace: u128) -> u64 {
+    xxh3_64(&trace.to_le_bytes())
+}
+
+/// What kinds of spans some input has.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Seen {
+    pub(super) flags: Flags,
+    pub(super) has_own_calls: bool,
+    pub(super) has_other_calls: bool,
+}
+
+/// Spans while they are read.
+#[derive(Debug, Default)]
+pub(super) struct SpanSorter {
+    sorter: Sorter,
+    seen: Seen,
+}
+
+impl SpanSorter {
+    pub(super) fn add(&mut self, spans: &Records) {
+        for (key, span) in spans.iter() {
+            let (role, flags) = peek(span).unwrap_or((Role::Other, Flags::empty()));
+            self.seen.flags |= flags;
+            self.seen.has_own_calls |= role == Role::Call && flags.contains(Flags::OURS);
+            self.seen.has_other_calls |= role == Role::Call && !flags.contains(Flags::OURS);
+            self.sorter.push_bytes(key, span);
+        }
+    }
+
+    pub(super) fn finish(self, account: Account, own_only: bool) -> Spans {
+        let mut spans = Spans { sorted: self.sorter.finish(), account };
+        if regroup::is_needed(self.seen) {
+            let trouble;
+            (spans.sorted, trouble) = regroup::regroup(&spans, own_only);
+            trouble.into_iter().for_each(|reason| spans.account.mark_partial(reason));
+        }
+        spans
+    }
 }
 
 #[derive(Debug)]
@@ -32,13 +75,9 @@ pub(crate) struct Spans {
 }
 
 impl Spans {
-    pub(super) fn new(sorted: Sorted, account: Account) -> Self {
-        Self { sorted, account }
-    }
-
-    /// Applies `work` to the spans of each trace, on all cores, and hands over the results, always
-    /// in the same order. Returns the reasons why they may be wrong.
-    pub(crate) fn for_each_trace<T: Send>(
+    /// Applies `work` to the spans of each group, on all cores, and hands over the results, always
+    /// in the same order. Returns the reasons, besides those of its account, why they may be wrong.
+    pub(crate) fn for_each_group<T: Send>(
         &self,
         work: impl Fn(Vec<Span>) -> T + Sync,
         mut take: impl FnMut(T),
@@ -56,7 +95,7 @@ impl Spans {
             work_on,
             |results| results.into_iter().for_each(&mut take),
         );
-        self.account.partial().into_iter().chain(trouble).collect()
+        trouble.into_iter().collect()
     }
 
     /// Cuts the spans into batches between traces, and keeps one copy of each.

@@ -17,6 +17,7 @@
 pub(crate) mod analysis;
 pub(crate) mod render;
 pub(crate) mod select;
+mod statistics;
 pub(crate) mod tree;
 
 pub use self::analysis::{Budget, BudgetError, Comparison, Gate, Report, RunList, RunQuery};

@@ -8,7 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ColorChoice, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub(super) use self::reading::{CompareArgs, ReportArgs, RunsArgs, ShowArgs, TopArgs};
+pub(super) use self::reading::{CompareArgs, ExplainArgs, ReportArgs, RunsArgs, ShowArgs, TopArgs};
 pub(super) use self::sending::{DestinationArgs, ExportArgs, RecoverArgs, SinkArgs};
 #[cfg(unix)]
 pub(super) use self::sending::{McpArgs, RecordArgs};
@@ -23,7 +23,8 @@ pub(super) use self::source::{InputArgs, SecretArgs, SourceArgs};
     after_help = "\
 Examples:
   phasetrace record -- python agent.py           trace any agent into spans.jsonl
-  phasetrace report events.jsonl                 which phase is slow?
+  phasetrace explain spans.jsonl                 why are runs slow?
+  phasetrace report events.jsonl                 how long does each step take?
   phasetrace runs events.jsonl --failed          which runs failed?
   phasetrace show events.jsonl --run run-7       what happened in this run?
   phasetrace compare before.jsonl after.jsonl    what changed?
@@ -47,6 +48,7 @@ impl Command {
     pub(super) fn secrets(&self) -> Option<&SecretArgs> {
         match self {
             Self::Report(ReportArgs { source, .. })
+            | Self::Explain(ExplainArgs { source, .. })
             | Self::Runs(RunsArgs { source, .. })
             | Self::Show(ShowArgs { source, .. })
             | Self::Compare(CompareArgs { source, .. }) => Some(&source.input.secrets),
@@ -66,13 +68,15 @@ pub(super) enum Command {
     /// Run a command, or listen, and append the spans that come by OTLP to a file
     #[cfg(unix)]
     Record(RecordArgs),
+    /// Say which step makes runs slow, for whom, and what time gave no result
+    Explain(ExplainArgs),
     /// Print where the time went, with exact percentiles for each agent, model, tool and phase
     Report(ReportArgs),
     /// List runs, the newest first
     Runs(RunsArgs),
     /// Draw runs as waterfalls
     Show(ShowArgs),
-    /// Tell what got slower or fails more, and which phase explains it
+    /// Tell what got slower, fails more or is cut off more, and which step explains it
     Compare(CompareArgs),
     /// Show what is open now, the oldest first
     Top(TopArgs),

@@ -30,10 +30,30 @@ fn formats(count: usize) -> impl TypedValueParser<Value = Format> {
 A file holds events or spans.
 
 Examples:
+  phasetrace explain spans.jsonl
+  phasetrace explain spans.jsonl --run 14713de9
+  phasetrace explain --jaeger http://localhost:16686 --since 1h --format html > why.html")]
+pub(in crate::cli) struct ExplainArgs {
+    /// Explain this run against the others: its id, its trace's, or the beginning of either. From a
+    /// backend, the others are read only with --since
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    pub(in crate::cli) run: Option<String>,
+    /// What to print
+    #[arg(long, default_value = "table", value_parser = formats(4))]
+    pub(in crate::cli) format: Format,
+    #[command(flatten)]
+    pub(in crate::cli) source: SourceArgs,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+A file holds events or spans.
+
+Examples:
   phasetrace runs events.jsonl --slowest 5
   phasetrace runs --jaeger http://localhost:16686 --since 1h --failed")]
 pub(in crate::cli) struct RunsArgs {
-    /// Only runs that failed, or have a failed call
+    /// Only runs in which anything failed or was cut off
     #[arg(long)]
     pub(in crate::cli) failed: bool,
     /// The N slowest, in place of the newest
@@ -62,6 +82,9 @@ pub(in crate::cli) struct ShowArgs {
     /// needs it
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     pub(in crate::cli) run: Option<String>,
+    /// Also draw the spans that only wrap others, such as a graph's nodes
+    #[arg(long)]
+    pub(in crate::cli) unfold: bool,
     /// What to print
     #[arg(long, default_value = "table", value_parser = formats(4))]
     pub(in crate::cli) format: Format,
@@ -113,7 +136,7 @@ pub(in crate::cli) struct CompareArgs {
     /// The value to judge
     #[arg(long, value_name = "VALUE", requires = "by")]
     pub(in crate::cli) new: Option<String>,
-    /// Exit with 3 if anything is slower, or fails more
+    /// Exit with 3 if anything is slower, fails more or is cut off more
     #[arg(long)]
     pub(in crate::cli) fail_on_regression: bool,
     /// The smallest change that counts

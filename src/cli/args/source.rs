@@ -59,13 +59,16 @@ pub(in crate::cli) struct SourceArgs {
     /// Only this tool. Repeat it for more
     #[arg(long, value_name = "T")]
     pub(in crate::cli) tool: Vec<String>,
-    /// Only spans with this attribute or metadata, on them or their call, run or resource. Repeat
+    /// Only spans with this attribute or metadata, on them, on a span above them or on their resource. Repeat
     /// it for more keys, or for more values of one
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = values::pair)]
     pub(in crate::cli) conditions: Vec<(String, String)>,
     /// Leave out the spans of other tracers
     #[arg(long)]
     pub(in crate::cli) own_only: bool,
+    /// Do not count a call of this tool as failed because its result has an `error`. Repeat it for more
+    #[arg(long, value_name = "TOOL")]
+    pub(in crate::cli) error_is_data: Vec<String>,
     /// Only what starts at or after this: a time ago (90s, 1h, 7d), RFC 3339, a UTC date or Unix time
     #[arg(long, value_name = "WHEN", value_parser = values::moment)]
     pub(in crate::cli) since: Option<SystemTime>,

@@ -80,6 +80,7 @@ impl Span {
             (attr::INPUT_TOKENS, _) => self.tokens[0] = value.parse().ok(),
             (attr::OUTPUT_TOKENS, _) => self.tokens[1] = value.parse().ok(),
             (attr::CACHE_READ_TOKENS, _) => self.tokens[2] = value.parse().ok(),
+            (attr::MCP_METHOD, _) => self.flags |= Flags::PROXIED,
             (attr::CORRELATION, "ambiguous") => self.flags |= Flags::AMBIGUOUS,
             (attr::CORRELATION, "unmatched") => self.flags |= Flags::UNMATCHED,
             _ if let Some(&(_, flag)) = FLAGS.iter().find(|it| it.0 == key) => {
@@ -115,9 +116,13 @@ impl Span {
         look_up(self.resource(), key).map(Into::into)
     }
 
-    /// The keys that it has besides those of all spans.
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        unpack(self.attributes()).chain(unpack(self.resource())).map(|(name, _)| short_key(name))
+    /// The attributes that it has besides those of all spans, by their short keys.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        unpack(self.attributes()).map(|(name, value)| (short_key(name), value))
+    }
+
+    pub(crate) fn resource_pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        unpack(self.resource()).map(|(name, value)| (short_key(name), value))
     }
 }
 

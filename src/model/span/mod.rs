@@ -4,6 +4,7 @@ mod attributes;
 mod texts;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -103,7 +104,6 @@ bitflags::bitflags! {
         const DOUBLED = 1 << 12;
         /// It waits for a person, or was interrupted to.
         const WAITING = 1 << 13;
-        // The rest are from its dialect.
         /// It is never a phase, and what is under it counts as under its parent.
         const WRAPPER = 1 << 14;
         /// It is the step in which its call does the work, so its failure is the call's.
@@ -122,6 +122,10 @@ bitflags::bitflags! {
         const ASIDE = 1 << 21;
         /// It has failed only in that its result has an `error`, which for some tools is data.
         const ERROR_IN_RESULT = 1 << 22;
+        /// It is a call as the MCP proxy saw it.
+        const PROXIED = 1 << 23;
+        /// Its parent is in another trace.
+        const MOVED = 1 << 24;
     }
 }
 
@@ -171,12 +175,52 @@ impl Span {
         self.end - self.start
     }
 
+    pub(crate) fn time(&self) -> Range<Nanos> {
+        self.start..self.end
+    }
+
     pub(crate) fn has(&self, any: Flags) -> bool {
         self.flags.intersects(any)
     }
 
     pub(crate) fn is_ours(&self) -> bool {
         self.has(Flags::OURS)
+    }
+
+    /// Whether it is a run, a call or a model call.
+    pub(crate) fn is_work(&self) -> bool {
+        matches!(self.role, Role::Run | Role::Call | Role::ModelCall)
+    }
+
+    /// Whether it is work or a phase, and a part of the time of what it is in.
+    pub(crate) fn is_step(&self) -> bool {
+        (self.is_work() || self.role == Role::Attempt) && !self.has(Flags::LATE)
+    }
+
+    /// Whether it is a phase in which its call waits for a person.
+    pub(crate) fn is_wait(&self) -> bool {
+        self.role == Role::Attempt && self.has(Flags::WAITING)
+    }
+
+    /// Whether it was stopped, or never ended, other than to wait for a person.
+    pub(crate) fn is_cut_off(&self) -> bool {
+        matches!(self.outcome, Outcome::Cancelled | Outcome::Interrupted | Outcome::Unfinished)
+            && !self.has(Flags::WAITING)
+    }
+
+    pub(crate) fn may_hide_failure(&self) -> bool {
+        self.role == Role::Call
+            && self.has(Flags::HIDES_FAILURE)
+            && self.outcome == Outcome::Completed
+    }
+
+    /// Makes it a wrapper, since another span counts for its work.
+    pub(crate) fn step_aside(&mut self) {
+        (self.role, self.flags) = (Role::Other, self.flags | Flags::WRAPPER);
+    }
+
+    pub(crate) fn fail_as(&mut self, other: &Self) {
+        (self.outcome, self.failure) = (Outcome::Failed, other.failure.clone());
     }
 
     /// What a span of ours stands for, by its name and its attributes.
@@ -202,6 +246,11 @@ impl Span {
     pub(crate) fn is_measured(&self) -> bool {
         let guessed = if self.role == Role::Call { Flags::UNMATCHED } else { Flags::INFERRED };
         self.ran_its_course() && !self.has(guessed | Flags::UNVERIFIED)
+    }
+
+    /// Whether both its ends are known. Otherwise it may have taken longer.
+    pub(crate) fn is_exact(&self) -> bool {
+        !self.has(Flags::INFERRED | Flags::UNVERIFIED) && self.outcome != Outcome::Unfinished
     }
 
     pub(crate) fn outcome_word(&self) -> &'static str {

@@ -137,7 +137,11 @@ pub(crate) fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item
     ];
     let flags = flags.into_iter().filter(|flag| flag.1).map(|(key, _)| KeyValue::new(key, true));
     let texts = detail.texts.iter().flat_map(|texts| {
-        [(attr::ARGUMENTS, &texts.arguments), (attr::CONVERSATION_ID, &texts.conversation)]
+        [
+            (attr::ARGUMENTS, &texts.arguments),
+            (attr::ARGUMENTS_DIGEST, &texts.arguments_digest),
+            (attr::CONVERSATION_ID, &texts.conversation),
+        ]
     });
     let texts = texts.filter_map(|(key, text)| Some(KeyValue::new(key, text.clone()?)));
     flags.chain(texts).chain(detail.model.iter().flat_map(|model| model_attributes(model)))

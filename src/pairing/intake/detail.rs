@@ -33,6 +33,8 @@ pub(crate) struct Detail {
 pub(crate) struct Texts {
     pub(crate) message: Option<String>,
     pub(crate) arguments: Option<String>,
+    /// It tells whether two calls had the same arguments, and nothing else of them.
+    pub(crate) arguments_digest: Option<String>,
     /// A run's, if its start did not name it.
     pub(crate) conversation: Option<String>,
     /// Whether the message gets an `exception` event, as that of a tool error always does.
@@ -81,6 +83,7 @@ impl Detail {
             texts.error_metadata = later.error_metadata;
             // The arguments at the start are the call's own; an error may carry another call's.
             texts.arguments = texts.arguments.take().or(later.arguments);
+            texts.arguments_digest = texts.arguments_digest.take().or(later.arguments_digest);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What a sink lets out: its limits and its scrubbing, applied to the parts of an event.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -21,12 +22,20 @@ pub(crate) struct Policy {
     /// Tells this policy's entries in a thread's cache from another sink's.
     pub(crate) id: u64,
     pub(crate) capture_arguments: bool,
+    /// Its random key is never written, so nobody can test a guess against a digest.
+    hasher: RandomState,
 }
 
 impl Policy {
     pub(crate) fn new(limits: Limits, scrubber: Arc<Scrubber>, capture_arguments: bool) -> Self {
         static POLICIES: AtomicU64 = AtomicU64::new(1);
-        Self { limits, scrubber, id: POLICIES.fetch_add(1, Ordering::Relaxed), capture_arguments }
+        Self {
+            limits,
+            scrubber,
+            id: POLICIES.fetch_add(1, Ordering::Relaxed),
+            capture_arguments,
+            hasher: RandomState::new(),
+        }
     }
 
     /// A name or an id in bounded memory. Events pair by it, so it is scrubbed only on its span.
@@ -80,7 +89,11 @@ impl Policy {
     }
 
     pub(crate) fn add_arguments(&self, detail: &mut Detail, arguments: &Value, secrets: &[Secret]) {
-        if self.capture_arguments && !arguments.is_null() {
+        if arguments.is_null() {
+            return;
+        }
+        detail.texts().arguments_digest = Some(format!("{:016x}", self.hasher.hash_one(arguments)));
+        if self.capture_arguments {
             let (text, cut) = self.scrubber.json_text(arguments, secrets, self.limits.value_bytes);
             detail.truncated |= cut;
             detail.texts().arguments = Some(text);

@@ -16,8 +16,8 @@ pub(super) use self::sequence::Sequence;
 pub(super) use self::ties::Ties;
 use self::zones::Zones;
 use super::codec::Record;
-use super::sort::{Records, Sorted, Sorter};
-use super::spans::key_of;
+use super::sort::{Records, Sorted};
+use super::spans::{SpanSorter, key_of};
 use super::{Account, Needs};
 use crate::Limits;
 use crate::model::anomaly::{Anomalies, happened};
@@ -85,7 +85,7 @@ pub(super) fn pair(
     scrubber: Arc<Scrubber>,
     needs: &Needs,
     account: &mut Account,
-    spans: &mut Sorter,
+    spans: &mut SpanSorter,
 ) {
     let produce = |send: Pipe<'_, Records>| {
         let mut batch = Records::default();
@@ -98,7 +98,7 @@ pub(super) fn pair(
         let _ = send(batch);
         read
     };
-    let store = |batch: Records| batch.iter().for_each(|(key, span)| spans.push_bytes(key, span));
+    let store = |batch: Records| spans.add(&batch);
     if let Err(error) = pipeline(produce, |batches| batches.into_iter().for_each(store)).flatten() {
         account.mark_partial(format_args!("the events could not be sorted: {error}"));
     }

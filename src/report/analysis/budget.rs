@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Gate, Kind, Report, Row};
+use super::{Gate, Kind, Latency, Report, Row};
 use crate::report::select::Suggestions;
 use crate::util::clock::{Nanos, nanos, parse_duration};
 
@@ -39,11 +39,10 @@ pub(crate) struct BudgetRow {
     pub(crate) budget: Budget,
     /// `None` if no row has the budget's name.
     pub(crate) kind: Option<Kind>,
-    /// It is undecided if there is no such row, or the row has nothing measured.
     pub(crate) gate: Gate,
     pub(crate) actual: Option<Amount>,
-    /// If there is no such row, the ones that there are.
-    pub(crate) others: String,
+    /// What its verdict rests on, if not on `actual` alone. If there is no such row, those there are.
+    pub(crate) remark: String,
 }
 
 impl FromStr for Budget {
@@ -87,25 +86,57 @@ impl fmt::Display for Budget {
 
 impl Budget {
     fn judge(&self, row: &Row) -> BudgetRow {
-        let actual = match (self.percentile, self.limit) {
-            (Some(percentile), _) => {
-                row.latency.as_ref().map(|it| Amount::Time(it.percentile(percentile)))
-            }
-            _ if row.all() == 0 => None,
-            (_, Amount::Count(_)) => Some(Amount::Count(row.failed)),
-            _ => Some(Amount::Percent(100.0 * row.failed as f64 / row.all() as f64)),
-        };
-        let gate = match actual {
-            None => Gate::Undecided,
-            Some(it) if it < self.limit || (self.allows_limit && it == self.limit) => Gate::Passed,
-            Some(_) => Gate::Failed,
+        let (actual, gate, remark) = match self.percentile {
+            Some(percentile) => self.judge_latency(row, percentile),
+            None => self.judge_failures(row),
         };
         BudgetRow {
             budget: self.clone(),
             kind: Some(row.id.kind),
             gate,
             actual,
-            others: String::new(),
+            remark: remark.to_owned(),
+        }
+    }
+
+    fn is_broken_by(&self, actual: Option<Amount>) -> bool {
+        actual.is_some_and(|it| it > self.limit || (it == self.limit && !self.allows_limit))
+    }
+
+    /// Work that was cut off is often the slowest that there is, so it must not help to keep a budget.
+    fn judge_latency(&self, row: &Row, percentile: u8) -> (Option<Amount>, Gate, &'static str) {
+        let figure = |latency: &Latency| Amount::Time(latency.percentile(percentile));
+        let with_cut_off = |length_of_unfinished: fn(Nanos) -> Nanos| {
+            let [stopped, unfinished] = row.cut_off_lengths.each_ref().map(|it| it.ascending());
+            let measured = row.latency.iter().flat_map(|it| it.durations.ascending());
+            let all = measured.chain(stopped).chain(unfinished.map(length_of_unfinished));
+            Latency::of(all.collect()).as_ref().map(figure)
+        };
+        let (measured, reached) = (row.latency.as_ref().map(figure), with_cut_off(|length| length));
+        if self.is_broken_by(measured) {
+            (measured, Gate::Failed, "")
+        } else if self.is_broken_by(reached) {
+            (reached, Gate::Failed, ", with the work that was cut off")
+        } else if self.is_broken_by(with_cut_off(|_| Nanos::MAX)) {
+            (measured, Gate::Undecided, ", as unfinished work could break it")
+        } else {
+            (measured, if measured.is_some() { Gate::Passed } else { Gate::Undecided }, "")
+        }
+    }
+
+    fn judge_failures(&self, row: &Row) -> (Option<Amount>, Gate, &'static str) {
+        let failed = row.failed + row.unplaced_errors;
+        let actual = (row.all() + failed > 0).then(|| match self.limit {
+            Amount::Count(_) => Amount::Count(failed),
+            _ => Amount::Percent(100.0 * failed as f64 / row.all().max(failed) as f64),
+        });
+        match actual {
+            _ if self.is_broken_by(actual) => (actual, Gate::Failed, ""),
+            None => (None, Gate::Undecided, ""),
+            _ if row.may_hide_failures => {
+                (actual, Gate::Undecided, ", as its tracer does not record every failure")
+            }
+            _ => (actual, Gate::Passed, ""),
         }
     }
 }
@@ -118,13 +149,13 @@ impl Report {
         if rows.is_empty() {
             let mut names = Suggestions::new(&budget.name);
             self.rows.0.iter().for_each(|row| names.add(&row.id.name()));
-            let (budget, others) = (budget.clone(), names.offer("rows"));
+            let (budget, remark) = (budget.clone(), names.offer("rows"));
             rows.push(BudgetRow {
                 budget,
                 kind: None,
                 gate: Gate::Undecided,
                 actual: None,
-                others,
+                remark,
             });
         }
         self.budgets.append(&mut rows);

@@ -25,6 +25,7 @@ pub(crate) struct Latency {
     pub(crate) p95: Nanos,
     pub(crate) p99: Nanos,
     pub(crate) max: Nanos,
+    pub(crate) mean: f64,
     /// How many took up to each edge, and then how many took longer.
     pub(crate) histogram: [u64; BUCKET_EDGES.len() + 1],
     pub(crate) durations: Sorted,
@@ -36,14 +37,16 @@ impl Latency {
         let ranks = [50, 95, 99, 100].map(|percent| (durations.len() * percent).div_ceil(100));
         let durations = (durations.len() > 0).then(|| durations.sorted())?;
         let (mut ranked, mut histogram) = ([0; 4], [0; BUCKET_EDGES.len() + 1]);
+        let mut mean = 0.0;
         for (rank, duration) in (1..).zip(durations.ascending()) {
+            mean += duration as f64 / ranks[3] as f64;
             histogram[BUCKET_EDGES.partition_point(|&edge| edge < duration)] += 1;
             for (slot, _) in ranked.iter_mut().zip(ranks).filter(|(_, wanted)| *wanted == rank) {
                 *slot = duration;
             }
         }
         let [p50, p95, p99, max] = ranked;
-        Some(Self { p50, p95, p99, max, histogram, durations })
+        Some(Self { p50, p95, p99, max, mean, histogram, durations })
     }
 
     /// 100 is the maximum.

@@ -58,8 +58,16 @@ impl Multiset {
     }
 }
 
+impl FromIterator<Nanos> for Multiset {
+    fn from_iter<I: IntoIterator<Item = Nanos>>(values: I) -> Self {
+        let mut all = Self::default();
+        values.into_iter().for_each(|value| all.insert(value));
+        all
+    }
+}
+
 /// The values of a finished multiset.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Sorted(Arc<[u8]>);
 
 impl Sorted {

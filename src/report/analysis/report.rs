@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::budget::BudgetRow;
+use super::compare::Samples;
 use super::rows::{Rows, Totals};
 use super::runs::{RunQuery, Top};
 use crate::model::filter::Filter;
@@ -35,6 +36,7 @@ pub struct Report {
     pub(crate) budgets: Vec<BudgetRow>,
     /// The slowest runs, and the latest that failed.
     pub(crate) examples: [Vec<Tree>; 2],
+    pub(super) samples: Samples,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +45,8 @@ pub(crate) struct ReportQuery {
     pub(crate) by: Option<String>,
     /// Whether to keep what a page needs for its charts.
     pub(crate) has_charts: bool,
+    /// Whether to keep what a comparison needs.
+    pub(crate) has_samples: bool,
 }
 
 #[derive(Default)]
@@ -77,24 +81,31 @@ impl Report {
     fn add_up(forest: &dyn Forest, query: &ReportQuery, groups: &mut Groups) -> Self {
         let (few, mut totals) = (RunQuery::new().limit(EXAMPLES), Totals::default());
         let mut examples = [few.slowest(), few.failed()].map(Top::new);
+        let (mut samples, has_details) =
+            (Samples::default(), query.has_charts || query.has_samples || query.by.is_some());
         let caveats = select::for_each(forest, &query.filter, query.by.as_deref(), |selection| {
             let tree = selection.tree;
             let mut values = query.by.as_ref().map(|key| values(tree, key));
             for index in selection.spans() {
-                totals.add(tree, index, query.has_charts);
+                totals.add(tree, index, has_details);
                 if let Some(values) = &mut values {
-                    groups
-                        .of(values[index].take(), tree.spans[index].length())
-                        .add(tree, index, false);
+                    groups.of(values[index].take(), tree.spans[index].length()).add(
+                        tree,
+                        index,
+                        has_details,
+                    );
                 }
             }
             for run in selection.runs().take_while(|_| query.has_charts) {
                 examples.iter_mut().for_each(|top| top.offer(tree, run, || tree.branch(run)));
             }
+            if query.has_samples {
+                samples.add(selection);
+            }
             selection.spans().next().is_some()
         });
         let (rows, examples) = (totals.finish(), examples.map(Top::into_kept));
-        Self { rows, caveats, grouped_by: query.by.clone(), examples, ..Self::default() }
+        Self { rows, caveats, grouped_by: query.by.clone(), examples, samples, ..Self::default() }
     }
 
     /// Why its figures may be wrong. Empty if nothing is known to be missing or guessed.

@@ -9,10 +9,11 @@ use foldhash::HashMap;
 use indexmap::{Equivalent, IndexMap};
 
 use super::latency::Latency;
-use super::multiset::Multiset;
+use super::multiset::{Multiset, Sorted};
 use super::trend::Trend;
+use crate::model::event::Outcome;
 use crate::model::span::{Flags, Role, Span, Tokens, add_tokens};
-use crate::report::tree::{RunSplit, Tree, covered};
+use crate::report::tree::{RunSplit, Tree};
 use crate::util::clock::Nanos;
 
 /// What a row is about.
@@ -101,6 +102,16 @@ pub(crate) struct Row {
     pub(crate) measured: u64,
     pub(crate) unmeasured: u64,
     pub(crate) failed: u64,
+    /// A tool's errors that fitted several of its calls, and so failed none.
+    pub(crate) unplaced_errors: u64,
+    /// Whether some of a tool's calls may have failed unseen.
+    pub(crate) may_hide_failures: bool,
+    pub(crate) cut_off: u64,
+    pub(crate) cut_off_time: Nanos,
+    /// The lengths that cut-off work reached: that which was stopped, and that which is unfinished.
+    pub(crate) cut_off_lengths: [Sorted; 2],
+    /// Whether it is a phase in which calls wait for a person.
+    pub(crate) is_wait: bool,
     /// Measured calls that are known from progress alone, and so may have taken longer.
     pub(crate) inferred: u64,
     pub(crate) total: Nanos,
@@ -108,6 +119,10 @@ pub(crate) struct Row {
     /// The parts of an agent's total.
     pub(crate) in_tools: Nanos,
     pub(crate) in_models: Nanos,
+    /// The part of the rest in which it waited for a person.
+    pub(crate) waited: Nanos,
+    /// The time in no step under its spans. It is 0 unless details were asked for.
+    pub(crate) innermost: Nanos,
     /// For a tool, the part of its total with any attempt open. For a phase, its time in that total.
     pub(crate) in_phases: Nanos,
     /// For a phase, that time as a part of its tool's total.
@@ -118,7 +133,7 @@ pub(crate) struct Row {
     pub(crate) latency: Option<Latency>,
     /// The length and the trace of the slowest span. Of several, it has the lowest id.
     pub(crate) slowest: Option<(Nanos, Reverse<u128>)>,
-    /// Empty unless charts were asked for.
+    /// Empty unless details were asked for.
     pub(crate) trend: Trend,
 }
 
@@ -130,6 +145,10 @@ impl Row {
     /// From 0 to 1.
     pub(crate) fn failure_rate(&self) -> f64 {
         self.failed as f64 / self.all().max(1) as f64
+    }
+
+    pub(crate) fn cut_off_rate(&self) -> f64 {
+        self.cut_off as f64 / self.all().max(1) as f64
     }
 
     /// The part of an agent's or a tool's total that no work under it accounts for.
@@ -172,49 +191,80 @@ impl Rows {
 
 /// Rows while spans are added to them. The result does not depend on the order of the spans.
 #[derive(Debug, Default)]
-pub(super) struct Totals(ByRow<(Row, Multiset)>);
+pub(super) struct Totals(ByRow<(Row, Lengths)>);
+
+#[derive(Debug, Default)]
+struct Lengths {
+    measured: Multiset,
+    cut_off: [Multiset; 2],
+}
 
 impl Totals {
     #[inline]
-    fn of(&mut self, span: &Span) -> &mut (Row, Multiset) {
+    fn of(&mut self, span: &Span) -> &mut (Row, Lengths) {
         let index = index_of(&mut self.0, span);
         &mut self.0[index]
     }
 
-    pub(super) fn add(&mut self, tree: &Tree, index: usize, has_trend: bool) {
+    pub(super) fn add(&mut self, tree: &Tree, index: usize, has_details: bool) {
         let span = &tree.spans[index];
-        let (row, durations) = self.of(span);
-        if let (Role::Call | Role::Error, Some(failure)) = (span.role, &span.failure) {
-            *row.errors.entry(failure.error_type().to_owned()).or_default() += 1;
-        }
+        let row = self.count(span, tree.duration(index), has_details);
         let split = (span.role == Role::Run).then(|| tree.split(index));
         add_tokens(&mut row.tokens, split.as_ref().map_or(span.tokens, |split| split.tokens));
-        if span.role == Role::Error {
+        if span.role == Role::Error || !span.is_measured() {
             return;
         }
-        row.failed += u64::from(span.failure.is_some());
-        if !span.is_measured() {
-            row.unmeasured += 1;
-            return accrue(&mut row.unmeasured_time, span.length());
-        }
-
-        row.measured += 1;
-        row.inferred += u64::from(span.has(Flags::INFERRED));
-        accrue(&mut row.total, span.length());
-        durations.insert(span.length());
-        row.slowest = row.slowest.max(Some((span.length(), Reverse(span.trace))));
-        if has_trend {
-            row.trend.add(span.start, span.length());
+        if has_details {
+            accrue(&mut row.innermost, tree.own_time(index));
         }
         if let Some(RunSplit { in_tools, in_models, .. }) = split {
             accrue(&mut row.in_tools, in_tools);
             accrue(&mut row.in_models, in_models);
+            // An agent's total is wall time.
+            accrue(&mut row.waited, tree.waited(index));
+            accrue(&mut row.total, tree.waited(index));
         } else if span.role == Role::Call {
-            accrue(&mut row.in_phases, covered(span, tree.attempts_of(index)));
-            for attempt in tree.attempts_of(index).filter(|attempt| attempt.is_measured()) {
-                accrue(&mut self.of(attempt).0.in_phases, attempt.length());
+            accrue(&mut row.in_phases, tree.covered(index, tree.attempts_of(index)));
+            for attempt in tree.attempts_of(index).filter(|&it| tree.spans[it].is_measured()) {
+                accrue(&mut self.of(&tree.spans[attempt]).0.in_phases, tree.duration(attempt));
             }
         }
+    }
+
+    /// Adds what a span says by itself.
+    #[inline]
+    pub(super) fn count(&mut self, span: &Span, duration: Nanos, has_trend: bool) -> &mut Row {
+        let (row, lengths) = self.of(span);
+        if let (Role::Call | Role::Error, Some(failure)) = (span.role, &span.failure) {
+            *row.errors.entry(failure.error_type().to_owned()).or_default() += 1;
+        }
+        if span.role == Role::Error {
+            row.unplaced_errors += u64::from(span.has(Flags::AMBIGUOUS));
+            return row;
+        }
+        row.failed += u64::from(span.failure.is_some());
+        row.may_hide_failures |= span.may_hide_failure();
+        row.is_wait |= span.is_wait();
+        if span.is_cut_off() {
+            row.cut_off += 1;
+            accrue(&mut row.cut_off_time, duration);
+            lengths.cut_off[usize::from(span.outcome == Outcome::Unfinished)].insert(duration);
+        }
+        if !span.is_measured() {
+            row.unmeasured += 1;
+            accrue(&mut row.unmeasured_time, duration);
+            return row;
+        }
+
+        row.measured += 1;
+        row.inferred += u64::from(span.has(Flags::INFERRED));
+        accrue(&mut row.total, duration);
+        lengths.measured.insert(duration);
+        row.slowest = row.slowest.max(Some((duration, Reverse(span.trace))));
+        if has_trend {
+            row.trend.add(span.start, duration);
+        }
+        row
     }
 
     pub(super) fn finish(mut self) -> Rows {
@@ -224,11 +274,16 @@ impl Totals {
         for id in phases {
             let total = self.0.entry(id.tool()).or_default().0.total;
             self.0.entry(id).and_modify(|(row, _)| {
-                row.share =
-                    (total > 0 && row.measured > 0).then(|| row.in_phases as f64 / total as f64);
+                row.share = (total > 0 && row.measured > 0 && !row.is_wait)
+                    .then(|| row.in_phases as f64 / total as f64);
             });
         }
-        let finish = |(id, (row, durations))| Row { id, latency: Latency::of(durations), ..row };
+        let finish = |(id, (row, Lengths { measured, cut_off }))| Row {
+            id,
+            latency: Latency::of(measured),
+            cut_off_lengths: cut_off.map(|mut it| it.sorted()),
+            ..row
+        };
         let mut rows: Vec<_> = self.0.into_iter().map(finish).collect();
         rows.sort_by(|a, b| (a.id.kind, b.total, &a.id).cmp(&(b.id.kind, a.total, &b.id)));
         Rows(rows)

@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
-use crate::model::event::Outcome;
+use super::rows::RowId;
 use crate::model::filter::Filter;
-use crate::model::span::{Flags, Role, Span};
+use crate::model::span::{Flags, Role, Span, Tokens};
 use crate::report::select::{self, Caveats};
 use crate::report::tree::{Forest, Tree};
 use crate::util::clock::Nanos;
+
+/// How many runs a page may draw.
+const EXAMPLES: usize = 100;
 
 /// Which runs to list. The default is all of them, the newest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct RunQuery {
-    failed: bool,
-    slowest: bool,
+    pub(crate) failed: bool,
+    pub(crate) slowest: bool,
     limit: Option<usize>,
 }
 
@@ -27,7 +30,7 @@ impl RunQuery {
         Self::default()
     }
 
-    /// Keeps the runs that failed, or have a failed call.
+    /// Keeps the runs in which anything failed or was cut off.
     pub fn failed(self) -> Self {
         Self { failed: true, ..self }
     }
@@ -50,6 +53,9 @@ pub struct RunList {
     pub(crate) runs: Vec<RunRow>,
     /// How many there would be without the query's limit.
     pub(crate) total: u64,
+    pub(crate) query: RunQuery,
+    /// The first of them, for a page to draw.
+    pub(crate) examples: Vec<Tree>,
     pub(crate) caveats: Caveats,
 }
 
@@ -58,6 +64,7 @@ pub(crate) struct RunRow {
     /// Empty for another tracer's run.
     pub(crate) run_id: CompactString,
     pub(crate) trace: u128,
+    pub(crate) span_id: u64,
     pub(crate) agent: CompactString,
     pub(crate) start: Nanos,
     /// `None` if its events have no times.
@@ -68,20 +75,46 @@ pub(crate) struct RunRow {
     /// Its own calls, without those of its sub-agents.
     pub(crate) calls: u64,
     pub(crate) failed_calls: u64,
-    /// Why it failed, or else why its first failed call did.
+    pub(crate) tokens: Tokens,
+    /// Why it failed, or else why its first failed call did, or anything else in it.
     pub(crate) error: Option<String>,
 }
 
 impl RunList {
-    pub(crate) fn of(forest: &dyn Forest, filter: &Filter, query: RunQuery) -> Self {
-        let mut top = Top::new(query);
+    pub(crate) fn of(
+        forest: &dyn Forest,
+        filter: &Filter,
+        query: RunQuery,
+        has_examples: bool,
+    ) -> Self {
+        let drawn = if has_examples { query.limit.unwrap_or(EXAMPLES).min(EXAMPLES) } else { 0 };
+        let (mut top, mut examples) = (Top::new(query), Top::new(query.limit(drawn)));
         let caveats = select::for_each(forest, filter, None, |selection| {
             let tree = selection.tree;
-            let offer = |&run: &usize| top.offer(tree, run, || RunRow::of(tree, run));
+            let offer = |&run: &usize| {
+                top.offer(tree, run, || RunRow::of(tree, run));
+                examples.offer(tree, run, || tree.branch(run));
+            };
             selection.runs().inspect(offer).count() > 0
         });
-        Self { total: top.total, runs: top.into_kept(), caveats }
+        Self {
+            total: top.total,
+            runs: top.into_kept(),
+            query,
+            examples: examples.into_kept(),
+            caveats,
+        }
     }
+}
+
+/// Whether a run, or anything under it, failed or was cut off.
+pub(super) fn has_trouble(tree: &Tree, run: usize) -> bool {
+    let mut counted = tree.spans[tree.subtree(run)].iter().filter(|span| counts(span));
+    counted.any(|span| span.failure.is_some() || span.is_cut_off())
+}
+
+fn counts(span: &Span) -> bool {
+    !matches!(span.role, Role::Other | Role::Notice)
 }
 
 fn calls(tree: &Tree, run: usize) -> impl Iterator<Item = &Span> {
@@ -90,26 +123,30 @@ fn calls(tree: &Tree, run: usize) -> impl Iterator<Item = &Span> {
 
 impl RunRow {
     fn of(tree: &Tree, index: usize) -> Self {
-        let (run, failed) =
-            (&tree.spans[index], || calls(tree, index).filter(|it| it.failure.is_some()));
-        let of_call = || {
-            let call = failed().min_by_key(|call| (call.end, call.id))?;
-            let parts = [call.tool(), &call.failure.as_ref()?.summary()];
+        let run = &tree.spans[index];
+        let of_work = || {
+            let failed = tree.spans[tree.subtree(index)][1..]
+                .iter()
+                .filter(|it| counts(it) && it.failure.is_some());
+            let first = failed.min_by_key(|it| (it.role != Role::Call, it.end, it.id))?;
+            let parts =
+                [&*RowId::of(first).owner, &first.failure.as_ref()?.summary()].map(str::to_owned);
             Some(parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(": "))
         };
         let own = run.failure.as_ref().map(|failure| failure.summary());
         Self {
             run_id: run.run_id().into(),
             trace: run.trace,
+            span_id: run.id,
             agent: run.agent().into(),
             start: run.start,
             length: Some(run.length()).filter(|&length| length > 0 || !run.has(Flags::UNVERIFIED)),
-            is_exact: !run.has(Flags::INFERRED | Flags::UNVERIFIED)
-                && run.outcome != Outcome::Unfinished,
+            is_exact: run.is_exact(),
             outcome: run.outcome_word(),
             calls: calls(tree, index).count() as u64,
-            failed_calls: failed().count() as u64,
-            error: own.filter(|summary| !summary.is_empty()).or_else(of_call),
+            failed_calls: calls(tree, index).filter(|it| it.failure.is_some()).count() as u64,
+            tokens: tree.tokens(index),
+            error: own.filter(|summary| !summary.is_empty()).or_else(of_work),
         }
     }
 }
@@ -130,7 +167,7 @@ impl<T> Top<T> {
 
     pub(super) fn offer(&mut self, tree: &Tree, index: usize, keep: impl FnOnce() -> T) {
         let run = &tree.spans[index];
-        if self.query.failed && calls(tree, index).chain([run]).all(|it| it.failure.is_none()) {
+        if self.query.failed && !has_trouble(tree, index) {
             return;
         }
         self.total += 1;

@@ -46,11 +46,31 @@ impl Column {
 pub(super) struct Cell {
     pub(super) text: String,
     pub(super) style: Style,
+    pub(super) link: Option<Link>,
+}
+
+/// The trace, or the run in it, that a cell names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Link {
+    pub(super) trace: u128,
+    pub(super) span: Option<u64>,
+}
+
+/// As an anchor on a page.
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "trace-{:032x}", self.trace)?;
+        self.span.iter().try_for_each(|span| write!(f, "-{span:016x}"))
+    }
 }
 
 impl Cell {
     pub(super) fn new(text: impl Into<String>, style: Style) -> Self {
-        Self { text: printable(&text.into()).into_owned(), style }
+        Self { text: printable(&text.into()).into_owned(), style, link: None }
+    }
+
+    pub(super) fn linked(self, trace: u128, span: Option<u64>) -> Self {
+        Self { link: Some(Link { trace, span }), ..self }
     }
 }
 

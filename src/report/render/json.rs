@@ -56,7 +56,7 @@ impl Json {
         self
     }
 
-    pub(super) fn with_caveats(self, Caveats { partial, warnings }: &Caveats) -> Self {
+    pub(super) fn with_caveats(self, Caveats { partial, warnings, .. }: &Caveats) -> Self {
         let json = self.with("partial", partial.clone());
         if warnings.is_empty() { json } else { json.with("warnings", warnings.clone()) }
     }
@@ -76,8 +76,12 @@ impl Json {
 
 /// A length as a number of milliseconds, with no fraction unless it has one.
 pub(super) fn millis(time: Nanos) -> Value {
-    match time % MILLISECOND {
-        0 => (time / MILLISECOND).into(),
+    signed_millis(time.into())
+}
+
+pub(super) fn signed_millis(time: i128) -> Value {
+    match time % i128::from(MILLISECOND) {
+        0 => ((time / i128::from(MILLISECOND)) as i64).into(),
         _ => (time as f64 / MILLISECOND as f64).into(),
     }
 }

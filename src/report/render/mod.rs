@@ -6,7 +6,9 @@
 mod answer;
 mod comparison;
 mod csv;
+mod explanation;
 mod grid;
+mod groups;
 mod html;
 mod json;
 mod markdown;

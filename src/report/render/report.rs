@@ -1,11 +1,11 @@
 //! A report, in every format.
 
+use std::cmp::Reverse;
 use std::fmt::{self, Formatter};
 use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::Answer;
 use super::csv::Sheet;
 use super::grid::{Cell, Column};
 use super::html::Page;
@@ -13,16 +13,23 @@ use super::json::{Json, millis, object};
 use super::rows::{self, NAME_ROOM, SPREAD, at_least};
 use super::section::{LIST_LENGTH, Section, overflow};
 use super::text::{DOUBT, FAILURE, FAINT, PLAIN, short_duration};
-use crate::report::analysis::{Amount, BUCKET_EDGES, BudgetRow, Gate, Kind, Report, Row, Rows};
+use super::{Answer, groups};
+use crate::report::analysis::{Amount, BUCKET_EDGES, BudgetRow, Kind, Report, Row, Rows};
 use crate::report::select::Caveats;
 use crate::util::text::plural;
 
 pub(super) const NOTHING: &str = "No calls or phases were found.";
 
+/// Of a budget, for each gate.
+const VERDICTS: [&str; 3] = ["broken", "undecided", "kept"];
+
 const CSV: &str = "tool,phase,count,failed,unmeasured,p50_ms,p95_ms,p99_ms,max_ms,total_ms,\
     slowest_trace_id,share,tool_calls,tool_failed,tool_unmeasured,tool_inferred,tool_total_ms,\
     tool_unaccounted_ms,tool_errors,partial,unmeasured_ms,tool_p50_ms,tool_p95_ms,tool_p99_ms,\
     tool_max_ms";
+
+/// These follow `group`, which is older.
+const CSV_END: &str = "wait,cut_off,cut_off_ms,tool_cut_off,tool_cut_off_ms";
 
 impl Answer for Report {
     fn caveats(&self) -> &Caveats {
@@ -39,7 +46,7 @@ impl Answer for Report {
         if agents.is_empty() && rows.0.iter().all(|row| row.id.kind == Kind::Agent) {
             sections.push(Section::note(NOTHING, PLAIN));
         } else if let Some(key) = &self.grouped_by {
-            sections.extend(groups(self, key));
+            sections.extend(groups::sections(self, key, !agents.is_empty()));
         } else {
             let models = rows.of(Kind::Model).iter().map(rows::model).collect();
             sections.push(Section::grid(
@@ -97,9 +104,11 @@ impl Answer for Report {
             .collect()
         };
         match self.grouped_by {
-            None => Sheet { columns: CSV.to_owned(), records: records(&self.rows, &None) },
+            None => {
+                Sheet { columns: format!("{CSV},{CSV_END}"), records: records(&self.rows, &None) }
+            }
             Some(_) => Sheet {
-                columns: format!("{CSV},group"),
+                columns: format!("{CSV},group,{CSV_END}"),
                 records: self
                     .groups
                     .iter()
@@ -117,7 +126,9 @@ impl Answer for Report {
 /// Runs that are known only from progress have nothing to show.
 fn agents(rows: &Rows) -> &[Row] {
     let tells = |row: &Row| {
-        row.measured + row.failed > 0 || !row.id.owner.is_empty() || row.tokens[0] > Some(0)
+        row.measured + row.failed + row.cut_off > 0
+            || !row.id.owner.is_empty()
+            || row.tokens[0] > Some(0)
     };
     Some(rows.of(Kind::Agent)).filter(|agents| agents.iter().any(tells)).unwrap_or_default()
 }
@@ -126,7 +137,7 @@ fn budget(row: &BudgetRow) -> Json {
     object! {
         "budget": row.budget.to_string(),
         "kind": row.kind.map(Kind::as_str),
-        "verdict": ["broken", "undecided", "kept"][row.gate as usize],
+        "verdict": VERDICTS[row.gate as usize],
         "actual": row.actual.and_then(|actual| match actual {
             Amount::Time(time) => millis(time).as_f64(),
             Amount::Count(count) => Some(count as f64),
@@ -137,36 +148,16 @@ fn budget(row: &BudgetRow) -> Json {
 
 impl fmt::Display for BudgetRow {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { budget, others, .. } = self;
+        let Self { budget, remark, .. } = self;
         let actual = match (self.kind, self.actual) {
-            (None, _) => return write!(f, "{budget} names no row{others}"),
-            (_, None) => return write!(f, "{budget} has nothing measured to judge"),
+            (None, _) => return write!(f, "{budget} names no row{remark}"),
+            (_, None) => return write!(f, "{budget} has nothing measured to judge{remark}"),
             (_, Some(Amount::Time(time))) => short_duration(time),
             (_, Some(Amount::Count(count))) => count.to_string(),
             (_, Some(Amount::Percent(percent))) => format!("{percent:.2}%"),
         };
-        let verdict = if self.gate == Gate::Passed { "kept" } else { "broken" };
-        write!(f, "{budget} is {verdict}, at {actual}")
+        write!(f, "{budget} is {}, at {actual}{remark}", VERDICTS[self.gate as usize])
     }
-}
-
-/// Each row with its groups below each other, so that one that differs stands out.
-fn groups(report: &Report, key: &str) -> impl Iterator<Item = Section> {
-    let mut by_row = HashMap::<_, Vec<_>>::default();
-    for (value, rows) in &report.groups {
-        for row in &rows.0 {
-            by_row.entry(&row.id).or_default().push(rows::in_group(row, value.as_deref()));
-        }
-    }
-    let kinds = Kind::ALL.into_iter().zip(["Agents", "Models", "Tools", "Phases"]);
-    kinds.skip(agents(&report.rows).is_empty().into()).map(move |(kind, title)| {
-        let rows = report.rows.of(kind).iter().filter_map(|row| by_row.remove(&row.id));
-        Section::grid(
-            &format!("{title} by {key}"),
-            rows::group_columns(kind),
-            rows.flatten().collect(),
-        )
-    })
 }
 
 fn tools(all: &Rows) -> impl Iterator<Item = Section> {
@@ -188,7 +179,8 @@ fn facts(tool: &Row) -> String {
         // A filter may select phases without their calls.
         (tool.all(), plural(tool.all(), "call")),
         (tool.failed, format!("{} failed", tool.failed)),
-        (tool.unmeasured, format!("{} unmeasured", tool.unmeasured)),
+        (tool.cut_off, format!("{} cut off ({})", tool.cut_off, short_duration(tool.cut_off_time))),
+        (tool.unmeasured - tool.cut_off, format!("{} unmeasured", tool.unmeasured - tool.cut_off)),
         (tool.measured, format!("{}{} in all", at_least(tool), short_duration(tool.total))),
     ];
     facts.into_iter().filter(|fact| fact.0 > 0).map(|fact| fact.1).collect::<Vec<_>>().join(" · ")
@@ -211,11 +203,15 @@ fn errors(tool: &Row) -> Option<Cell> {
 
 /// The slowest span of each row that has one, with its trace.
 fn slowest(rows: &Rows, title: &str, kind: Kind) -> Section {
-    let mut rows: Vec<_> =
-        rows.of(kind).iter().filter_map(|it| Some((it, it.slowest?.0))).collect();
-    rows.sort_by_key(|&(_, length)| std::cmp::Reverse(length));
-    let listed = rows.iter().take(LIST_LENGTH).map(|&(row, length)| {
-        let trace = Cell::new(row.slowest_trace().unwrap_or_default(), FAINT);
+    let mut rows: Vec<_> = rows
+        .of(kind)
+        .iter()
+        .filter(|it| !it.is_wait)
+        .filter_map(|it| Some((it, it.slowest?)))
+        .collect();
+    rows.sort_by_key(|&(_, (length, _))| Reverse(length));
+    let listed = rows.iter().take(LIST_LENGTH).map(|&(row, (length, Reverse(trace)))| {
+        let trace = Cell::new(format!("{trace:032x}"), FAINT).linked(trace, None);
         vec![row.id.name().into(), short_duration(length).into(), trace]
     });
     let name = Column::elastic(kind.as_str(), NAME_ROOM);

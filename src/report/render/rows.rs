@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use anstyle::Style;
 use serde_json::Value;
 
 use super::grid::{Cell, Column};
 use super::json::{Json, known, millis, object};
 use super::text::{ACCENT, DOUBT, FAILURE, FAINT, percent, short_count, short_duration};
 use crate::report::analysis::{BUCKET_EDGES, Kind, Latency, Row};
+use crate::util::clock::Nanos;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 pub(super) const NAME_ROOM: usize = 12;
@@ -17,18 +17,19 @@ pub(super) const SPREAD: &str = "spread";
 /// The fields of each [`Kind`] in JSON.
 const FIELDS: [&str; 4] = [
     "agent runs failed unmeasured p50_ms p95_ms p99_ms max_ms slowest_trace_id total_ms tool_ms \
-     model_ms other_ms input_tokens output_tokens",
+     model_ms other_ms input_tokens output_tokens wait_ms cut_off cut_off_ms",
     "model calls failed unmeasured p50_ms p95_ms p99_ms max_ms slowest_trace_id total_ms \
-     input_tokens output_tokens",
+     input_tokens output_tokens cache_read_tokens cut_off cut_off_ms",
     "tool calls failed unmeasured inferred total_ms unaccounted_ms errors p50_ms p95_ms p99_ms max_ms \
-     slowest_trace_id",
+     slowest_trace_id cut_off cut_off_ms",
     "tool phase count failed unmeasured p50_ms p95_ms p99_ms max_ms total_ms slowest_trace_id share \
-     histogram unmeasured_ms",
+     histogram unmeasured_ms wait cut_off cut_off_ms",
 ];
 
 /// The columns that all rows have, after their name and their count.
-const SERIES: [Column; 7] = [
+const SERIES: [Column; 8] = [
     Column::figure("failed", 8),
+    Column::figure("cut off", 8),
     Column::figure("unmeasured", 7),
     Column::figure("p50", 9),
     Column::figure("p95", 9),
@@ -67,6 +68,11 @@ pub(super) fn fields(row: &Row, names: &'static str) -> Json {
         "unmeasured_ms" => millis(row.unmeasured_time).into(),
         "input_tokens" => row.tokens[0].unwrap_or(0).into(),
         "output_tokens" => row.tokens[1].unwrap_or(0).into(),
+        "cache_read_tokens" => row.tokens[2].unwrap_or(0).into(),
+        "wait_ms" => millis(row.waited).into(),
+        "wait" => row.is_wait.into(),
+        "cut_off" => row.cut_off.into(),
+        "cut_off_ms" => millis(row.cut_off_time).into(),
         "errors" => Value::from_iter(row.errors.clone()).into(),
         "share" => row.share.into(),
         "histogram" => row.latency.as_ref().map_or(Json::NULL, filled_buckets),
@@ -88,7 +94,7 @@ fn columns(name: &'static str, count: &'static str, last: &[Column]) -> Vec<Colu
 
 pub(super) fn agent_columns() -> Vec<Column> {
     let [model, tools, other] = ["model", "tools", "other"].map(|part| Column::figure(part, 6));
-    columns("agent", "runs", &[model, tools, other, TOKENS])
+    columns("agent", "runs", &[model, tools, other, Column::figure("waiting", 7), TOKENS])
 }
 
 pub(super) fn model_columns() -> Vec<Column> {
@@ -115,6 +121,7 @@ pub(super) fn in_group(row: &Row, value: Option<&str>) -> Vec<Cell> {
 pub(super) fn agent(row: &Row) -> Vec<Cell> {
     let mut cells = series(&row.id.name(), row.all(), row);
     cells.extend([row.in_models, row.in_tools, row.own_time()].map(|it| share(row.share_of(it))));
+    cells.push(if row.waited > 0 { share(row.share_of(row.waited)) } else { Cell::default() });
     cells.push(tokens(row));
     cells
 }
@@ -126,13 +133,9 @@ pub(super) fn model(row: &Row) -> Vec<Cell> {
 /// `scale` picks the buckets of its histogram.
 pub(super) fn phase(row: &Row, scale: Range<usize>) -> Vec<Cell> {
     let mut cells = series(&row.id.phase, row.measured, row);
-    if let [_, _, _, unmeasured, ..] = &mut cells[..]
-        && row.unmeasured_time > 0
-    {
-        unmeasured.text += &format!(" ({})", short_duration(row.unmeasured_time));
-    }
+    let share = if row.is_wait { Cell::new("wait", FAINT) } else { share(row.share) };
     let buckets = row.latency.as_ref().and_then(|latency| latency.histogram.get(scale));
-    cells.extend([share(row.share), Cell::new(sparkline(buckets.unwrap_or_default()), ACCENT)]);
+    cells.extend([share, Cell::new(sparkline(buckets.unwrap_or_default()), ACCENT)]);
     cells
 }
 
@@ -151,15 +154,18 @@ pub(super) fn at_least(tool: &Row) -> &'static str {
 }
 
 fn series(name: &str, count: u64, row: &Row) -> Vec<Cell> {
-    let warning = |count: u64, style: Style, zero: &str| match count {
-        0 => Cell::new(zero, FAINT),
-        _ => Cell::new(count.to_string(), style),
+    let apart = |count: u64, time: Nanos| match (count, time) {
+        (0, _) => Cell::default(),
+        (_, 0) => Cell::new(count.to_string(), DOUBT),
+        _ => Cell::new(format!("{count} ({})", short_duration(time)), DOUBT),
     };
     let mut cells = vec![
         name.to_owned().into(),
         count.to_string().into(),
-        warning(row.failed, FAILURE, "0"),
-        warning(row.unmeasured, DOUBT, ""),
+        Cell::new(row.failed.to_string(), if row.failed > 0 { FAILURE } else { FAINT }),
+        apart(row.cut_off, row.cut_off_time),
+        // Work that is cut off is unmeasured too, and has its own column.
+        apart(row.unmeasured - row.cut_off, row.unmeasured_time - row.cut_off_time),
     ];
     let times = row.latency.as_ref().map(|it| [it.p50, it.p95, it.p99, it.max, row.total]);
     let times = times.map_or_else(|| ["-"; 5].map(String::from), |it| it.map(short_duration));

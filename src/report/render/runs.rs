@@ -13,8 +13,8 @@ use crate::report::select::Caveats;
 use crate::util::clock::timestamp;
 use crate::util::text::plural;
 
-const CSV: &str =
-    "run_id,trace_id,agent,start,duration_ms,outcome,calls,failed_calls,error,exact,partial";
+const CSV: &str = "run_id,trace_id,agent,start,duration_ms,outcome,calls,failed_calls,error,exact,partial,\
+    input_tokens,output_tokens";
 
 const COLUMNS: [Column; 7] = [
     // A UUID fits.
@@ -54,7 +54,20 @@ impl Answer for RunList {
     }
 
     fn page(&self) -> Page {
-        Page::titled("Runs", format!("{} found.", plural(self.total, "run")))
+        let (runs, shown) = (plural(self.total, "run"), self.runs.len());
+        let found = match self.query.failed {
+            true => format!("{runs} in which something failed or was cut off"),
+            false => runs,
+        };
+        let lead = match (self.total, if self.query.slowest { "slowest" } else { "newest" }) {
+            (0, _) if !self.caveats.warnings.is_empty() => {
+                "No run fits what was asked for.".to_owned()
+            }
+            (0, _) => format!("{found}."),
+            (total, order) if total > shown as u64 => format!("The {order} {shown} of {found}."),
+            (_, order) => format!("{found}, the {order} first."),
+        };
+        Page::of_runs(lead, &self.examples)
     }
 }
 
@@ -70,6 +83,8 @@ fn json(run: &RunRow) -> Json {
         "failed_calls": run.failed_calls,
         "error": run.error.clone(),
         "exact": run.is_exact,
+        "input_tokens": run.tokens[0].unwrap_or(0),
+        "output_tokens": run.tokens[1].unwrap_or(0),
     }
 }
 
@@ -80,8 +95,10 @@ fn row(run: &RunRow) -> Row {
         Some(Outcome::Failed) => FAILURE,
         _ => DOUBT,
     };
+    let id = known(&run.run_id).map_or_else(|| format!("{:032x}", run.trace), str::to_owned);
+    let error = Vec::from_iter(run.error.iter().flat_map(|error| error.lines().map(str::trim)));
     vec![
-        known(&run.run_id).map_or_else(|| format!("{:032x}", run.trace), str::to_owned).into(),
+        Cell::from(id).linked(run.trace, Some(run.span_id)),
         run.agent.to_string().into(),
         Cell::new(utc_seconds(run.start), FAINT),
         run.length
@@ -92,6 +109,6 @@ fn row(run: &RunRow) -> Row {
             failed => Cell::new(format!("{failed} of {} failed", run.calls), FAILURE),
         },
         Cell::new(run.outcome, style),
-        Cell::new(run.error.clone().unwrap_or_default(), FAILURE),
+        Cell::new(error.join(" "), FAILURE),
     ]
 }

@@ -40,6 +40,8 @@ pub(crate) struct Section {
     pub(super) notes: Vec<Cell>,
     pub(super) columns: Vec<Column>,
     pub(super) rows: Vec<Row>,
+    /// If there are any: how unusual each row is. A page that cannot have all keeps the most unusual.
+    pub(super) weights: Vec<f64>,
     pub(super) is_warning: bool,
     /// It explains the spread column, which only a terminal has.
     pub(super) is_terminal_only: bool,

@@ -1,20 +1,23 @@
 //! What is said of a span in a waterfall, in any format.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anstyle::Style;
 
 use super::json::known;
 use super::text::{ACCENT, DOUBT, FAILURE, FAINT, short_count, short_duration};
+use crate::model::names::{operation, titled};
 use crate::model::span::{Flags, Role, Span};
 use crate::report::tree::Tree;
 use crate::util::clock::{MILLISECOND, Nanos};
 use crate::util::printable::printable;
 
 /// Deeper spans are indented no further, and say how deep they are.
-pub(super) const MAX_INDENT: usize = 8;
+pub(super) const MAX_INDENT: usize = 20;
 
-const FLAGS: [(Flags, &str); 7] = [
+const FLAGS: [(Flags, &str); 8] = [
+    (Flags::WAITING, "waits for a person"),
     (Flags::AMBIGUOUS, "ambiguous"),
     (Flags::UNMATCHED, "unmatched"),
     (Flags::INFERRED, "inferred"),
@@ -23,6 +26,60 @@ const FLAGS: [(Flags, &str); 7] = [
     (Flags::UNVERIFIED, "unverified"),
     (Flags::RECOVERED, "recovered"),
 ];
+
+/// A tree as it is drawn. Folding leaves out the wrappers, unless there is nothing else.
+pub(super) fn shown(tree: &Tree, is_folded: bool) -> Cow<'_, Tree> {
+    let is_wrapper = |span: &Span| span.role == Role::Other && span.has(Flags::WRAPPER);
+    match is_folded && tree.spans.iter().any(is_wrapper) && tree.spans.iter().any(Span::is_work) {
+        true => Cow::Owned(tree.clone().only(|_, span| !is_wrapper(span))),
+        false => Cow::Borrowed(tree),
+    }
+}
+
+/// The critical paths of all the top-level work in a tree.
+pub(super) struct Path {
+    /// For each span, the time on a path that is its own.
+    pub(super) times: Vec<Nanos>,
+    /// Whether a path leads through it.
+    pub(super) has: Vec<bool>,
+    /// The span with the most time.
+    pub(super) longest: Option<usize>,
+}
+
+impl Path {
+    pub(super) fn of(tree: &Tree) -> Self {
+        let mut times = vec![0; tree.spans.len()];
+        for top in
+            tree.indices().filter(|&it| tree.spans[it].is_step() && tree.holder(it).is_none())
+        {
+            times[tree.subtree(top)].copy_from_slice(&tree.critical_path(top));
+        }
+        let mut has: Vec<_> = times.iter().map(|&time| time > 0).collect();
+        for index in tree.indices().rev() {
+            tree.holder(index).into_iter().for_each(|holder| has[holder] |= has[index]);
+        }
+        let longest = tree.indices().rev().filter(|&it| times[it] > 0).max_by_key(|&it| times[it]);
+        Self { times, has, longest }
+    }
+}
+
+/// A span's length, with a mark if it may be longer.
+pub(super) fn took(span: &Span) -> String {
+    format!(
+        "{}{}",
+        if span.is_work() && !span.is_exact() { "≥" } else { "" },
+        short_duration(span.length())
+    )
+}
+
+/// The same for all of a tree.
+pub(super) fn length(tree: &Tree) -> String {
+    let is_exact = tree
+        .with_role(Role::Run)
+        .all(|run| tree.holder(run).is_some() || tree.spans[run].is_exact());
+    let axis = axis(tree);
+    format!("{}{}", if is_exact { "" } else { "≥" }, short_duration(axis.end - axis.start))
+}
 
 /// From the first start in a tree to its last end.
 pub(super) fn axis(tree: &Tree) -> Range<Nanos> {
@@ -37,14 +94,16 @@ pub(super) fn title(tree: &Tree) -> String {
     run.into_iter().chain(trace).collect::<Vec<_>>().join(" · ")
 }
 
-/// The lines that tell why a span failed.
-pub(super) fn failure(span: &Span) -> impl Iterator<Item = (Style, String)> {
-    span.failure.iter().flat_map(|failure| {
-        let metadata =
-            failure.metadata.iter().map(|(key, value)| (FAINT, format!("{key} = {value}")));
-        let lines = [(FAILURE, failure.summary())].into_iter().chain(metadata);
-        lines.map(|(style, text)| (style, printable(&text).into_owned()))
-    })
+/// The lines of a span's error, and those of the error's metadata.
+pub(super) fn failure(span: &Span) -> [Vec<String>; 2] {
+    let Some(failure) = &span.failure else { return Default::default() };
+    let metadata = failure
+        .metadata
+        .iter()
+        .map(|(key, value)| printable(&format!("{key} = {value}")).into_owned());
+    let summary = failure.summary();
+    let lines = summary.lines().filter(|line| !line.trim().is_empty());
+    [lines.map(|line| printable(line).into_owned()).collect(), metadata.collect()]
 }
 
 pub(super) fn label(tree: &Tree, index: usize) -> String {
@@ -54,6 +113,8 @@ pub(super) fn label(tree: &Tree, index: usize) -> String {
         Role::Attempt if is_nested => span.phase().to_string(),
         Role::Attempt => format!("{}/{}", span.tool(), span.phase()),
         Role::Call => span.tool().to_string(),
+        Role::Run if !span.agent().is_empty() => titled(operation::RUN, span.agent()),
+        Role::ModelCall if !span.model().is_empty() => titled(operation::MODEL_CALL, span.model()),
         Role::Notice => "still open".to_owned(),
         _ => span.name().to_string(),
     };

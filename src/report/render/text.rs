@@ -32,15 +32,25 @@ pub(super) fn padding(text: &str, columns: usize) -> String {
 
 /// `text` in at most `columns`, with a mark if it had to be cut.
 pub(super) fn shorten(text: &str, columns: usize) -> String {
-    if text.width() <= columns {
+    without_middle(text, columns, |c| c.width().unwrap_or(0))
+}
+
+/// Names often differ at their end, and an error has its cause there. So it is the middle that goes.
+pub(super) fn without_middle(text: &str, room: usize, size: impl Fn(char) -> usize) -> String {
+    if text.chars().map(&size).sum::<usize>() <= room {
         return text.to_owned();
     }
-    let mut used = 0;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used < columns
+    let overflows = |room: usize| {
+        let (mut used, size) = (0, &size);
+        move |&(_, c): &(usize, char)| {
+            used += size(c);
+            used > room
+        }
     };
-    text.chars().take_while(fits).chain(['…']).collect()
+    let head = text.char_indices().find(overflows(room.saturating_sub(1) / 2)).map_or(0, |it| it.0);
+    let tail =
+        text.char_indices().rfind(overflows(room / 2)).map_or(0, |(at, c)| at + c.len_utf8());
+    format!("{}…{}", &text[..head], &text[tail..])
 }
 
 /// A moment to the second, in UTC.

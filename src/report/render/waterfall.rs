@@ -8,21 +8,22 @@ use unicode_width::UnicodeWidthStr;
 use super::html::Page;
 use super::json::{Json, known, millis, object};
 use super::section::Section;
-use super::span_text::{self, MAX_INDENT, flags, label, style_of};
-use super::text::{ACCENT, FAINT, PLAIN, STRONG, padding, short_duration, wrap};
+use super::span_text::{self, MAX_INDENT, Path, flags, label, style_of};
+use super::text::{ACCENT, FAILURE, FAINT, PLAIN, STRONG, padding, short_duration, wrap};
 use super::{Answer, Look, Table};
 use crate::model::filter::Filter;
 use crate::model::span::{Role, Span};
 use crate::report::select::{self, Caveats, LookupError};
 use crate::report::tree::{Forest, Tree};
 use crate::util::clock::{Nanos, timestamp};
+use crate::util::text::plural;
 
 // In hundredths of the width.
 const MAX_LABEL: usize = 38;
 const BAR: usize = 22;
 
 /// The start and the duration, with the gaps around them.
-const FIGURES: usize = 18;
+const FIGURES: usize = 19;
 const MIN_FLAGS: usize = 10;
 const MIN_WIDTH: usize = 60;
 
@@ -31,11 +32,11 @@ const MIN_WIDTH: usize = 60;
 /// ```text
 /// run run-7 · trace b4c05df04575822cec8550e9491c58e1
 /// 2026-01-01T00:00:00Z   start    took
-/// invoke_agent planner     0ms      1s  ██████████████████████
-/// └─ search (call_1)     100ms   800ms  ··██████████████████··
-///    ├─ fetch            100ms   200ms  ··█████···············  failed
+/// invoke_agent planner     0ms      1s • ██████████████████████
+/// └─ search (call_1)     100ms   800ms • ··██████████████████··
+///    ├─ fetch            100ms   200ms • ··█████···············  failed
 ///    │    timeout
-///    └─ fetch #2         300ms   600ms  ·······█████████████··
+///    └─ fetch #2         300ms   600ms ◆ ·······█████████████··
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -43,6 +44,7 @@ pub struct Waterfall {
     pub(super) trees: Vec<Tree>,
     caveats: Caveats,
     look: Look,
+    pub(super) is_folded: bool,
 }
 
 /// A span's place in the drawing.
@@ -77,7 +79,7 @@ impl Waterfall {
 
     fn of(mut trees: Vec<Tree>, caveats: Caveats) -> Self {
         trees.sort_by_key(|tree| tree.spans.first().map(|it| (it.start, it.end, it.trace)));
-        Self { trees, caveats, look: Look::default() }
+        Self { trees, caveats, look: Look::default(), is_folded: true }
     }
 
     /// Whether to use ANSI colours. The default is plain text.
@@ -90,6 +92,11 @@ impl Waterfall {
     pub fn width(mut self, columns: usize) -> Self {
         self.look.width = columns;
         self
+    }
+
+    /// Also draws the spans that only wrap others, such as a graph's nodes.
+    pub fn unfolded(self) -> Self {
+        Self { is_folded: false, ..self }
     }
 
     /// Whether there is nothing to draw.
@@ -114,21 +121,34 @@ impl Answer for Waterfall {
     }
 
     fn json(&self) -> Json {
-        let all = self.trees.iter().flat_map(|tree| tree.indices().map(move |index| (tree, index)));
-        object! { "spans": Json::list(all, |(tree, index)| json(tree, index)) }
+        let spans = self.trees.iter().flat_map(|tree| {
+            let times = Path::of(tree).times.into_iter().enumerate();
+            times.map(|(index, time)| json(tree, index).with("path_ms", millis(time)))
+        });
+        object! { "spans": Json::List(spans.collect()) }
     }
 
     fn page(&self) -> Page {
-        Page::of_trees(&self.trees)
+        Page::of_waterfall(self)
     }
 
     fn draw(&self, f: &mut Formatter<'_>, look: Look) -> fmt::Result {
         let look = Look { width: look.width.max(MIN_WIDTH), ..look };
-        for (number, tree) in self.trees.iter().enumerate() {
-            f.write_str(if number > 0 { "\n" } else { "" })?;
-            Drawing { tree, look }.write(f)?;
+        let mut folded = 0;
+        for whole in &self.trees {
+            let tree = &*span_text::shown(whole, self.is_folded);
+            folded += (whole.spans.len() - tree.spans.len()) as u64;
+            Drawing { tree, path: Path::of(tree), look }.write(f)?;
+            writeln!(f)?;
         }
-        Ok(())
+        let folded = (folded > 0)
+            .then(|| format!("{} folded: --unfold draws them", plural(folded, "wrapper span")));
+        let legend =
+            (!self.is_empty()).then(|| "• on the critical path   ◆ its longest step".to_owned());
+        legend
+            .into_iter()
+            .chain(folded)
+            .try_for_each(|line| writeln!(f, "{}", look.paint(FAINT, line)))
     }
 }
 
@@ -153,6 +173,7 @@ fn json(tree: &Tree, index: usize) -> Json {
 
 struct Drawing<'a> {
     tree: &'a Tree,
+    path: Path,
     look: Look,
 }
 
@@ -163,7 +184,7 @@ impl Drawing<'_> {
             writeln!(f, "{}", self.look.paint(STRONG, line))?;
         }
         let began = format!("{:.0}", timestamp(axis.start));
-        let rows = rows(self.tree);
+        let rows = rows(self.tree, self.look.width);
         let widest = rows.iter().map(|row| row.branch.width() + row.label.width()).max();
         let labels = widest.unwrap_or(0).max(began.len()).min(self.look.width * MAX_LABEL / 100);
         let heading = format!("{began:labels$}  {:>6}  {:>6}", "start", "took");
@@ -191,8 +212,9 @@ impl Drawing<'_> {
         };
         write!(f, "{}{}", paint(FAINT, &row.branch), paint(label_style, &row.label))?;
         let used = format!("{}{}", row.branch, row.label);
+        let trunk: String = row.trunk.chars().take(labels).collect();
         if used.width() > labels {
-            write!(f, "\n{}{}", paint(FAINT, &row.trunk), padding(&row.trunk, labels))?;
+            write!(f, "\n{}{}", paint(FAINT, &trunk), padding(&trunk, labels))?;
         } else {
             f.write_str(&padding(&used, labels))?;
         }
@@ -206,10 +228,15 @@ impl Drawing<'_> {
             _ if span.ran_its_course() => "█",
             _ => "░",
         };
+        let mark = match self.path.has[row.index] {
+            _ if self.path.longest == Some(row.index) => paint(STRONG, "◆"),
+            true => "•".to_owned(),
+            false => " ".to_owned(),
+        };
         write!(
             f,
-            "  {offset:>6}  {:>6}  {}{}{}",
-            short_duration(span.length()),
+            "  {offset:>6} {:>7} {mark} {}{}{}",
+            span_text::took(span),
             paint(FAINT, &"·".repeat(cells.start)),
             paint(style, &fill.repeat(cells.len())),
             paint(FAINT, &"·".repeat(bar - cells.end)),
@@ -224,7 +251,7 @@ impl Drawing<'_> {
         for (nth, line) in wrap(&flags, self.look.width - column).into_iter().enumerate() {
             match nth {
                 0 if !is_below => f.write_str("  ")?,
-                _ => write!(f, "\n{}{}", paint(FAINT, &row.trunk), padding(&row.trunk, column))?,
+                _ => write!(f, "\n{}{}", paint(FAINT, &trunk), padding(&trunk, column))?,
             }
             f.write_str(&paint(style, line))?;
         }
@@ -233,8 +260,11 @@ impl Drawing<'_> {
 
     fn write_failure(&self, f: &mut Formatter<'_>, row: &Row) -> fmt::Result {
         let trunk = self.look.paint(FAINT, &row.trunk);
-        for (style, text) in span_text::failure(&self.tree.spans[row.index]) {
-            for line in wrap(&text, self.look.width - row.trunk.width()) {
+        let parts = span_text::failure(&self.tree.spans[row.index]);
+        for (style, texts) in [FAILURE, FAINT].into_iter().zip(parts) {
+            for line in
+                texts.iter().flat_map(|text| wrap(text, self.look.width - row.trunk.width()))
+            {
                 writeln!(f, "{trunk}{}", self.look.paint(style, line))?;
             }
         }
@@ -242,15 +272,22 @@ impl Drawing<'_> {
     }
 }
 
-fn rows(tree: &Tree) -> Vec<Row> {
+fn rows(tree: &Tree, width: usize) -> Vec<Row> {
+    // Where levels would take half the width, each gets one column in place of three.
+    let deepest = tree.indices().map(|index| tree.depth(index)).max().unwrap_or(0).min(MAX_INDENT);
+    let is_tight = 3 * deepest > width / 2;
     // For each ancestor of the current span, the line that passes by below it.
     let mut rails = Vec::new();
     let row = |index| {
         let (depth, below) = (tree.depth(index), tree.subtree(index));
         let (elbow, rail) = match tree.parent(index) {
             None => ("", ""),
-            Some(parent) if tree.subtree(parent).end == below.end => ("└─ ", "   "),
-            Some(_) => ("├─ ", "│  "),
+            Some(parent) => match (tree.subtree(parent).end == below.end, is_tight) {
+                (true, false) => ("└─ ", "   "),
+                (false, false) => ("├─ ", "│  "),
+                (true, true) => ("└", " "),
+                (false, true) => ("├", "│"),
+            },
         };
         rails.truncate(depth);
         let indent = rails[..depth.min(MAX_INDENT)].concat();

@@ -68,7 +68,7 @@ impl Inventory {
             value(&asked.key).inspect(|value| asked.add(value));
         }
         self.unseen_keys.retain_mut(|(key, others)| {
-            span.keys().for_each(|other| others.add(other));
+            span.pairs().chain(span.resource_pairs()).for_each(|other| others.add(other.0));
             value(key).is_none()
         });
         if let Some(services) = self.idle_services.as_mut().filter(|_| !span.service().is_empty()) {

@@ -15,6 +15,12 @@ const FEWEST_TRACE_DIGITS: usize = 28;
 #[error("{0}")]
 pub struct LookupError(String);
 
+impl LookupError {
+    pub(crate) fn new(message: String) -> Self {
+        Self(message)
+    }
+}
+
 /// How well an id fits a span, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
@@ -74,7 +80,7 @@ pub(crate) fn find(
     });
     match caveats.warnings.first().filter(|_| selected.is_empty()) {
         Some(why) => Err(LookupError(format!("in run `{id}`, {why}"))),
-        None => Ok((selected, caveats)),
+        None => Ok((selected, caveats.about(forest, filter))),
     }
 }
 

@@ -1,21 +1,20 @@
 //! Picks what a user has asked for out of whole trees, and says what there is if that is nothing.
 
 mod inventory;
+mod keys;
 mod lookup;
 mod suggestions;
 
-use compact_str::CompactString;
+use std::collections::BTreeSet;
 
 use self::inventory::Inventory;
+pub(crate) use self::keys::{attributes, values};
 pub use self::lookup::LookupError;
 pub(crate) use self::lookup::{as_trace_id, find};
 pub(crate) use self::suggestions::Suggestions;
 use super::tree::{Forest, Tree};
 use crate::model::filter::Filter;
 use crate::model::span::{Flags, Role, Span};
-
-const JOINED_CALLS: &str =
-    "calls that went under a `traceparent` are not in the calls and the tool time of their runs";
 
 /// What every answer says of itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +23,22 @@ pub(crate) struct Caveats {
     pub(crate) partial: Vec<String>,
     /// What was asked for and is not there, or why nothing counts.
     pub(crate) warnings: Vec<String>,
+    /// A sentence on what it covers, for a reader who did not run the command.
+    pub(crate) scope: String,
+    /// Its source, as the arguments of a command.
+    pub(crate) source: String,
+}
+
+impl Caveats {
+    fn about(self, forest: &dyn Forest, filter: &Filter) -> Self {
+        let source = forest.name().to_owned();
+        let from = if source.is_empty() { String::new() } else { format!(" from {source}") };
+        let scope = match &filter.conditions()[..] {
+            [] => format!("All spans{from}."),
+            conditions => format!("Spans{from} with {}.", conditions.join(", and ")),
+        };
+        Self { scope, source, ..self }
+    }
 }
 
 /// A tree, and which of its spans a filter selects.
@@ -80,18 +95,11 @@ impl<'a> Selection<'a> {
                 && (self.fits[run] || self.tree.work_of(run).filter(is_own).any(|it| self.fits[it]))
         })
     }
-}
 
-/// Each span's value for `key`: its own, that of the nearest span above it, or its resource's.
-pub(crate) fn values(tree: &Tree, key: &str) -> Vec<Option<CompactString>> {
-    let mut values: Vec<Option<CompactString>> = Vec::with_capacity(tree.spans.len());
-    for (index, span) in tree.spans.iter().enumerate() {
-        values.push(span.value(key).or_else(|| values[tree.parent(index)?].clone()));
+    /// Those of its runs that are no sub-agent's.
+    pub(crate) fn top_runs(&self) -> impl Iterator<Item = usize> {
+        self.runs().filter(|&run| self.tree.holder(run).is_none())
     }
-    for (value, span) in values.iter_mut().zip(&tree.spans).filter(|(value, _)| value.is_none()) {
-        *value = span.resource_value(key);
-    }
-    values
 }
 
 /// Goes through `forest`, and gives `take` each tree with what `filter` selects in it. `take` says
@@ -103,19 +111,24 @@ pub(crate) fn for_each(
     mut take: impl FnMut(&Selection<'_>) -> bool,
 ) -> Caveats {
     let (mut inventory, mut has_found) = (Inventory::new(filter, by), false);
-    let mut doubts = std::collections::BTreeSet::new();
+    let (mut doubts, mut hiding) = (BTreeSet::new(), Suggestions::new(""));
     let mut partial = forest.for_each(&mut |tree| {
         inventory.add(&tree);
         let selection = Selection::new(&tree, filter);
         for index in selection.spans() {
             doubts.extend(tree.doubt(index));
-            doubts.extend(tree.spans[index].has(Flags::JOINED).then_some(JOINED_CALLS));
+            if tree.spans[index].may_hide_failure() {
+                hiding.add(tree.spans[index].tool());
+            }
         }
         has_found |= take(&selection);
     });
     partial.extend(doubts.into_iter().map(str::to_owned));
     inventory.add_other_values(|key| forest.other_values(key));
-    let warnings =
+    let mut warnings =
         if has_found { inventory.unmatched() } else { Vec::from_iter(inventory.why_empty()) };
-    Caveats { partial, warnings }
+    warnings.extend((hiding.len() > 0).then(|| {
+        format!("calls of {hiding} may have failed unseen, as their tracer does not record every failure")
+    }));
+    Caveats { partial, warnings, ..Caveats::default() }.about(forest, filter)
 }

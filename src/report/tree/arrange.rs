@@ -3,8 +3,8 @@
 //! Parent ids are outside input: they may be missing, circular, or a million deep. So nothing here
 //! recurses, and every span is listed exactly once.
 
-use super::{Link, Tree};
-use crate::model::span::Span;
+use super::{Link, Moves, Tree};
+use crate::model::span::{Flags, Role, Span};
 
 impl Tree {
     pub(super) fn by_parent_ids(spans: Vec<Span>) -> Self {
@@ -12,7 +12,9 @@ impl Tree {
             spans.iter().zip(0..).map(|(it, index)| ((it.id, it.trace), index)).collect();
         ids.sort_unstable();
         let parent = |span: &Span| {
-            ids.binary_search_by_key(&(span.parent, span.trace), |it| it.0).ok().map(|at| ids[at].1)
+            let first = ids.partition_point(|it| it.0.0 < span.parent);
+            let mut found = ids[first..].iter().take_while(|it| it.0.0 == span.parent);
+            found.find(|it| (it.0.1 == span.trace) != span.has(Flags::MOVED)).map(|it| it.1)
         };
         let parents: Vec<_> = spans.iter().map(parent).collect();
         Self::arrange(spans, &parents)
@@ -45,7 +47,7 @@ impl Tree {
                     places[index] = links.len();
                     stack.extend(first_child[index].map(|child| (child, Some(links.len()))));
                     let depth = parent.map_or(0, |parent: usize| links[parent].depth + 1);
-                    links.push(Link { parent, depth, end: links.len() + 1 });
+                    links.push(Link { parent, holder: None, depth, end: links.len() + 1 });
                 }
             }
         }
@@ -58,7 +60,31 @@ impl Tree {
                 places.swap(index, place);
             }
         }
-        Self { spans, links }
+        let mut tree = Self { spans, links, ..Self::default() };
+        tree.find_holders();
+        tree
+    }
+
+    /// Gives some spans, and all that were added, new parents. It also takes in changes of roles.
+    pub(super) fn moved(mut self, moves: Moves) -> Self {
+        if moves.is_empty() {
+            self.find_holders();
+            return self;
+        }
+        let mut parents: Vec<_> = self.indices().map(|it| self.links.get(it)?.parent).collect();
+        moves.into_iter().for_each(|(index, parent)| parents[index] = Some(parent));
+        Self::arrange(self.spans, &parents)
+    }
+
+    fn find_holders(&mut self) {
+        for index in self.indices() {
+            self.links[index].holder =
+                self.parent(index).and_then(|it| match self.spans[it].role {
+                    Role::Run | Role::Call | Role::Attempt => Some(it),
+                    _ => self.holder(it),
+                });
+        }
+        self.find_waits();
     }
 
     /// Keeps some spans, each under the nearest one above it that is kept.

@@ -1,25 +1,48 @@
 //! The one tree that every answer is worked out from: the spans of a trace, each with its final role
 //! and its place.
+//!
+//! A span comes with the role that its tracer's dialect gives it. The rules here, which are the same
+//! for all tracers, then see to it that each piece of work counts once, and in its run.
 
+mod adoption;
 mod arrange;
-mod roles;
+mod calls;
+mod models;
+mod path;
+mod phases;
 mod running;
+mod runs;
+mod time;
 
 use std::ops::Range;
 
 use compact_str::CompactString;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use crate::model::span::{Flags, Role, Span, Tokens, add_tokens};
+pub(crate) use self::time::RunSplit;
+use self::time::Times;
+use crate::model::span::{Flags, Role, Span};
 use crate::util::clock::{MILLISECOND, Nanos};
 
 /// Clocks that agree this well are taken for one.
 const CLOCK_TOLERANCE: Nanos = 5 * MILLISECOND;
 
+/// Among how many spans that began before it a span's twin, or its run, is sought. It keeps any input
+/// from taking quadratic time.
+const LOOK_BACK: usize = 256;
+
+/// Spans, each with its new parent.
+type Moves = Vec<(usize, usize)>;
+
 /// All the trees of some input. They can be gone through several times, always in the same order.
 pub(crate) trait Forest {
     /// Returns the reasons why the input may be incomplete or wrong.
     fn for_each(&self, take: &mut dyn FnMut(Tree)) -> Vec<String>;
+
+    /// Where it was read from, as the arguments of a command. Empty if that is not known.
+    fn name(&self) -> &str {
+        ""
+    }
 
     /// Values of an attribute that the input has, but that no tree may show.
     fn other_values(&self, _key: &str) -> Vec<String> {
@@ -32,6 +55,8 @@ pub(crate) trait Forest {
 pub(crate) struct Rules {
     /// Whether to leave out the spans of other tracers.
     pub(crate) own_only: bool,
+    /// The tools in whose results an `error` is no failure.
+    pub(crate) error_is_data: Vec<String>,
     /// It tells work that is still running from work that has stopped.
     pub(crate) now: Nanos,
 }
@@ -42,22 +67,17 @@ pub(crate) struct Rules {
 pub(crate) struct Tree {
     pub(crate) spans: Vec<Span>,
     links: Vec<Link>,
+    /// When spans wait for a person, for those that do.
+    waits: HashMap<usize, Times>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Link {
     parent: Option<usize>,
+    holder: Option<usize>,
     depth: usize,
     /// The index after the last span under it.
     end: usize,
-}
-
-/// How the time of a run divides, and its tokens.
-pub(crate) struct RunSplit {
-    pub(crate) in_tools: Nanos,
-    /// With no call open.
-    pub(crate) in_models: Nanos,
-    pub(crate) tokens: Tokens,
 }
 
 impl Tree {
@@ -65,12 +85,27 @@ impl Tree {
     pub(crate) fn new(mut spans: Vec<Span>, rules: &Rules) -> Self {
         running::add_open_spans(&mut spans, rules.now);
         mark_doubled_runs(&mut spans);
-        let tree = Self::by_parent_ids(spans);
-        match tree.spans.iter().all(Span::is_ours) {
-            true => tree,
-            false if rules.own_only => tree.only(|_, span| span.is_ours()),
-            false => roles::assign(tree),
+        let mut tree = Self::by_parent_ids(spans);
+        if rules.own_only {
+            tree = tree.only(|_, span| span.is_ours());
         }
+        if tree.is_plain() {
+            return tree;
+        }
+        let mut tree = calls::settle(tree, rules);
+        models::settle(&mut tree);
+        let mut tree = adoption::settle(tree);
+        models::end_held_open(&mut tree);
+        runs::settle(tree)
+    }
+
+    /// Whether it is one run with its work, just as our sink makes it.
+    fn is_plain(&self) -> bool {
+        let is_plain = |span: &Span| span.flags & (Flags::OURS | Flags::PROXIED) == Flags::OURS;
+        self.spans.len() > 1
+            && self.subtree(0) == self.indices()
+            && self.spans[0].role == Role::Run
+            && self.spans.iter().all(is_plain)
     }
 
     pub(crate) fn indices(&self) -> Range<usize> {
@@ -83,6 +118,11 @@ impl Tree {
 
     pub(crate) fn parent(&self, index: usize) -> Option<usize> {
         self.links[index].parent
+    }
+
+    /// The run, call or phase whose time a span is a part of.
+    pub(crate) fn holder(&self, index: usize) -> Option<usize> {
+        self.links[index].holder
     }
 
     pub(crate) fn depth(&self, index: usize) -> usize {
@@ -113,11 +153,19 @@ impl Tree {
     }
 
     /// The attempts that divide a call's time. A `late` one is in no call's time.
-    pub(crate) fn attempts_of(&self, call: usize) -> impl Iterator<Item = &Span> {
+    pub(crate) fn attempts_of(&self, call: usize) -> impl Iterator<Item = usize> {
         let below = self.below(call, |span| matches!(span.role, Role::Run | Role::Call));
-        below
-            .map(|it| &self.spans[it])
-            .filter(|it| it.role == Role::Attempt && !it.has(Flags::LATE))
+        below.filter(|&it| self.spans[it].role == Role::Attempt && self.spans[it].is_step())
+    }
+
+    /// For each span, whether any work is under it.
+    fn has_work_below(&self) -> Vec<bool> {
+        let mut has_work = vec![false; self.spans.len()];
+        for (index, span) in self.spans.iter().enumerate().rev() {
+            let passes_up = has_work[index] || span.is_work() || span.role == Role::Attempt;
+            self.parent(index).into_iter().for_each(|parent| has_work[parent] |= passes_up);
+        }
+        has_work
     }
 
     /// For each span, the nearest one above it that `is_wanted`.
@@ -131,26 +179,6 @@ impl Tree {
         found
     }
 
-    pub(crate) fn split(&self, run: usize) -> RunSplit {
-        let (whole, mut tokens) = (&self.spans[run], Tokens::default());
-        let model_calls =
-            self.work_of(run).map(|it| &self.spans[it]).filter(|it| it.role == Role::ModelCall);
-        model_calls.for_each(|model_call| add_tokens(&mut tokens, model_call.tokens));
-
-        let work = self.below(run, |span| span.role == Role::Run || span.has(Flags::LATE));
-        let work: Vec<_> =
-            work.map(|it| &self.spans[it]).filter(|it| !it.has(Flags::LATE)).collect();
-        let time_in = |roles: &[Role]| {
-            covered(whole, work.iter().copied().filter(|it| roles.contains(&it.role)))
-        };
-        let in_tools = time_in(&[Role::Call]);
-        RunSplit {
-            in_tools,
-            in_models: time_in(&[Role::Call, Role::ModelCall]) - in_tools,
-            tokens: std::array::from_fn(|kind| tokens[kind].or(whole.tokens[kind])),
-        }
-    }
-
     /// Why the figures of a span may be wrong, although it has no flag that says so.
     pub(crate) fn doubt(&self, index: usize) -> Option<&'static str> {
         let span = &self.spans[index];
@@ -159,12 +187,12 @@ impl Tree {
                 "a run is in the input both as events and as spans that differ, and counts twice",
             );
         }
-        let parent = &self.spans[self.parent(index)?];
+        let parent = &self.spans[self.holder(index)?];
         let is_outside = span.start.saturating_add(CLOCK_TOLERANCE) < parent.start
             || parent.end.saturating_add(CLOCK_TOLERANCE) < span.start;
         let flagged = Flags::LATE | Flags::INFERRED | Flags::UNVERIFIED;
         match span.role {
-            _ if span.has(Flags::JOINED) => None,
+            _ if span.has(Flags::JOINED | Flags::DEFERRED) => None,
             Role::Attempt | Role::Call
                 if is_outside
                     && !span.has(flagged)
@@ -190,17 +218,4 @@ fn mark_doubled_runs(spans: &mut [Span]) {
     for span in spans.iter_mut().filter(|span| is_run(span, Flags::OURS | Flags::PAIRED)) {
         span.flags.set(Flags::DOUBLED, exported.contains(span.run_id()));
     }
-}
-
-/// The time in `whole` during which any of `parts` is open.
-pub(crate) fn covered<'a>(whole: &Span, parts: impl Iterator<Item = &'a Span>) -> Nanos {
-    let mut parts: smallvec::SmallVec<[_; 16]> = parts.map(|part| (part.start, part.end)).collect();
-    parts.sort_unstable();
-    let (mut total, mut reached) = (0, whole.start);
-    for (start, end) in parts {
-        let end = end.min(whole.end);
-        total += end.saturating_sub(start.max(reached));
-        reached = reached.max(end);
-    }
-    total
 }

@@ -1,6 +1,7 @@
 //! What both the forwarding and the recording of one connection go by.
 
 use super::request::Request;
+use crate::model::names::{MADE_UP_CALL, MADE_UP_RUN};
 
 #[derive(Clone)]
 pub(crate) struct Connection {
@@ -20,8 +21,8 @@ impl Connection {
         session_id: Option<String>,
     ) -> Self {
         let random = format!("{:016x}", fastrand::u64(..));
-        let session_id = session_id.unwrap_or_else(|| format!("mcp-{random}"));
-        Self { run_id, session_id, prefix: format!("phasetrace-{random}-"), transport }
+        let session_id = session_id.unwrap_or_else(|| format!("{MADE_UP_RUN}{random}"));
+        Self { run_id, session_id, prefix: format!("{MADE_UP_CALL}{random}-"), transport }
     }
 
     pub(super) fn run_of(&self, request: &Request<'_>) -> String {

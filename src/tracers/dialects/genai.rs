@@ -16,7 +16,6 @@ pub(super) const DIALECT: Dialect = Dialect {
         (EndsWith(OPERATION, "completion"), Kind::MODEL_CALL),
         (Is(OPERATION, "generate_content"), Kind::MODEL_CALL),
         (Is(OPERATION, "create_agent"), Kind::WRAPPER),
-        (Is(attr::MCP_METHOD, "tools/call"), Kind::EXECUTION),
         (Has(attr::MCP_METHOD), Kind::WRAPPER),
         (Has(OPERATION), Kind::STEP),
         // Older tracers name no operation.

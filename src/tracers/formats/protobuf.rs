@@ -137,7 +137,10 @@ pub(in crate::tracers) fn tree(mut value: &[u8], depth: usize) -> Tree {
             other => other.to_string().into(),
         },
         Some((field @ (5 | 6), Bytes(list))) => {
-            each(list, 1, |item| Some(items.push(item)));
+            each(list, 1, |item| {
+                items.push(item);
+                Some(())
+            });
             let members = items.iter().filter_map(|pair| key_and_value(pair));
             match field {
                 5 => items.into_iter().map(inner).collect(),

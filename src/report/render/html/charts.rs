@@ -8,7 +8,8 @@ use crate::report::render::text::{percent, short_duration, utc_seconds};
 use crate::util::clock::Nanos;
 use crate::util::text::plural;
 
-const MAX_SPLITS: usize = 12;
+const MAX_SPLITS: usize = 16;
+const PHASE_COLORS: [&str; 4] = ["c1", "c3", "c4", "c5"];
 const MAX_DISTRIBUTIONS: usize = 60;
 const TRENDS_OF_A_KIND: usize = 2;
 const BINS: usize = 50;
@@ -19,6 +20,8 @@ pub(super) struct Split {
     pub(super) name: String,
     pub(super) facts: String,
     pub(super) parts: Vec<Part>,
+    /// Whether its parts overlap in time, so that each needs a bar of its own.
+    pub(super) is_parallel: bool,
 }
 
 pub(super) struct Part {
@@ -35,38 +38,50 @@ impl Part {
 }
 
 impl Split {
-    pub(super) fn all(report: &Report) -> Vec<Self> {
-        let facts = |row: &Row, noun| {
-            format!("{} · {} in all", plural(row.measured, noun), short_duration(row.total))
-        };
-        let agents =
-            report.rows.of(Kind::Agent).iter().filter(|agent| agent.total > 0).map(|agent| {
-                let parts = [
-                    ("model", "c2", agent.in_models),
-                    ("tools", "c1", agent.in_tools),
-                    ("other", "c0", agent.own_time()),
-                ];
-                let part = |(title, class, time)| {
-                    Part::new(title, class, agent.share_of(time).unwrap_or(0.0))
-                };
-                Self {
-                    name: name(&agent.id.name()),
-                    facts: facts(agent, "run"),
-                    parts: parts.map(part).into(),
-                }
-            });
-        let tools = report.rows.tools().filter_map(|(tool, phases)| {
-            let shares =
-                phases.into_iter().filter_map(|phase| Some((&phase.id.phase, phase.share?)));
-            let colored = shares.zip(["c1", "c3", "c4", "c5"]);
-            let mut parts: Vec<_> =
-                colored.map(|(it, class)| Part::new(it.0, class, it.1)).collect();
-            let rest = 1.0 - parts.iter().map(|part| part.width / 100.0).sum::<f64>();
-            parts.first()?;
-            parts.extend((rest > 1e-6).then(|| Part::new("the rest", "c0", rest)));
-            Some(Self { name: name(&tool.id.name()), facts: facts(tool, "call"), parts })
-        });
-        agents.take(MAX_SPLITS / 2).chain(tools).take(MAX_SPLITS).collect()
+    /// Those with the most time, and how many more there are.
+    pub(super) fn all(report: &Report) -> (Vec<Self>, usize) {
+        let agents = report.rows.of(Kind::Agent).iter().filter(|agent| agent.total > 0);
+        let tools: Vec<_> = report.rows.tools().filter(|(tool, _)| tool.total > 0).collect();
+        let count = agents.clone().count() + tools.len();
+        let agents = agents.take(MAX_SPLITS - tools.len().min(MAX_SPLITS / 2)).map(Self::of_agent);
+        let tools = tools.iter().map(|(tool, phases)| Self::of_tool(tool, phases));
+        (agents.chain(tools).take(MAX_SPLITS).collect(), count.saturating_sub(MAX_SPLITS))
+    }
+
+    fn of_agent(agent: &Row) -> Self {
+        let parts = [
+            ("model", "c2", agent.in_models),
+            ("tools", "c1", agent.in_tools),
+            ("waiting for a person", "c3", agent.waited),
+            ("other", "c0", agent.own_time().saturating_sub(agent.waited)),
+        ];
+        Self::of(agent, "run", parts.into())
+    }
+
+    fn of_tool(tool: &Row, phases: &[&Row]) -> Self {
+        let phases: Vec<_> = phases.iter().filter(|phase| phase.share.is_some()).collect();
+        let colored =
+            phases.iter().zip(PHASE_COLORS).map(|(it, class)| (&*it.id.phase, class, it.in_phases));
+        let others = phases
+            .iter()
+            .skip(PHASE_COLORS.len())
+            .map(|it| it.in_phases)
+            .fold(0, Nanos::saturating_add);
+        let rest = [("other phases", "c2", others), ("in no phase", "c0", tool.own_time())];
+        Self::of(tool, "call", colored.chain(rest).collect())
+    }
+
+    fn of(row: &Row, noun: &str, parts: Vec<(&str, &'static str, Nanos)>) -> Self {
+        let parts = parts.into_iter().filter(|part| part.2 > 0);
+        let parts: Vec<_> = parts
+            .map(|(title, class, time)| Part::new(title, class, time as f64 / row.total as f64))
+            .collect();
+        Self {
+            name: name(&row.id.name()),
+            facts: format!("{} · {} in all", plural(row.measured, noun), short_duration(row.total)),
+            is_parallel: parts.iter().map(|part| part.width).sum::<f64>() > 102.0,
+            parts,
+        }
     }
 }
 
@@ -162,9 +177,9 @@ impl Distributions {
             let facts = format!(
                 "{} · {}",
                 change.id.kind.as_str(),
-                change.verdict.as_str().replace('_', " ")
+                change.verdict().as_str().replace('_', " ")
             );
-            Some((change.id.name(), facts, change.verdict.is_regression(), vec![base?, new?]))
+            Some((change.id.name(), facts, change.verdict().is_regression(), vec![base?, new?]))
         });
         Self::of(rows.take(MAX_DISTRIBUTIONS).collect(), true)
     }

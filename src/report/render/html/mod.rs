@@ -10,20 +10,22 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use askama::Template;
+use foldhash::HashSet;
 
 use self::charts::{Distributions, Split, Trend};
 use self::summary::Tile;
-use self::waterfall::{Drawing, Gallery};
-use super::Answer;
-use super::grid::Cell;
+use self::waterfall::{Gallery, SPANS_OF_EXAMPLE, SPANS_OF_GALLERY};
+use super::grid::{Cell, Link};
 use super::section::{Section, sections_of};
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, STRONG};
-use crate::report::analysis::{Comparison, Gate, Report};
+use super::text::{ACCENT, DOUBT, FAILURE, FAINT, STRONG, without_middle};
+use super::{Answer, Waterfall};
+use crate::report::analysis::{Comparison, Explanation, Gate, Report};
 use crate::report::tree::Tree;
 use crate::util::printable::printable;
 
 const MAX_SECTIONS: usize = 150;
 const MAX_ROWS: usize = 1_000;
+const MAX_CONTENTS: usize = 24;
 // In bytes, once escaped.
 const MAX_TEXT: usize = 300;
 const MAX_NAME: usize = 120;
@@ -34,14 +36,22 @@ pub(crate) struct Page {
     title: &'static str,
     /// The answer, in a sentence or two.
     lead: String,
+    /// What it covers, and the source to name in a command.
+    scope: String,
+    source: String,
     is_alarming: bool,
+    /// Whether its tables are its answer, and so come before its charts.
+    leads_with_figures: bool,
     tiles: Vec<Tile>,
     /// What has to be read before the charts.
     warnings: Vec<Section>,
     splits: Vec<Split>,
+    splits_left_out: usize,
     distributions: Option<Distributions>,
     trends: Vec<Trend>,
     galleries: Vec<Gallery>,
+    /// The runs and traces that are drawn.
+    drawn: HashSet<Link>,
     sections: Vec<Section>,
 }
 
@@ -49,46 +59,98 @@ impl Page {
     pub(super) fn of(answer: &dyn Answer) -> Self {
         let sections = sections_of(answer).into_iter().filter_map(Section::for_page);
         let (warnings, mut sections): (Vec<_>, Vec<_>) = sections.partition(|it| it.is_warning);
-        let page = answer.page();
+        let (mut page, caveats) = (answer.page(), answer.caveats());
         let is_lead = |it: &mut Section| it.notes.first().is_some_and(|note| note.style == STRONG);
         let lead = sections.extract_if(.., is_lead).next().map(|it| it.notes[0].text.clone());
-        let lead = shorten(&lead.unwrap_or(page.lead), 2 * MAX_TEXT);
-        Self { lead, warnings: bounded(warnings), sections: bounded(sections), ..page }
+        let lead = [page.lead, lead.unwrap_or_default()].join(" ");
+        // A run may be in two galleries, and an anchor must be on the page once.
+        for drawing in page.galleries.iter_mut().flat_map(|gallery| &mut gallery.drawings) {
+            drawing.anchors.retain(|&anchor| page.drawn.insert(anchor));
+        }
+        Self {
+            lead: shorten(lead.trim(), 2 * MAX_TEXT),
+            scope: shorten(&printable(&caveats.scope), 2 * MAX_TEXT),
+            source: Some(printable(&caveats.source).into_owned())
+                .filter(|it| (1..MAX_NAME).contains(&it.len()))
+                .unwrap_or_else(|| "FILE".to_owned()),
+            warnings: bounded(warnings),
+            sections: bounded(sections),
+            ..page
+        }
     }
 
-    pub(super) fn titled(title: &'static str, lead: String) -> Self {
-        Self { title, lead, ..Self::default() }
+    fn with_figures_first(title: &'static str, gallery: Option<Gallery>) -> Self {
+        Self {
+            title,
+            leads_with_figures: true,
+            galleries: Vec::from_iter(gallery),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_runs(lead: String, runs: &[Tree]) -> Self {
+        let gallery = Gallery::of("Waterfalls", runs, SPANS_OF_EXAMPLE, true);
+        Self { lead, ..Self::with_figures_first("Runs", gallery) }
+    }
+
+    pub(super) fn of_explanation(explanation: &Explanation) -> Self {
+        let title = if explanation.is_of_id { "Waterfall" } else { "Slowest runs" };
+        let gallery = Gallery::of(title, &explanation.examples, 4 * SPANS_OF_EXAMPLE, true);
+        Self::with_figures_first("Explanation", gallery)
     }
 
     pub(super) fn of_comparison(comparison: &Comparison) -> Self {
         Self {
-            title: "Comparison",
             is_alarming: comparison.gate() == Gate::Failed,
             distributions: Distributions::of_comparison(comparison),
-            ..Self::default()
+            ..Self::with_figures_first("Comparison", None)
         }
     }
 
-    pub(super) fn of_trees(trees: &[Tree]) -> Self {
-        let drawings = Drawing::all(trees);
-        let page = Self::titled("Trace", summary::of_trees(trees, drawings.len()));
-        Self { galleries: vec![Gallery { title: "", drawings }], ..page }
+    pub(super) fn of_waterfall(Waterfall { trees, is_folded, .. }: &Waterfall) -> Self {
+        let gallery = Gallery::of("Waterfalls", trees, SPANS_OF_GALLERY, *is_folded);
+        let lead = summary::of_trees(trees, gallery.as_ref().map_or(0, |it| it.drawings.len()));
+        Self { lead, ..Self::with_figures_first("Trace", gallery) }
     }
 
     pub(super) fn of_report(report: &Report) -> Self {
         let titles = ["Slowest runs", "Latest runs with a failure"];
-        let galleries = titles.into_iter().zip(&report.examples);
+        let gallery =
+            |(title, runs): (_, &Vec<Tree>)| Gallery::of(title, runs, SPANS_OF_EXAMPLE, true);
+        let (splits, splits_left_out) = Split::all(report);
         Self {
             title: "Report",
             lead: summary::of_report(report),
             is_alarming: report.gate() == Gate::Failed,
+            leads_with_figures: report.grouped_by.is_some(),
             tiles: summary::tiles(report),
-            splits: Split::all(report),
+            splits,
+            splits_left_out,
             distributions: Distributions::of_report(report),
             trends: Trend::all(report),
-            galleries: galleries.filter_map(|(title, runs)| Gallery::of(title, runs)).collect(),
+            galleries: titles.into_iter().zip(&report.examples).filter_map(gallery).collect(),
             ..Self::default()
         }
+    }
+
+    /// The anchor and the title of each part, if there are several.
+    fn contents(&self) -> Vec<(String, &str)> {
+        let charts = [
+            (!self.splits.is_empty(), "split", "Where the time goes"),
+            (self.distributions.is_some(), "lengths", "How long each step takes"),
+            (!self.trends.is_empty(), "trends", "Over time"),
+        ];
+        let charts = charts.into_iter().filter(|it| it.0).map(|it| (it.1.to_owned(), it.2));
+        let galleries =
+            self.galleries.iter().zip(1..).map(|(it, n)| (format!("runs-{n}"), it.title));
+        let figures = self.sections.iter().zip(1..).filter(|(it, _)| !it.title.is_empty());
+        let figures =
+            figures.map(|(it, n)| (format!("figures-{n}"), &*it.title)).take(MAX_CONTENTS);
+        let all: Vec<_> = match self.leads_with_figures {
+            true => figures.chain(charts).chain(galleries).collect(),
+            false => charts.chain(galleries).chain(figures).collect(),
+        };
+        if all.len() > 2 { all } else { Vec::new() }
     }
 
     pub(super) fn write(&self, mut out: impl Write) -> io::Result<()> {
@@ -105,7 +167,7 @@ fn bounded(mut sections: Vec<Section>) -> Vec<Section> {
         let extra = section.rows.len().saturating_sub(share).min(spare);
         spare -= extra;
         is_cut |= section.rows.len() > share + extra;
-        section.rows.truncate(share + extra);
+        keep_most_unusual(section, share + extra);
         section.title = shorten(&section.title, MAX_NAME);
         let cut = |cell: &mut Cell, bytes| cell.text = shorten(&cell.text, bytes);
         section.notes.iter_mut().for_each(|note| cut(note, MAX_TEXT));
@@ -116,14 +178,18 @@ fn bounded(mut sections: Vec<Section>) -> Vec<Section> {
     sections
 }
 
+fn keep_most_unusual(section: &mut Section, count: usize) {
+    let weight = |index: usize| section.weights.get(index).copied().unwrap_or_default();
+    let mut kept = Vec::from_iter(0..section.rows.len());
+    kept.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)));
+    kept.truncate(count);
+    kept.sort_unstable();
+    section.rows = kept.into_iter().map(|index| std::mem::take(&mut section.rows[index])).collect();
+}
+
 /// `text`, cut so that it takes about `bytes` on the page.
 fn shorten(text: &str, bytes: usize) -> String {
-    let mut used = 0;
-    let overflow = text.find(|c: char| {
-        used += if "<>&\"'".contains(c) { "&#60;".len() } else { c.len_utf8() };
-        used > bytes
-    });
-    overflow.map_or_else(|| text.to_owned(), |end| format!("{}…", &text[..end]))
+    without_middle(text, bytes, |c| if "<>&\"'".contains(c) { "&#60;".len() } else { c.len_utf8() })
 }
 
 fn name(text: &str) -> String {

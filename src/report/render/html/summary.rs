@@ -2,9 +2,9 @@
 
 use super::name;
 use crate::model::span::Role;
-use crate::report::analysis::{Gate, Kind, Report, Row};
+use crate::report::analysis::{Gate, Kind, Report, Row, RowId};
 use crate::report::render::report::NOTHING;
-use crate::report::render::span_text::{axis, label};
+use crate::report::render::span_text::{Path, length};
 use crate::report::render::text::{percent, short_count, short_duration};
 use crate::report::tree::Tree;
 use crate::util::text::plural;
@@ -18,6 +18,10 @@ pub(super) struct Tile {
 pub(super) fn of_report(report: &Report) -> String {
     let broken = report.budgets.iter().find(|row| row.gate == Gate::Failed);
     let broken = broken.map(|row| format!("The budget {}.", name(&row.to_string())));
+    if report.grouped_by.is_some() && !report.rows.0.is_empty() {
+        // The groups give the answer.
+        return broken.unwrap_or_default();
+    }
     let first = |kind| report.rows.of(kind).first();
     let agent = first(Kind::Agent).and_then(|agent| {
         let [model, tools] =
@@ -25,11 +29,12 @@ pub(super) fn of_report(report: &Report) -> String {
         let agent = name(&agent.id.name());
         Some(format!("{agent} spends {model} of its time in models and {tools} in tools."))
     });
+    let steps = report.rows.0.iter().filter(|it| it.id.kind != Kind::Agent && !it.is_wait);
     let costliest =
-        first(Kind::Phase).or(first(Kind::Tool)).and_then(|Row { id, latency, .. }| {
+        steps.rev().max_by_key(|it| it.innermost).and_then(|Row { id, latency, .. }| {
             let (kind, p95) = (id.kind.as_str(), short_duration(latency.as_ref()?.p95));
             Some(format!(
-                "The {kind} that takes most is {}, with a p95 of {p95}.",
+                "The step that takes most is the {kind} {}, with a p95 of {p95}.",
                 name(&id.name())
             ))
         });
@@ -62,18 +67,28 @@ pub(super) fn tiles(report: &Report) -> Vec<Tile> {
 }
 
 pub(super) fn of_trees(trees: &[Tree], drawn: usize) -> String {
-    let [tree] = trees else {
-        let cut = (drawn < trees.len()).then(|| format!(", of which the first {drawn} are drawn"));
-        return format!("{}{}.", plural(trees.len() as u64, "trace"), cut.unwrap_or_default());
+    let tree = match trees {
+        [] => return "There is no run to show.".to_owned(),
+        [tree] => tree,
+        _ => {
+            let cut =
+                (drawn < trees.len()).then(|| format!(", of which the first {drawn} are drawn"));
+            return format!("{}{}.", plural(trees.len() as u64, "trace"), cut.unwrap_or_default());
+        }
     };
-    let axis = axis(tree);
-    let mut lead = format!("This trace spans {}.", short_duration(axis.end - axis.start));
-    let steps = tree.with_role(Role::Attempt).chain(tree.with_role(Role::ModelCall));
-    if let Some(longest) = steps.max_by_key(|&index| tree.spans[index].length()) {
-        let time = short_duration(tree.spans[longest].length());
-        lead += &format!(" Its longest step is {}, at {time}.", name(&label(tree, longest)));
+    let (mut lead, path) = (format!("This trace spans {}.", length(tree)), Path::of(tree));
+    if let Some(longest) = path.longest {
+        let (step, time) = (RowId::of(&tree.spans[longest]), short_duration(path.times[longest]));
+        let (kind, step) = (step.kind.as_str(), name(&step.name()));
+        lead +=
+            &format!(" The longest step on its critical path is the {kind} {step}, with {time}.");
     }
-    match tree.spans.iter().filter(|span| span.failure.is_some()).count() {
+    match tree
+        .spans
+        .iter()
+        .filter(|span| span.failure.is_some() && span.role != Role::Other)
+        .count()
+    {
         0 => lead,
         failed => format!("{lead} {} failed.", plural(failed as u64, "span")),
     }
