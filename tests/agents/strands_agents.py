@@ -1,15 +1,18 @@
 """Strands Agents, with its own tracing."""
 
 import script
+from openai import AsyncOpenAI
 from strands import Agent, tool
 from strands.models.openai import OpenAIModel
 
 script.start_tracing()
+# Without one, Strands makes a client for each request, inside the model's span.
+client = AsyncOpenAI()
 
 
 def agent(name, instructions, functions):
     return Agent(
-        model=OpenAIModel(model_id="mock"),
+        model=OpenAIModel(client=client, model_id="mock"),
         name=name,
         system_prompt=instructions,
         tools=[tool(function) for function in functions],

@@ -165,3 +165,30 @@ async fn tools_that_a_tool_calls_keep_their_phases_when_they_overlap_or_are_drop
         work/step cancelled
     ");
 }
+
+#[tokio::test]
+async fn asking_a_person_is_a_wait() {
+    struct Yes;
+    impl agy_bridge::AskUserHandler for Yes {
+        fn confirm(&self, _: &str, _: &serde_json::Value) -> bool {
+            true
+        }
+    }
+    let mut rig = Rig::new();
+    rig.config.policies = vec![
+        PolicyRule::AskUser { tool: "work".into(), handler_id: "person".into() },
+        PolicyRule::AllowAll,
+    ];
+    rig.model.on("ASK", [calls([work(json!({}))])]);
+    let agent = AgyBridge::builder().build().unwrap();
+    let agent = agent.agent(rig.config.clone()).tools(rig.wrapped()).hooks(rig.tracer.hooks());
+    let agent = agent.policy_handler(rig.tracer.wrap_handler(Yes)).await.unwrap();
+    let trace = rig.only_turn(agent, "ASK").await;
+    assert_eq!(
+        trace.one("approval/work").get("phasetrace.waiting_for_user"),
+        true,
+        "{}",
+        trace.tree()
+    );
+    assert_eq!(trace.all("execute_tool work").len(), 1);
+}

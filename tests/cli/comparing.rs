@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::support::command::{Feed, Ran, answered, fields, phasetrace, saved};
 use crate::support::fleet::fleet;
+use crate::support::script::json_lines;
 use crate::support::tempo::TempoServer;
 
 fn compare(base: &str, new: &str, flags: &[&str]) -> Ran {
@@ -20,7 +21,7 @@ fn the_first_line_names_what_is_slower_and_the_phase_that_explains_it() {
     let both = fleet("v1", 60, 1) + &fleet("v2", 60, 2);
     let args =
         ["compare", "--by", "release", "--base", "v1", "--new", "v2", "--where", "region=eu"];
-    assert_snapshot!(phasetrace(&args).feed(&both).ok().lines().next().unwrap(), @"a is slower (p50 156ms → 272ms, +74%); the phase that adds most is t/query (p50 116ms → 232ms, +100%).");
+    assert_snapshot!(phasetrace(&args).feed(&both).ok().lines().next().unwrap(), @"t/query is slower (p50 116ms → 232ms). So is a (p50 156ms → 272ms).");
 
     let changes = &answered(&args, &both)["changes"];
     assert_eq!(
@@ -42,7 +43,7 @@ fn a_gate_fails_on_a_regression_and_never_passes_on_nothing() {
     let torn = format!("{usual}{}", &usual[..40]);
     for (new, flags, status, said) in [
         (&usual, &[][..], 0, "No change was found in 4 rows."),
-        (&slow, &[], 3, "a is slower"),
+        (&slow, &[], 3, "t/query is slower (p95 137ms → 268ms), only for region=eu."),
         (&slow, &["--threshold", "150%"], 0, "No change"),
         (&failing, &[], 3, "t fails more (10% → 100%)."),
         (&fleet("v", 5, 9), &[], 1, "Nothing can be judged"),
@@ -60,7 +61,10 @@ fn a_gate_fails_on_a_regression_and_never_passes_on_nothing() {
 fn a_row_on_one_side_is_added_or_removed() {
     let base = fleet("v", 20, 1);
     let csv = compare(&base, &base.replace("embed", "encode"), &["--format", "csv"]).ok();
-    assert!(csv.contains("\nphase,t/encode,added,,,,,,,,20,0,0,20,20,20,20,false\n"), "{csv}");
+    assert!(
+        csv.contains("\nphase,t/encode,added,,,,,,,,20,0,0,20,20,20,20,false,,,0,0,\n"),
+        "{csv}"
+    );
     assert!(csv.contains("\nphase,t/embed,removed,20,"), "{csv}");
 }
 
@@ -93,4 +97,108 @@ fn a_gate_on_tempo_leaves_out_the_seconds_that_tempo_hides() {
     let report = || phasetrace(&["report", "--tempo", &tempo.url(), "--since", "2026-01-01"]);
     assert!(report().run().ok().contains("may be partial"));
     report().args(["--budget", "t:p50<1s"]).run().ok();
+}
+
+/// `runs` runs, each as `script` gives it for its number and for the fields that place a time in it.
+fn runs(runs: u64, script: impl Fn(u64, &dyn Fn(u64) -> String) -> String) -> String {
+    let run = |n| script(n, &|millis| format!("run_id=r{n} t={}", n * 100_000 + millis)) + ";";
+    json_lines(&(0..runs).map(run).collect::<String>())
+}
+
+#[test]
+fn runs_that_hang_fail_the_gates() {
+    let ending = |end: &'static str| {
+        runs(200, |n, at| match (n % 5, end) {
+            (0, _) | (_, "completed") => {
+                format!("run_start agent=a {}; run_end {}", at(0), at(100))
+            }
+            (_, "never") => format!("run_start agent=a {}", at(0)),
+            _ => format!("run_start agent=a {}; run_end outcome={end} {}", at(0), at(60_000)),
+        })
+    };
+    for (end, status, said) in [("cancelled", 3, "is broken, at 60s"), ("never", 1, "is undecided")]
+    {
+        let ran = compare(&ending("completed"), &ending(end), &[]);
+        assert!(
+            ran.status == Some(3) && ran.out.starts_with("a is cut off more (0% → 80%)."),
+            "{ran:?}"
+        );
+        let ran = phasetrace(&["report", "--budget", "a:max<1s"]).feed(ending(end));
+        assert!(ran.status == Some(status) && ran.err.contains(said), "{ran:?}");
+    }
+    let few = runs(100, |n, at| {
+        format!(
+            "run_start agent=a {}; run_end {}",
+            at(0),
+            if n > 0 { at(9) } else { "run_id=x t=0".into() }
+        )
+    });
+    phasetrace(&["report", "--budget", "a:p95<1s"]).feed(few).ok();
+}
+
+#[test]
+fn an_error_that_fits_several_calls_counts_against_its_tool() {
+    let events = json_lines(
+        "tool_start c t=0; tool_start d t=0; tool_error t=1; tool_end c t=2; tool_end d t=2",
+    );
+    let ran = phasetrace(&["report", "--budget", "t:failed<1"]).feed(events);
+    assert!(ran.status == Some(3) && ran.err.contains("is broken, at 1"), "{ran:?}");
+}
+
+#[test]
+fn the_step_that_adds_most_is_blamed_whatever_its_kind() {
+    let side = |millis: u64, phase: bool| {
+        runs(20, |_, at| {
+            let phase = if phase {
+                format!(
+                    "d/p started@0 tool_name=u {}; d/p completed@2 tool_name=u {}",
+                    at(0),
+                    at(2)
+                )
+            } else {
+                String::new()
+            };
+            let other = format!(
+                "tool_start d tool_name=u {}; {phase}; tool_end d tool_name=u {}",
+                at(0),
+                at(9)
+            );
+            format!(
+                "run_start agent=a {}; {other}; tool_start c {}; tool_end c {}; run_end {3}",
+                at(0),
+                at(10),
+                at(10 + millis),
+                at(10 + millis)
+            )
+        })
+    };
+    let ran = compare(&side(1_000, false), &side(10_000, true), &[]);
+    assert!(ran.out.starts_with("t is slower (p50 1s → 10s). So is a "), "{}", ran.out);
+}
+
+#[test]
+fn a_run_is_one_unit_of_evidence_and_without_runs_a_call_is() {
+    let side = |count: u64, slow: u64, is_inferred: bool| {
+        runs(count, |n, at| {
+            let length = if n < slow { 200 } else { 100 };
+            let call = |id: u64| {
+                format!(
+                    "tool_start c{id} {}; tool_end c{id} {};",
+                    at(id * 300),
+                    at(id * 300 + length)
+                )
+            };
+            let calls: String = (0..50).map(call).collect();
+            if is_inferred {
+                calls
+            } else {
+                format!("run_start {}; {calls} run_end {}", at(0), at(20_000))
+            }
+        })
+    };
+    let ran = compare(&side(20, 8, false), &side(20, 12, false), &[]);
+    assert!(ran.ok().starts_with("No regression was shown, but t is unclear (p50 100ms → 200ms)"));
+    assert_eq!(compare(&side(9, 0, false), &side(9, 9, false), &[]).status, Some(1));
+    let ran = compare(&side(1, 0, true), &side(1, 1, true), &[]);
+    assert!(ran.status == Some(3) && ran.out.contains("each call is a unit"), "{ran:?}");
 }

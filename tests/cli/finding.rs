@@ -24,7 +24,7 @@ fn a_run_has_its_own_calls_and_the_reason_for_its_failure() {
             ["r22", 30, false, "unfinished", 1, 0, null],
             ["r2", 10, true, "failed", 0, 0, "stuck"],
             ["sub", 3, true, "completed", 1, 1, "t: boom"],
-            ["r", 50, true, "completed", 1, 0, null],
+            ["r", 50, true, "completed", 1, 0, "t: boom"],
         ])
     );
     assert_eq!(list["runs"][3]["start"], "2026-01-01T00:00:00Z");
@@ -34,7 +34,7 @@ fn a_run_has_its_own_calls_and_the_reason_for_its_failure() {
     );
 
     let ids = |args: &[&str]| fields(&answered(args, &events)["runs"], &["run_id"]);
-    assert_eq!(ids(&["runs", "--failed"]), json!([["r2"], ["sub"]]));
+    assert_eq!(ids(&["runs", "--failed"]), json!([["r22"], ["r2"], ["sub"], ["r"]]));
     assert_eq!(ids(&["runs", "--slowest", "2"]), json!([["r"], ["r22"]]));
     assert_eq!(ids(&["runs", "--where", "gen_ai.tool.call.id=e"]), json!([["r22"]]));
     assert_snapshot!(phasetrace(&["runs", "--limit", "3"]).feed(&events).ok(), @r"
@@ -94,7 +94,7 @@ fn tempo_is_asked_which_tools_and_services_it_has() {
 }
 
 #[test]
-fn a_call_under_a_traceparent_counts_for_its_tool_and_its_run_says_that_it_lacks_it() {
+fn a_call_under_a_traceparent_counts_for_its_run() {
     let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
     let call = format!("tool_start c t=0 traceparent={parent}; tool_end c t=5");
     let whole = json_lines(&format!("run_start t=0; {call}; run_end t=9"));
@@ -103,11 +103,8 @@ fn a_call_under_a_traceparent_counts_for_its_tool_and_its_run_says_that_it_lacks
         crate::support::Trace::from_otlp_json(&stored).one("execute_tool t").trace_id,
         parent[3..35]
     );
-    for (input, command) in
-        [(&whole, "report"), (&whole, "runs"), (&stored, "report"), (&stored, "runs")]
-    {
-        assert!(
-            answered(&[command], input)["partial"][0].as_str().unwrap().contains("traceparent")
-        );
+    for input in [&whole, &stored] {
+        let report = answered(&["report"], input);
+        assert_eq!([&report["agents"][0]["tool_ms"], &report["partial"]], [&json!(5), &json!([])]);
     }
 }

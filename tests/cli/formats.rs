@@ -23,7 +23,7 @@ fn the_table_fits_a_hundred_columns() {
     let mut spans = workload(200, 100);
     let call = run("r", 0, 0).call(2, "build", 0, 700_000).with("phasetrace.inferred", true);
     spans.push(call.attempt(3, "resolve-and-download-dependencies", 0, 600_000));
-    spans.push(call);
+    spans.extend([call, run("r", 0, 700_000).with("phasetrace.inferred", true)]);
     let table = printed("table", &(otlp(&spans) + "\n{\"run_id\":\n"));
     assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
     insta::assert_snapshot!(table);
@@ -47,11 +47,13 @@ fn json_has_the_documented_fields() {
                 "p50_ms": 20.5, "p95_ms": 20.5, "p99_ms": 20.5, "max_ms": 20.5, "total_ms": 20.5,
                 "slowest_trace_id": phasetrace::trace_id("r").to_string(), "share": 0.25625,
                 "histogram": [{"above_ms": 10, "up_to_ms": 30, "count": 1}], "unmeasured_ms": 0,
+                "wait": false, "cut_off": 0, "cut_off_ms": 0,
             },
             {
                 "tool": "search", "phase": "parse", "count": 0, "failed": 0, "unmeasured": 1,
                 "p50_ms": null, "p95_ms": null, "p99_ms": null, "max_ms": null, "total_ms": 0,
                 "slowest_trace_id": null, "share": null, "histogram": null, "unmeasured_ms": 10,
+                "wait": false, "cut_off": 1, "cut_off_ms": 10,
             },
         ])
     );
@@ -60,7 +62,7 @@ fn json_has_the_documented_fields() {
         json!({
             "tool": "search", "calls": 1, "failed": 1, "unmeasured": 0, "inferred": 0,
             "total_ms": 80, "unaccounted_ms": 49.5, "errors": {"io": 1},
-            "p50_ms": 80, "p95_ms": 80, "p99_ms": 80, "max_ms": 80,
+            "p50_ms": 80, "p95_ms": 80, "p99_ms": 80, "max_ms": 80, "cut_off": 0, "cut_off_ms": 0,
             "slowest_trace_id": phasetrace::trace_id("r").to_string(),
         })
     );

@@ -3,7 +3,9 @@
 //! The OTLP receiver and the Tempo here are stand-ins of our own on loopback.
 
 mod backends;
+mod coding_agents;
 mod comparing;
+mod explaining;
 mod export;
 mod figures;
 mod finding;
@@ -20,6 +22,7 @@ mod other_tracers;
 #[cfg(unix)]
 mod out_file;
 mod output;
+mod real_agents;
 mod record;
 mod released;
 mod secrets;
@@ -30,5 +33,6 @@ mod span_formats;
 #[path = "../support/mod.rs"]
 mod support;
 mod time;
+mod waits;
 mod waterfall;
 mod worked_cases;

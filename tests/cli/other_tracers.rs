@@ -2,27 +2,28 @@
 
 use opentelemetry::KeyValue;
 use opentelemetry::trace::Status;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::support::command::{answered, fields};
 use crate::support::spans::{Made, otlp, report, run};
 
-const OPERATION: &str = "gen_ai.operation.name";
-const INPUT: &str = "gen_ai.usage.input_tokens";
-const OUTPUT: &str = "gen_ai.usage.output_tokens";
+pub(crate) const OPERATION: &str = "gen_ai.operation.name";
+pub(crate) const INPUT: &str = "gen_ai.usage.input_tokens";
+pub(crate) const OUTPUT: &str = "gen_ai.usage.output_tokens";
 
 /// The root of a trace of 1,000 ms, with no attributes.
-fn root(trace: &str) -> Made {
+pub(crate) fn root(trace: &str) -> Made {
     let mut root = run(trace, 0, 1_000);
     (root.data.name, root.data.attributes) = ("POST /".into(), Vec::new());
     root
 }
 
 impl Made {
-    fn agent(&self, id: u64, start: u64, end: u64) -> Self {
+    pub(crate) fn agent(&self, id: u64, start: u64, end: u64) -> Self {
         self.foreign(id, "invoke_agent a", start, end).with(OPERATION, "invoke_agent")
     }
 
-    fn tool(&self, id: u64, name: &str, start: u64, end: u64) -> Self {
+    pub(crate) fn tool(&self, id: u64, name: &str, start: u64, end: u64) -> Self {
         let span = self.foreign(id, "tool", start, end).with(OPERATION, "execute_tool");
         span.with("gen_ai.tool.name", name.to_owned())
     }
@@ -33,7 +34,7 @@ impl Made {
 }
 
 /// Each row in brief, after checking that neither the order of the spans nor their repeats matter.
-fn rows(spans: &[Made]) -> Vec<String> {
+pub(crate) fn rows(spans: &[Made]) -> Vec<String> {
     let whole = report(spans, "");
     assert_eq!(report(&spans.iter().rev().chain(spans).cloned().collect::<Vec<_>>(), ""), whole);
     assert_eq!(whole["partial"], serde_json::json!([]));
@@ -114,7 +115,7 @@ fn the_root_stands_for_a_run_in_each_dialect() {
             .with("llm.token_count.prompt", 8)
             .with("llm.token_count.completion", 1),
         first.foreign(3, "x", 100, 300).with(kind, "TOOL").with("tool.name", "t"),
-        first.foreign(4, "parser", 300, 400).with(kind, "AGENT"),
+        first.foreign(4, "parser", 300, 400).with(kind, "CHAIN"),
         (second.foreign(2, "ai", 0, 100).with("ai.operationId", "ai.streamText.doStream"))
             .with("ai.model.id", "m")
             .with("gen_ai.usage.prompt_tokens", 2),
@@ -152,7 +153,7 @@ fn a_call_of_another_tool_or_with_another_id_is_its_own_work() {
     let root = root("r");
     let outer = root.tool(2, "t", 0, 500).with("gen_ai.tool.call.id", "1");
     let spans = [
-        outer.tool(3, "t", 0, 400),
+        outer.tool(3, "t", 0, 400).with("gen_ai.tool.call.id", "1"),
         outer.tool(4, "t", 400, 450).with("gen_ai.tool.call.id", "2"),
         outer.tool(5, "u", 450, 700),
     ];
@@ -194,4 +195,116 @@ fn traces_are_whole_however_far_apart_their_spans_are() {
         brief(&crate::support::command::reported(&lines)),
         ["run - ×25000 [0, 50000, 24950000] 0+0", "tool t ×25000 50000ms", "t/p 25000ms"]
     );
+}
+
+fn runs(spans: &[Made], flags: &[&str]) -> Value {
+    let list = answered(&[&["runs"], flags].concat(), &otlp(spans));
+    fields(
+        &list["runs"],
+        &["agent", "duration_ms", "exact", "outcome", "failed_calls", "input_tokens"],
+    )
+}
+
+#[test]
+fn work_belongs_to_the_run_around_its_time_or_else_to_an_inferred_one() {
+    let (root, lost) = (root("r"), root("r").foreign(9, "lost", 0, 0));
+    let work = |parent: &Made| {
+        [
+            parent.chat(3, 10, 410).with(INPUT, 100),
+            parent.tool(4, "t", 410, 510).with("error.type", "io"),
+        ]
+    };
+    for parent in [&root, &lost] {
+        let spans = [&work(parent)[..], &[root.agent(2, 1, 999), root.clone()]].concat();
+        assert_eq!(rows(&spans)[0], "run a ×1 [400, 100, 498] 100+0");
+        assert_eq!(runs(&spans, &["--failed"]), json!([["a", 998, true, "completed", 1, 100]]));
+    }
+    assert_eq!(runs(&work(&lost), &[]), json!([[null, 500, false, "unfinished", 1, 100]]));
+}
+
+#[test]
+fn sibling_spans_are_one_model_call_unless_their_responses_differ() {
+    let root = root("r");
+    let pair = [("ChatOpenAI", 2, 10, 900), ("ChatCompletion", 3, 12, 898)].map(
+        |(name, id, start, end)| {
+            let span = root.foreign(id, name, start, end).with(OPERATION, "chat");
+            span.with("gen_ai.request.model", "m").with(INPUT, 500).with(OUTPUT, 80)
+        },
+    );
+    let with_ids = |ids: [&'static str; 2]| {
+        let spans =
+            pair.iter().zip(ids).map(|(span, id)| span.clone().with("gen_ai.response.id", id));
+        rows(&spans.chain([root.clone()]).collect::<Vec<_>>()).remove(1)
+    };
+    assert_eq!([with_ids(["", ""]), with_ids(["x", "x"])], ["model m ×1 886ms 500+80"; 2]);
+    assert_eq!(with_ids(["x", "y"]), "model m ×2 1776ms 1000+160");
+}
+
+#[test]
+fn a_call_and_its_only_inner_call_are_one_if_that_has_its_name_and_most_of_its_time() {
+    let root = root("r");
+    let outer = root.tool(2, "mcp__files__read", 0, 500);
+    let tools =
+        |name, end| rows(&[outer.tool(3, name, 0, end), outer.clone(), root.clone()]).split_off(1);
+    assert_eq!(tools("read", 400), ["tool mcp__files__read ×1 500ms"]);
+    assert_eq!([tools("read", 399).len(), tools("ead", 500).len()], [2, 2]);
+}
+
+#[test]
+fn a_run_has_its_own_tokens_the_length_of_its_work_and_the_failure_of_its_last_model_call() {
+    let root = root("r");
+    let alone =
+        root.agent(2, 0, 5).with("gen_ai.request.model", "m").with(INPUT, 300).with(OUTPUT, 30);
+    assert_eq!(rows(std::slice::from_ref(&alone)), ["run a ×1 [0, 0, 5] 300+30"]);
+    for input in [5, 9_005] {
+        let chat = alone
+            .chat(3, 0, 3_000)
+            .with(INPUT, input)
+            .with("gen_ai.usage.cache_read.input_tokens", 9_000);
+        assert_eq!(
+            runs(&[alone.clone(), chat], &[]),
+            json!([["a", 3_000, true, "completed", 0, 9_005]])
+        );
+    }
+    let (failed, retried) = (alone.chat(3, 0, 2).with("error.type", "429"), alone.chat(4, 2, 4));
+    assert_eq!(runs(&[alone.clone(), failed.clone()], &[])[0][3], "failed");
+    assert_eq!(runs(&[alone, failed, retried], &["--failed"])[0][3], "completed");
+}
+
+#[test]
+fn a_workflow_is_a_run_and_its_agents_are_sub_agents() {
+    let workflow =
+        root("r").foreign(2, "invoke_workflow w", 0, 900).with(OPERATION, "invoke_workflow");
+    let agents = [workflow.agent(3, 0, 400), workflow.agent(4, 400, 900)];
+    let spans = [
+        agents[0].chat(5, 0, 400).with(INPUT, 7),
+        agents[1].chat(6, 400, 900),
+        workflow.with(INPUT, 7),
+    ];
+    assert_eq!(
+        rows(&[&spans[..], &agents].concat())[..2],
+        ["run a ×2 [900, 0, 0] 7+0", "run w ×1 [0, 0, 900] 0+0"]
+    );
+}
+
+#[test]
+fn a_phase_on_another_clock_makes_the_answer_partial() {
+    let call = root("r").tool(2, "t", 2_000, 2_800);
+    let whole = report(&[call.foreign(3, "p", 1_010, 1_790), call], "");
+    assert!(whole["partial"][0].as_str().unwrap().contains("wrong clock"));
+}
+
+#[test]
+fn a_run_has_a_key_where_its_work_agrees() {
+    let run = root("r").with(OPERATION, "invoke_agent");
+    let groups = |second: &'static str| {
+        let calls = [
+            run.tool(2, "t", 0, 1).with("tenant", "a"),
+            run.tool(3, "t", 1, 2).with("tenant", second),
+        ];
+        let whole = report(&[&calls[..], std::slice::from_ref(&run)].concat(), "--by tenant");
+        let groups = whole["groups"].as_array().unwrap().clone();
+        groups.into_iter().find(|group| group["agents"] != json!([])).unwrap()["value"].clone()
+    };
+    assert_eq!([groups("a"), groups("b")], [json!("a"), json!(null)]);
 }

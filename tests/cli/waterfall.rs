@@ -83,6 +83,16 @@ fn deep_nesting_neither_overflows_the_stack_nor_the_line() {
         Some(parent.clone())
     });
     let drawing = drawn(&chain.collect::<Vec<_>>(), &[]);
-    assert!(drawing.ends_with("depth 19997\n"));
+    assert!(drawing.contains("depth 19997\n"));
+    let indents = drawing.lines().filter_map(|line| line.find("└step"));
+    assert!(indents.take(20).eq(0..20));
     assert!(drawing.lines().all(|line| line.chars().count() <= 100));
+}
+
+#[test]
+fn wrappers_are_folded_unless_they_are_asked_for() {
+    let saved = "tests/agents/saved/langgraph_openinference.jsonl.gz";
+    let has_node =
+        |flags: &[&str]| phasetrace(&["show", saved]).args(flags).run().ok().contains("─ tools ");
+    assert_eq!([has_node(&[]), has_node(&["--unfold"])], [false, true]);
 }

@@ -6,9 +6,12 @@ use async_trait::async_trait;
 use entelix_agents::{ApprovalDecision, ApprovalLayer, ApprovalRequest, Approver};
 use entelix_core::{ExecutionContext, Result};
 use futures::StreamExt;
+use phasetrace::Sink;
 
 use crate::agent::*;
-use crate::support::Traced;
+use crate::support::{Trace, Traced};
+
+const WAITING: &str = "phasetrace.waiting_for_user";
 
 struct Always(ApprovalDecision);
 
@@ -28,8 +31,12 @@ enum Setup {
 }
 
 async fn tree(decision: ApprovalDecision, setup: Setup) -> String {
+    trace(|_| Arc::new(Always(decision)), setup).await.tree()
+}
+
+async fn trace(approver: impl FnOnce(&Sink) -> Arc<dyn Approver>, setup: Setup) -> Trace {
     let traced = Traced::new();
-    let (sink, approver) = (&traced.sink, Arc::new(Always(decision)));
+    let (sink, approver) = (&traced.sink, approver(&traced.sink));
     let (tools, calls) = (registry([simple_tool()]), model(&[("c", "t"), ("c", "t")]));
     let agent = match setup {
         Setup::Outside | Setup::OutsideStreaming => {
@@ -45,7 +52,7 @@ async fn tree(decision: ApprovalDecision, setup: Setup) -> String {
         _ => drop(agent.execute_stream(question(), &ExecutionContext::new()).count().await),
     }
     assert_eq!(sink.stats().anomalies().count(), 0, "{setup:?}");
-    traced.ended().tree()
+    traced.ended()
 }
 
 const SETUPS: [Setup; 4] =
@@ -76,7 +83,29 @@ async fn a_rejected_call_is_denied() {
 #[tokio::test]
 async fn a_call_that_awaits_approval_is_interrupted() {
     for setup in SETUPS {
-        let tree = tree(ApprovalDecision::AwaitExternal, setup).await;
-        assert_eq!(tree, "invoke_agent main interrupted\n  execute_tool t [c] interrupted\n");
+        let trace = trace(|_| Arc::new(Always(ApprovalDecision::AwaitExternal)), setup).await;
+        assert_eq!(
+            trace.tree(),
+            "invoke_agent main interrupted\n  execute_tool t [c] interrupted\n"
+        );
+        for name in ["invoke_agent main", "execute_tool t"] {
+            assert_eq!(trace.one(name).get(WAITING), true, "{setup:?} {name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_time_of_a_traced_approver_is_a_wait() {
+    for setup in SETUPS {
+        let approver =
+            |sink: &Sink| Arc::new(sink.traced_approver(Always(ApprovalDecision::Approve))) as _;
+        let trace = trace(approver, setup).await;
+        let name = if matches!(setup, Setup::Inside | Setup::InsideStreaming) {
+            "t/approval"
+        } else {
+            "approval/t"
+        };
+        let waits: Vec<_> = trace.all(name).iter().map(|wait| wait.get(WAITING)).collect();
+        assert_eq!(waits, [true; 2], "{setup:?} {}", trace.tree());
     }
 }

@@ -227,3 +227,16 @@ fn an_error_kind_that_a_guard_was_given_earlier_is_its_error_s_type() {
         t/a failed (of_phase)
     ");
 }
+
+#[test]
+fn a_guard_can_wait_for_a_person() {
+    let traced = Traced::new();
+    let run = traced.sink.run("r");
+    let call = run.call("deploy");
+    call.wait_for_user("confirm").complete();
+    call.phase("push").complete();
+    let trace = traced.ended();
+    let waits = ["deploy/confirm", "deploy/push"]
+        .map(|it| trace.one(it).get("phasetrace.waiting_for_user"));
+    assert_eq!(waits, [json!(true), json!(null)]);
+}

@@ -108,12 +108,17 @@ fn adopt(tree: &mut Tree) -> Moves {
         }
         let is_apart = |run: &usize| !tree.subtree(orphan).contains(run);
         let encloses = |&run: &usize| {
-            let is_another_s = span.is_ours() && spans[run].is_ours() && !span.run_id().is_empty();
+            let is_another_s = span.is_ours()
+                && spans[run].is_ours()
+                && !["", spans[run].run_id()].contains(&span.run_id());
             span.end <= spans[run].end.saturating_add(CLOCK_TOLERANCE) && !is_another_s
         };
-        let named = by_id.get(span.run_id()).filter(|_| !span.run_id().is_empty());
-        let around = open.iter().rev().take(LOOK_BACK).filter(|it| encloses(it));
-        let run = named.into_iter().chain(around).copied().find(is_apart)?;
+        let around = || open.iter().rev().take(LOOK_BACK).filter(|it| encloses(it));
+        let named = around()
+            .filter(|&&run| spans[run].run_id() == span.run_id())
+            .chain(by_id.get(span.run_id()));
+        let run =
+            named.filter(|_| !span.run_id().is_empty()).chain(around()).copied().find(is_apart)?;
         (!span.has(Flags::RUNLESS)).then_some((orphan, run))
     };
     orphans.into_iter().filter_map(run_of).collect()

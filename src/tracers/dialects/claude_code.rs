@@ -22,6 +22,8 @@ pub(super) const DIALECT: Dialect = Dialect {
         (Fact::Phase, &[Fixed("permission")]),
         (Fact::Tool, &[Key("tool_name")]),
         (Fact::RunId, &[Key("agent_id")]),
+        // A sub-agent has its own id as that of its conversation.
+        (Fact::Conversation, &[Key("session.id")]),
         (Fact::Agent, &[Key("query_source_safe")]),
         (Fact::Arguments, &[Key("tool_input"), Key("full_command"), Key("file_path")]),
     ],

@@ -103,6 +103,9 @@ fn a_question_of_the_server_s_is_a_wait_only_when_it_is_clear_whose() {
     let trace = wire.close();
     assert_eq!(outline(&trace, "t/"), ["elicitation completed", "sampling completed"]);
     assert_eq!(trace.one("t/elicitation").metadata(), json!({"action": "decline"}));
+    let waits =
+        ["t/elicitation", "t/sampling"].map(|it| trace.one(it).get("phasetrace.waiting_for_user"));
+    assert_eq!(waits, [json!(true), Value::Null]);
     assert_eq!(trace.one("t/elicitation").get("phasetrace.derived"), Value::Null);
     for call in trace.all("execute_tool t") {
         assert_eq!(call.metadata(), json!({"may_have_waited": "elicitation"}));

@@ -50,7 +50,7 @@ fn messages_begin_continue_and_end_phases() {
             "running tests 3, writing report 1",
         ),
         ("Emailing alice smith|Emailing bob jones", "emailing 2"),
-        ("Ahmed Khan is next|Sterling archer|alice_smith|Lade Daten", "working 1, working 3"),
+        ("Ahmed Khan is next|Sterling archer|alice_smith|Lade Daten", "working 4"),
         ("Cache warm, building index|Building index failed", "building index 1"),
         (
             "Trying correcthorse now|Using key sk-proj-abcdefghijklmnopqrstuvwxyz012345",

@@ -8,6 +8,9 @@ use crate::report::statistics::{Scores, Shift, marks, shifts};
 /// From this many units on, the tail is their slowest hundredth, and not their slowest twentieth.
 const FEWEST_FOR_P99: usize = 2_000;
 
+/// A slowdown of some runs shows best where the differences among this lower part are ignored.
+const UPPER: f32 = 0.75;
+
 /// How many scores a row has.
 const SCORES: usize = 6;
 
@@ -18,8 +21,8 @@ pub(super) struct Evidence {
     pub(super) can_time: bool,
     /// Of each unit's typical span.
     pub(super) middle: Option<Shift>,
-    /// Of each unit's longest span.
-    pub(super) longest: Option<Shift>,
+    /// Of how far the slower units reach, by their typical span or by their longest.
+    pub(super) upper: Option<Shift>,
     /// Of how many units have one of the very longest.
     pub(super) tail: Option<Shift>,
     pub(super) failures: Option<Shift>,
@@ -46,17 +49,19 @@ pub(super) fn of_rows(sides: [&Sample; 2], ids: &[&RowId]) -> Vec<Evidence> {
     };
     let all: Vec<_> = ids.iter().flat_map(scores_of).collect();
     let shifts = shifts(&all, sides.map(|side| side.units));
-    let evidence =
-        |(id, &[mean, rank, longest, tail, failures, cut_off]): (_, &[Option<Shift>; SCORES])| {
-            Evidence {
-                can_time: can_time(id),
-                middle: rank.or(mean),
-                longest,
-                tail,
-                failures,
-                cut_off,
-            }
-        };
+    let evidence = |(id, &[middle, upper, longest, tail, failures, cut_off]): (
+        _,
+        &[Option<Shift>; SCORES],
+    )| {
+        Evidence {
+            can_time: can_time(id),
+            middle,
+            upper: upper.or(longest),
+            tail,
+            failures,
+            cut_off,
+        }
+    };
     ids.iter().copied().zip(shifts.as_chunks().0).map(evidence).collect()
 }
 
@@ -68,12 +73,14 @@ fn scores(all: &[Observation], timed: &[Observation]) -> [Scores; SCORES] {
     let rank =
         |mean| means.partition_point(|&it| it < mean) + means.partition_point(|&it| it <= mean);
     let tail = if timed.len() < FEWEST_FOR_P99 { 0.95 } else { 0.99 };
-    let edge = quantile(&ascending(timed.iter().map(|it| it.log_max)), tail);
+    let maxima = ascending(timed.iter().map(|it| it.log_max));
+    let [upper_mean, upper_max, edge] = [(&means, UPPER), (&maxima, UPPER), (&maxima, tail)]
+        .map(|(values, part)| quantile(values, part));
     [
-        of(timed, &Observation::log_mean),
         // Ranks keep their power where durations have heavy tails.
         of(timed, &|it| rank(it.log_mean()) as f32),
-        of(timed, &|it| it.log_max),
+        of(timed, &|it| it.log_mean().max(upper_mean)),
+        of(timed, &|it| it.log_max.max(upper_max)),
         of(timed, &|it| f32::from(it.log_max >= edge)),
         of(all, &|it| it.failed / it.all),
         of(all, &|it| it.cut_off / it.all),

@@ -196,7 +196,7 @@ impl Judge<'_> {
     }
 
     fn speed(&self) -> (Verdict, u8) {
-        let Evidence { can_time, middle, longest, tail, .. } = self.evidence;
+        let Evidence { can_time, middle, upper, tail, .. } = self.evidence;
         if !can_time {
             return (Verdict::TooFew, 50);
         }
@@ -205,7 +205,7 @@ impl Judge<'_> {
         };
         let mean = self.moved(|row| row.latency.as_ref().map_or(0.0, |it| it.mean));
         // A high percentile moves far by chance, so weaker evidence for it needs the mean to agree.
-        let tail = tail.or(longest.or(middle).filter(|&shift| Some(shift) == mean));
+        let tail = tail.or(upper.or(middle).filter(|&shift| Some(shift) == mean));
         let has_p99 = self.sides[0].measured + self.sides[1].measured >= FEWEST_FOR_P99;
         let claims = [(50, middle), (95, tail), (99, tail.filter(|_| has_p99))];
 
