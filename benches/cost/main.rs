@@ -25,7 +25,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 16] = [
     ("caller", caller::run),
     ("burst", delivery::burst),
     ("outage", delivery::outage),
@@ -38,6 +38,7 @@ const PARTS: [(&str, fn()); 15] = [
     ("mcp", mcp::run),
     ("record", record::against_jaeger),
     ("report", report::against_duckdb),
+    ("frameworks", report::frameworks),
     ("views", report::views),
     ("scaling", report::scaling),
     ("growth", growth::run),

@@ -4,6 +4,7 @@ use std::io::{BufWriter, Read, Seek, Write};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use flate2::read::GzDecoder;
 use phasetrace::event::Event;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -12,6 +13,7 @@ use crate::memory::resident;
 use crate::workload::{self, SPANS_PER_RUN, TRANSITIONS_PER_RUN};
 
 const TRIES: usize = 5;
+const SPAN_BYTES: usize = 400_000_000;
 
 /// It may name another `phasetrace`, such as the last release, to be measured too.
 const OTHER_BUILD: &str = "PHASETRACE_OTHER_BUILD";
@@ -68,6 +70,55 @@ pub(crate) fn against_duckdb() {
     }
 }
 
+pub(crate) fn frameworks() {
+    println!("\n## `report` on real frameworks' spans with their prompts, best of {TRIES}\n");
+    println!("| Spans | DuckDB | phasetrace | Time | Memory |\n|---|--:|--:|--:|--:|");
+    for (kind, stack) in [
+        ("all seven stacks", ""),
+        ("Strands", "strands"),
+        ("LangGraph, OpenInference", "langgraph_openinference"),
+    ] {
+        let (file, runs) = sent_spans(stack);
+        let mut python = crate::with_peers("python3");
+        let theirs =
+            best(python.args(["-c", RUN_QUERY, include_str!("spans.sql")]).arg(file.path()));
+        let ours = best(phasetrace(&["report", "--format", "json"]).arg(file.path()));
+        let [a, b] =
+            [&theirs, &ours].map(|it| format!("{:.2} s, {:.0} MiB", it.seconds, it.peak_mib));
+        let (time, memory) = (ours.seconds / theirs.seconds, ours.peak_mib / theirs.peak_mib);
+        println!("| {kind} | {a} | {b} | {time:.2}x | {memory:.2}x |");
+
+        let [report, names] =
+            [ours, theirs].map(|it| serde_json::from_str::<Value>(&it.output).unwrap());
+        assert_eq!(report["agents"][0]["runs"], runs);
+        assert!(
+            names.as_array().unwrap().iter().any(|row| row[0] == "POST /ask" && row[1] == runs)
+        );
+    }
+}
+
+/// Repeats what the stacks that begin with `stack` have sent, in new traces. Also counts the runs.
+fn sent_spans(stack: &str) -> (NamedTempFile, usize) {
+    let (mut sent, mut runs) = (String::new(), 0);
+    for entry in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/saved")).unwrap()
+    {
+        let (name, path) =
+            entry.map(|it| (it.file_name().into_string().unwrap(), it.path())).unwrap();
+        if name.starts_with(stack) && name.contains(".sent.") {
+            GzDecoder::new(std::fs::File::open(path).unwrap()).read_to_string(&mut sent).unwrap();
+            runs += 3;
+        }
+    }
+    let (mut file, copies) = (NamedTempFile::new().unwrap(), SPAN_BYTES.div_ceil(sent.len()));
+    let trace_id = regex::Regex::new(r#"("traceId": ?")...."#).unwrap();
+    for copy in 0..copies {
+        file.write_all(trace_id.replace_all(&sent, format!("${{1}}{copy:04x}")).as_bytes())
+            .unwrap();
+    }
+    (file, runs * copies)
+}
+
 pub(crate) fn views() {
     println!("\n## Other ways of reading a million spans, best of {TRIES}\n");
     println!("| Command | Seconds | Against `report` | Peak MiB | On a tenth | Output, kB |");
@@ -77,6 +128,7 @@ pub(crate) fn views() {
     for words in [
         "report",
         "runs",
+        "explain",
         "report --by region",
         "report --format html",
         "compare --by region --base north --new south",

@@ -18,23 +18,35 @@ fn page(args: &[&str], events: &str) -> String {
 #[test]
 fn each_page_leads_with_its_answer_and_fits_a_phone_offline() {
     let (browser, events) = (Chromium::start(), fleet("v1", 60, 1) + &fleet("v2", 60, 3));
-    let phone = json!({"width": 360, "height": 640, "deviceScaleFactor": 1, "mobile": true});
+    let phone = json!({"width": 390, "height": 640, "deviceScaleFactor": 1, "mobile": true});
     browser.emulate("setDeviceMetricsOverride", phone);
     for (args, lead, drawn) in [
         (
             &["report"][..],
-            "The phase that takes most is t/query",
+            "The step that takes most is the phase t/query",
             ".split i, .area, polyline, .span i",
         ),
-        (&["report", "--by", "region"], "a spends 0% of its time in models", "td"),
-        (&["compare", "--by", "release", "--base", "v1", "--new", "v2"], "is t/query", ".area"),
-        (&["show", "--run", "v2-3"], "Its longest step is query", ".span i"),
-        (&["runs", "--failed"], "12 runs found", "td"),
+        (&["report", "--by", "region"], "For region=eu, t/query takes", "td"),
+        (
+            &["compare", "--by", "release", "--base", "v1", "--new", "v2"],
+            "t/query is slower",
+            ".area",
+        ),
+        (&["show", "--run", "v2-3"], "critical path is the phase t/query", ".span i"),
+        (&["runs", "--failed"], "12 runs in which something failed", "td"),
+        (&["runs", "--slowest", "5"], "The slowest 5 of 120 runs.", "td"),
+        (&["explain"], "Nearly all of that is the phase t/query", "td, .span i, .axis span"),
     ] {
         assert_eq!(browser.open(&page(args, &events)), [""; 0]);
         let heading = browser.evaluate("document.querySelector('h1').innerText");
         assert!(heading.as_str().unwrap().contains(lead), "{heading}");
-        assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 360, "{args:?}");
+        assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 390, "{args:?}");
+        let is_clipped =
+            "it => it.getBoundingClientRect().right > 390 || it.scrollWidth > it.clientWidth + 1";
+        let clipped = format!(
+            "[...document.querySelectorAll('td, dd, .scroll')].filter({is_clipped}).length"
+        );
+        assert_eq!(browser.evaluate(&clipped), 0, "{args:?}");
         for selector in drawn.split(", ") {
             let widths = format!(
                 "[...document.querySelectorAll('{selector}')].map(it => it.getBoundingClientRect().width)"
@@ -65,7 +77,7 @@ fn a_page_follows_the_colour_scheme_but_prints_light() {
 #[test]
 fn a_hostile_name_is_shown_as_it_is() {
     let (browser, name) = (Chromium::start(), r#""'></svg><img src=/x><script>a()</script>"#);
-    for args in [&["report"][..], &["report", "--by", "k"], &["runs"], &["show"]] {
+    for args in [&["report"][..], &["report", "--by", "k"], &["runs"], &["show"], &["explain"]] {
         assert_eq!(browser.open(&page(args, &named(name))), [""; 0]);
         assert_eq!(browser.evaluate("document.querySelectorAll('img, script').length"), 0);
         assert!(browser.evaluate("document.body.innerText").as_str().unwrap().contains(name));
@@ -87,4 +99,93 @@ fn a_page_stays_small_whatever_the_names_and_errors() {
         let html = page(args, &events);
         assert!(html.contains("left out") && html.len() < 2_000_000, "{}", html.len());
     }
+}
+
+const AGENT: &str = "tests/agents/saved/langgraph_openllmetry.jsonl.gz";
+
+#[test]
+fn every_link_leads_somewhere_and_a_run_s_opens_its_waterfall() {
+    let browser = Chromium::start();
+    for command in ["report", "explain", "runs"] {
+        browser.open(&page(&[command, AGENT], ""));
+        let targets = "[...document.links].map(it => document.querySelectorAll(it.hash).length)";
+        let targets = browser.evaluate(&format!("[...new Set({targets})]"));
+        assert_eq!(targets, json!([1]), "{command}");
+    }
+    let link =
+        browser.post("element", json!({"using": "css selector", "value": "tr:last-child a"}));
+    let link = link.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+    let is_open = "document.querySelector('details:last-of-type').open";
+    assert_eq!(browser.evaluate(is_open), false);
+    browser.post(&format!("element/{link}/click"), json!({}));
+    assert_eq!(browser.evaluate(is_open), true);
+    assert_eq!(
+        browser.evaluate("document.querySelectorAll('details:last-of-type .longest').length"),
+        1
+    );
+}
+
+#[test]
+fn a_page_says_what_it_covers_and_how_to_see_a_run_that_it_does_not_draw() {
+    let browser = Chromium::start();
+    let text = |args: &[&str], events: &str| {
+        browser.open(&page(args, events));
+        browser.evaluate("document.body.innerText").as_str().unwrap().to_owned()
+    };
+    let mistyped = text(&["runs", AGENT, "--where", "tenant=glob"], "");
+    for said in ["No run fits", AGENT, "with tenant=glob", "the values are `acme`, `globex`"] {
+        assert!(mistyped.contains(said), "{mistyped}");
+    }
+    let oldest = phasetrace::trace_id("v-0");
+    assert!(
+        text(&["runs"], &fleet("v", 150, 1))
+            .contains(&format!("phasetrace show FILE --run {oldest}"))
+    );
+    assert!(text(&["show"], "").contains("There is no run to show."));
+    let sides = ["compare", "--by", "release", "--base", "v1", "--new", "v2"];
+    let compared = text(&sides, &(fleet("v1", 10, 1) + &fleet("v2", 10, 1)));
+    assert!(
+        compared.contains("Base: Spans with release=v1. New: Spans with release=v2."),
+        "{compared}"
+    );
+}
+
+#[test]
+fn errors_keep_their_lines_and_their_ends_and_parallel_phases_their_own_bars() {
+    let error = format!(r"Traceback\n{}\nCause:{}!", r"frame\n".repeat(40), "x".repeat(900));
+    let call = |n| {
+        format!(
+            r#"tool_start c{n} t=0; c{n}/a started@0 t=0; c{n}/b started@0 t=0; c{n}/a completed@9 t=9
+            c{n}/b completed@9 t=9; tool_error c{n} error="{error}" t=9;"#
+        )
+    };
+    let (browser, events) = (Chromium::start(), json_lines(&(0..30).map(call).collect::<String>()));
+    browser.open(&page(&["show"], &events));
+    let causes =
+        "[...document.querySelectorAll('p.bad')].filter(it => /^Cause:x+…x+!$/.test(it.innerText))";
+    assert_eq!(browser.evaluate(&format!("{causes}.length")), 30);
+    browser.open(&page(&["report"], &events));
+    let tops = "[...document.querySelectorAll('.parallel i')].map(it => it.offsetTop)";
+    assert_eq!(browser.evaluate(&format!("new Set({tops}).size")), 2);
+}
+
+#[test]
+fn a_page_that_cannot_have_all_rows_keeps_the_unusual_ones() {
+    let call = |n: u64| {
+        let (tenant, tool) = (n % 90, n / 90 % 20);
+        let (ids, took) = (
+            format!("run_id=r{n} tool_name=t{tool}"),
+            if (tenant, tool) == (89, 19) { 30 } else { 100 - 5 * tool },
+        );
+        format!(
+            r#"tool_start c {ids} metadata={{"tenant":"n{tenant}"}} t=0; tool_end c {ids} t={took};"#
+        )
+    };
+    let html =
+        page(&["report", "--by", "tenant"], &json_lines(&(0..5_400).map(call).collect::<String>()));
+    assert!(
+        html.contains("left out")
+            && html.contains(">6.0×")
+            && html.contains("For tenant=n89, t19 takes")
+    );
 }

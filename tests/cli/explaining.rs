@@ -85,7 +85,7 @@ fn it_opens_with_the_step_and_with_what_the_slow_runs_share() {
         |args: &[&str]| phasetrace(args).feed(&events).ok().lines().next().unwrap().to_owned();
     assert_snapshot!(first_line(&["explain"]), @"The slowest fifth of the runs took 560ms on average, 387ms more than usual for a. Nearly all of that is the phase t/query. 100% of the slow runs of a have region=eu, against 38% of the rest.");
     assert_snapshot!(first_line(&["explain", "--run", "v-2"]), @"This run took 496ms, 317ms more than usual for a. Nearly all of that is the phase t/query.");
-    assert_snapshot!(first_line(&["explain", "--run", "v-1"]), @"This run took 147ms, about as long as usual for a or less. Most of the time is the phase t/query.");
+    assert_snapshot!(first_line(&["explain", "--run", "v-1"]), @"This run took 147ms, which is not much more than usual for a. Most of the time is the phase t/query.");
     assert_eq!(
         fields(
             &answered(&["explain"], &events)["traits"],
@@ -96,7 +96,7 @@ fn it_opens_with_the_step_and_with_what_the_slow_runs_share() {
     let one = answered(&["explain", "--run", "v-2", "--where", "region=us"], &events);
     assert_eq!(
         fields(&one["path"], &["name", "ms", "usual_ms", "excess_ms"])[0],
-        json!(["t/query", 456, 119, 337])
+        json!(["t/query", 456, 121, 335])
     );
     assert_eq!(
         answered(&["explain", "--run", "v-2"], &fleet("v", 5, 4))["path"][0]["usual_ms"],

@@ -271,7 +271,10 @@ impl SpanError {
 
     /// Its type and its message, as far as they say anything.
     pub(crate) fn summary(&self) -> String {
-        let kind = Some(self.error_type()).filter(|&kind| kind != OTHER_ERROR);
+        let is_repeated =
+            |kind: &str| self.message.strip_prefix(kind).is_some_and(|it| it.starts_with(": "));
+        let kind =
+            Some(self.error_type()).filter(|&kind| kind != OTHER_ERROR && !is_repeated(kind));
         let message = Some(&*self.message).filter(|&text| !text.is_empty() && Some(text) != kind);
         kind.into_iter().chain(message).collect::<Vec<_>>().join(": ")
     }

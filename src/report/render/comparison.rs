@@ -29,7 +29,7 @@ const COLUMNS: [Column; 10] = [
     Column::figure("failed", 6),
     Column::figure("cut off", 6),
     Column::figure("count", 3),
-    Column::below("only for"),
+    Column::below("note"),
 ];
 
 impl Answer for Comparison {

@@ -49,7 +49,7 @@ impl Answer for Explanation {
             (None, _) => "It takes 5 other runs of an agent to tell what is usual.",
             (_, true) => "Usual is a step's median in the agent's other runs.",
             (_, false) => {
-                "Usual and excess are of the slowest fifth of the runs, against the median of the rest."
+                "Usual and excess add up over the slowest fifth of the runs. Usual is the median of the rest."
             }
         };
         sections.extend((self.runs > 0).then(|| Section::note(legend, FAINT)));
@@ -166,47 +166,49 @@ fn answer(it: &Explanation) -> String {
         return if it.runs == 0 { "No runs were found." } else { "The runs have no length." }
             .to_owned();
     };
-    let mut length = match (it.is_of_id, it.runs) {
+    let length = match (it.is_of_id, it.runs) {
         (true, 1) => format!("This run took {}", total(it)),
         (_, 1) => format!("The one run took {}", total(it)),
         (_, runs) => format!("The {runs} runs took {} in all", total(it)),
     };
-    let (mut step, mut part) = (largest, largest.time as f64 / it.total as f64);
-    if let Some(contrast) = &it.contrast {
-        let usual = match &contrast.agents[..] {
-            [agent] if !agent.is_empty() => format!("usual for {agent}"),
-            _ => "usual".to_owned(),
-        };
-        let excess = contrast.time.saturating_sub(contrast.usual);
-        let is_slow = excess as f64 > NOTABLE * contrast.usual as f64;
-        let [mean, more] =
-            [contrast.time, excess].map(|time| short_duration(time / contrast.runs.max(1)));
-        length = match (it.is_of_id, is_slow) {
-            (true, true) => format!("{length}, {} more than {usual}", short_duration(excess)),
-            (true, false) => format!("{length}, about as long as {usual} or less"),
-            (false, true) => format!(
-                "The slowest fifth of the runs took {mean} on average, {more} more than {usual}"
-            ),
-            (false, false) => format!("{length}, and none much longer than {usual}"),
-        };
-        if is_slow {
-            (step, part) = (&it.path[0], it.path[0].excess().unwrap_or(0) as f64 / excess as f64);
+    let of_all = blame("the time", largest, largest.time as f64 / it.total as f64, it.is_of_id);
+    let first = match &it.contrast {
+        None => format!("{length}. {of_all}"),
+        Some(contrast) => {
+            let usual = match &contrast.agents[..] {
+                [agent] if !agent.is_empty() => format!("usual for {agent}"),
+                _ => "usual".to_owned(),
+            };
+            let (excess, step) = (contrast.time.saturating_sub(contrast.usual), &it.path[0]);
+            let of_excess =
+                blame("that", step, step.excess().unwrap_or(0) as f64 / excess as f64, it.is_of_id);
+            let [mean, more] =
+                [contrast.time, excess].map(|time| short_duration(time / contrast.runs.max(1)));
+            match (it.is_of_id, excess as f64 > NOTABLE * contrast.usual as f64) {
+                (true, true) => {
+                    format!("{length}, {} more than {usual}. {of_excess}", short_duration(excess))
+                }
+                (true, false) => format!("{length}, which is not much more than {usual}. {of_all}"),
+                (false, true) => format!(
+                    "The slowest fifth of the runs took {mean} on average, {more} more than {usual}. {of_excess}"
+                ),
+                (false, false) => {
+                    format!("{length}, and the slowest not much more than {usual}. {of_all}")
+                }
+            }
         }
+    };
+    let sentences = [Some(first), it.marks.first().map(mark), waste(it)];
+    Vec::from_iter(sentences.into_iter().flatten()).join(" ")
+}
+
+fn blame(whole: &str, step: &Step, part: f64, has_count: bool) -> String {
+    let step = in_words(step, has_count);
+    match part {
+        0.9.. => format!("Nearly all of {whole} is {step}."),
+        0.5.. => format!("Most of {whole} is {step}."),
+        _ => format!("The largest part of {whole}, {}, is {step}.", percent(part)),
     }
-    let whole = if std::ptr::eq(step, largest) && part == largest.time as f64 / it.total as f64 {
-        "the time"
-    } else {
-        "that"
-    };
-    let share = match part {
-        0.9.. => format!("Nearly all of {whole} is"),
-        0.5.. => format!("Most of {whole} is"),
-        _ => format!("The largest part of {whole}, {}, is", percent(part)),
-    };
-    let mut sentences = vec![format!("{length}. {share} {}.", in_words(step, it.is_of_id))];
-    sentences.extend(it.marks.first().map(mark));
-    sentences.extend(waste(it));
-    sentences.join(" ")
 }
 
 fn in_words(step: &Step, has_count: bool) -> String {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anstyle::Style;
 
 use super::json::known;
-use super::text::{ACCENT, DOUBT, FAILURE, FAINT, short_count, short_duration};
+use super::text::{ACCENT, DOUBT, FAILURE, FAINT, short_count, short_duration, shorten};
 use crate::model::names::{operation, titled};
 use crate::model::span::{Flags, Role, Span};
 use crate::report::tree::Tree;
@@ -15,6 +15,8 @@ use crate::util::printable::printable;
 
 /// Deeper spans are indented no further, and say how deep they are.
 pub(super) const MAX_INDENT: usize = 20;
+
+const MAX_ID: usize = 20;
 
 const FLAGS: [(Flags, &str); 8] = [
     (Flags::WAITING, "waits for a person"),
@@ -42,7 +44,7 @@ pub(super) struct Path {
     pub(super) times: Vec<Nanos>,
     /// Whether a path leads through it.
     pub(super) has: Vec<bool>,
-    /// The span with the most time.
+    /// The step with the most time. A run's own time is scattered, so it is the last resort.
     pub(super) longest: Option<usize>,
 }
 
@@ -58,7 +60,11 @@ impl Path {
         for index in tree.indices().rev() {
             tree.holder(index).into_iter().for_each(|holder| has[holder] |= has[index]);
         }
-        let longest = tree.indices().rev().filter(|&it| times[it] > 0).max_by_key(|&it| times[it]);
+        let longest = tree
+            .indices()
+            .rev()
+            .filter(|&it| times[it] > 0)
+            .max_by_key(|&it| (tree.spans[it].role != Role::Run, times[it]));
         Self { times, has, longest }
     }
 }
@@ -120,7 +126,7 @@ pub(super) fn label(tree: &Tree, index: usize) -> String {
     };
     let detail = match span.role {
         Role::Attempt if span.attempt > 1 => Some(format!(" #{}", span.attempt)),
-        Role::Call => known(span.call_id()).map(|id| format!(" ({id})")),
+        Role::Call => known(span.call_id()).map(|id| format!(" ({})", shorten(id, MAX_ID))),
         Role::Run if is_nested => known(span.run_id()).map(|id| format!(" ({id})")),
         _ => None,
     };

@@ -106,6 +106,8 @@ impl Tree {
     pub(crate) fn branch(&self, top: usize) -> Self {
         let parents: Vec<_> =
             self.subtree(top).map(|it| self.parent(it)?.checked_sub(top)).collect();
-        Self::arrange(self.spans[self.subtree(top)].to_vec(), &parents)
+        let mut spans = self.spans[self.subtree(top)].to_vec();
+        spans[0].parent = 0;
+        Self::arrange(spans, &parents)
     }
 }

@@ -2,7 +2,6 @@
 
 use super::Dialect;
 use super::terms::{Fact, Kind, Source::*, Test::*};
-use crate::model::names::attr::OPERATION;
 
 const KIND: &str = "traceloop.span.kind";
 const NAME: &str = "traceloop.entity.name";
@@ -10,12 +9,12 @@ const INPUT: &str = "traceloop.entity.input";
 const OUTPUT: &str = "traceloop.entity.output";
 
 pub(super) const DIALECT: Dialect = Dialect {
-    marks: &[Has(KIND)],
+    marks: &[Has(KIND), NameStarts("execute_task ")],
     kinds: &[
         (Is(KIND, "tool"), Kind::CALL),
         (Is(KIND, "agent"), Kind::RUN),
         (Is(KIND, "workflow"), Kind::RUN),
-        (Is(OPERATION, "execute_task"), Kind::WRAPPER),
+        (NameStarts("execute_task "), Kind::WRAPPER),
         (Is(KIND, "task"), Kind::STEP),
     ],
     facts: &[

@@ -114,7 +114,7 @@ impl Page {
     }
 
     pub(super) fn of_report(report: &Report) -> Self {
-        let titles = ["Slowest runs", "Latest runs with a failure"];
+        let titles = ["Waterfalls of the slowest runs", "Waterfalls of the latest failures"];
         let gallery =
             |(title, runs): (_, &Vec<Tree>)| Gallery::of(title, runs, SPANS_OF_EXAMPLE, true);
         let (splits, splits_left_out) = Split::all(report);

@@ -79,7 +79,8 @@ pub(super) fn of_trees(trees: &[Tree], drawn: usize) -> String {
     let (mut lead, path) = (format!("This trace spans {}.", length(tree)), Path::of(tree));
     if let Some(longest) = path.longest {
         let (step, time) = (RowId::of(&tree.spans[longest]), short_duration(path.times[longest]));
-        let (kind, step) = (step.kind.as_str(), name(&step.name()));
+        let kind = if tree.spans[longest].is_wait() { "wait" } else { step.kind.as_str() };
+        let step = name(&step.name());
         lead +=
             &format!(" The longest step on its critical path is the {kind} {step}, with {time}.");
     }
