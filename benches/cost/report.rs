@@ -72,28 +72,25 @@ pub(crate) fn against_duckdb() {
 
 pub(crate) fn frameworks() {
     println!("\n## `report` on real frameworks' spans with their prompts, best of {TRIES}\n");
-    println!("| Spans | DuckDB | phasetrace | Time | Memory |\n|---|--:|--:|--:|--:|");
-    for (kind, stack) in [
-        ("all seven stacks", ""),
-        ("Strands", "strands"),
-        ("LangGraph, OpenInference", "langgraph_openinference"),
-    ] {
+    println!("| Spans | Query | DuckDB | phasetrace | Time | Memory |\n|---|---|--:|--:|--:|--:|");
+    for (kind, stack) in
+        [("all seven stacks", ""), ("Strands", "strands"), ("LangGraph", "langgraph")]
+    {
         let (file, runs) = sent_spans(stack);
-        let mut python = crate::with_peers("python3");
-        let theirs =
-            best(python.args(["-c", RUN_QUERY, include_str!("spans.sql")]).arg(file.path()));
         let ours = best(phasetrace(&["report", "--format", "json"]).arg(file.path()));
-        let [a, b] =
-            [&theirs, &ours].map(|it| format!("{:.2} s, {:.0} MiB", it.seconds, it.peak_mib));
-        let (time, memory) = (ours.seconds / theirs.seconds, ours.peak_mib / theirs.peak_mib);
-        println!("| {kind} | {a} | {b} | {time:.2}x | {memory:.2}x |");
-
-        let [report, names] =
-            [ours, theirs].map(|it| serde_json::from_str::<Value>(&it.output).unwrap());
-        assert_eq!(report["agents"][0]["runs"], runs);
-        assert!(
-            names.as_array().unwrap().iter().any(|row| row[0] == "POST /ask" && row[1] == runs)
-        );
+        assert_eq!(serde_json::from_str::<Value>(&ours.output).unwrap()["agents"][0]["runs"], runs);
+        for (way, query) in
+            [("typed", include_str!("spans.sql")), ("paths", include_str!("spans_by_path.sql"))]
+        {
+            let theirs =
+                best(crate::with_peers("python3").args(["-c", RUN_QUERY, query]).arg(file.path()));
+            let [a, b] =
+                [&theirs, &ours].map(|it| format!("{:.2} s, {:.0} MiB", it.seconds, it.peak_mib));
+            let (time, memory) = (ours.seconds / theirs.seconds, ours.peak_mib / theirs.peak_mib);
+            println!("| {kind} | {way} | {a} | {b} | {time:.2}x | {memory:.2}x |");
+            let names: Vec<Value> = serde_json::from_str(&theirs.output).unwrap();
+            assert!(names.iter().any(|row| row[0] == "POST /ask" && row[1] == runs));
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::args::CompareArgs;
 use super::{Console, Exit};
 use crate::library::needs;
-use crate::read::{Account, Needs};
+use crate::read::Account;
 use crate::report::analysis::ReportQuery;
 use crate::report::{Comparison, Filter, Gate, Report};
 
@@ -48,8 +48,7 @@ fn two_inputs(
     let [base, new] = [base, new].map(|path| {
         let mut side = args.source.clone();
         side.input.files = vec![path.clone()];
-        let source =
-            side.read(filter, Needs { has_traits: true, ..needs(filter, None) }, None, console)?;
+        let source = side.read(filter, needs(filter, None).with_traits(), None, console)?;
         accounts.push(source.account().clone());
         let mut report = Report::of(
             &source,
@@ -76,12 +75,7 @@ fn two_groups(
     if values[0] == values[1] {
         return Err(Exit::usage("--base and --new are the same value"));
     }
-    let source = args.source.read(
-        filter,
-        Needs { has_traits: true, ..needs(filter, Some(key)) },
-        None,
-        console,
-    )?;
+    let source = args.source.read(filter, needs(filter, Some(key)).with_traits(), None, console)?;
     accounts.push(source.account().clone());
     let [base, new] = values.map(|value| {
         let mut filter = filter.clone();

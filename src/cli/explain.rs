@@ -9,7 +9,8 @@ use crate::report::render::Format;
 
 pub(super) fn run(args: &ExplainArgs, console: &Console) -> Result<(), Exit> {
     let (filter, run) = (args.source.filter()?, args.run.as_deref());
-    let needs = Needs { has_arguments: true, has_traits: run.is_none(), ..needs(&filter, None) };
+    let needs = Needs { has_arguments: true, ..needs(&filter, None) };
+    let needs = if run.is_none() { needs.with_traits() } else { needs };
     // A backend may hold years of runs, so it is asked for the others only within a window.
     let only = run.filter(|_| args.source.since.is_none());
     let source = args.source.read(&filter, needs, only, console)?;

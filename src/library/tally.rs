@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::{Skipped, Source, needs};
-use crate::read::{Collector, Needs};
+use crate::read::Collector;
 use crate::report::analysis::ReportQuery;
 use crate::report::{Filter, LookupError, Report, RunList, RunQuery, Span, Waterfall};
 
@@ -54,8 +54,7 @@ impl Tally {
     }
 
     fn collector(&mut self) -> &mut Collector {
-        let needs =
-            Needs { has_traits: true, ..needs(&self.query.filter, self.query.by.as_deref()) };
+        let needs = needs(&self.query.filter, self.query.by.as_deref()).with_traits();
         self.collector.get_or_insert_with(|| Collector::new(needs, Default::default()))
     }
 

@@ -11,3 +11,5 @@ pub(crate) mod open_work;
 pub(crate) mod span;
 pub(crate) mod trace_id;
 pub(crate) mod traceparent;
+#[cfg(feature = "report")]
+pub(crate) mod traits;

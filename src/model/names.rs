@@ -84,11 +84,16 @@ pub(crate) mod attr {
 
 /// A key as a user would type it: that of any tracer's metadata without its prefix.
 pub(crate) fn short_key(name: &str) -> &str {
-    let after = |part: &str| {
-        let (before, rest) = name.split_once(part)?;
-        (before.is_empty() || before.ends_with('.')).then_some(rest)
-    };
-    after("metadata.").or_else(|| after("association.properties.")).unwrap_or(name)
+    let mut rest = name;
+    loop {
+        let short =
+            rest.strip_prefix("metadata.").or_else(|| rest.strip_prefix("association.properties."));
+        match (short, rest.bytes().position(|byte| byte == b'.')) {
+            (Some(short), _) => return short,
+            (_, Some(dot)) => rest = &rest[dot + 1..],
+            (None, None) => return name,
+        }
+    }
 }
 
 /// Whether two names are the same but for a prefix, as `mcp__files__read` and `read` are.

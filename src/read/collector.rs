@@ -52,8 +52,9 @@ impl fmt::Debug for Forward {
 impl Collector {
     pub(crate) fn new(needs: Needs, scrubber: Arc<Scrubber>) -> Self {
         let mut reader = SpanReader::new(scrubber);
-        (reader.keeps_attributes, reader.digests_arguments) =
-            (needs.attributes(), needs.has_arguments);
+        reader.wanted_keys.clone_from(&needs.keys);
+        (reader.keeps_traits, reader.digests_arguments) =
+            (needs.traits.is_some(), needs.has_arguments);
         Self::with(Parser { needs, spans: Some(reader), ..Parser::default() })
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::arrival::ArrivalClock;
 use super::codec::Record;
-use super::events::{Logged, Sequence, Ties};
+use super::events::{Logged, SameInstantOrder, Sequence};
 use super::input::{Block, Documents, Fragments};
 use super::parser::{Parsed, Parser};
 use super::sort::{Key, Records};
@@ -43,7 +43,7 @@ impl Collector {
         let reading =
             std::thread::Builder::new().spawn(move || parse(open()?, &parser, &clock, &sender))?;
 
-        let (mut window, mut ties) = (Window::default(), Ties::of_live(anomalies));
+        let (mut window, mut order) = (Window::default(), SameInstantOrder::of_live(anomalies));
         let (mut now, mut after_stop) = (self.clock.now(), 0..=BLOCKS_AHEAD);
         loop {
             let start = Instant::now();
@@ -66,7 +66,7 @@ impl Collector {
                 Err(RecvTimeoutError::Disconnected) => window.waited += MAX_WAIT,
             }
             let mut due = window.take_due();
-            ties.settle(&mut due);
+            order.settle(&mut due);
             for logged in due.iter().filter_map(|(_, event)| Logged::decode(event)) {
                 take(logged.outline.event(), logged.arrived.unwrap_or(now));
             }

@@ -1,11 +1,12 @@
 //! Tells what each piece of the input is, taking off wrappers until it finds an event or spans.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::quality::FixedState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::events::Logged;
+use super::events::{Logged, RunSample};
 use super::input::wrappers::{self, Contents};
 use super::input::{Block, Cause, Documents, Fragments, Piece};
 use super::skipped::{Loss, Skipped};
@@ -14,7 +15,7 @@ use super::spans::key_of;
 use crate::Limits;
 use crate::model::event::WAITING;
 use crate::model::event::log_time::LogTime;
-use crate::model::event::outline::{self, About, Edge, Outline, Wanted};
+use crate::model::event::outline::{self, About, Outline, Wanted};
 use crate::model::names::{SCOPE, short_key};
 use crate::model::span::EncodedSpans;
 use crate::tracers::SpanReader;
@@ -39,15 +40,19 @@ pub(crate) struct Needs {
     pub(crate) keys: Vec<String>,
     /// Whether each span is shown by itself, with its ids and the metadata of its failure.
     pub(crate) is_drawn: bool,
-    /// Whether it searches all keys for those that mark some runs.
-    pub(crate) has_traits: bool,
+    /// Set if it searches all keys for those that mark some runs.
+    pub(crate) traits: Option<Arc<RunSample>>,
     /// Whether it looks for calls that repeat their arguments.
     pub(crate) has_arguments: bool,
 }
 
 impl Needs {
+    pub(crate) fn with_traits(self) -> Self {
+        Self { traits: Some(Arc::default()), ..self }
+    }
+
     pub(super) fn attributes(&self) -> bool {
-        self.has_traits || !self.keys.is_empty()
+        self.traits.is_some() || !self.keys.is_empty()
     }
 
     /// Whether a phase's metadata, which is this JSON, may bear on one of the keys.
@@ -60,7 +65,6 @@ impl Needs {
                 || metadata.contains("\\u")
         };
         self.is_drawn
-            || self.has_traits
             || self.keys.iter().any(|key| line <= SAMPLE_LINES || bears_on(short_key(key)))
     }
 }
@@ -118,8 +122,11 @@ struct Line<'a> {
 
 impl Wanted for Line<'_> {
     #[inline]
-    fn metadata(&self, _: About, _: Edge, json: &str) -> bool {
-        json.contains(WAITING) || self.parser.needs.includes(json, self.number)
+    fn metadata(&self, run_id: &str, about: About, json: &str) -> bool {
+        let needs = &self.parser.needs;
+        let is_sampled =
+            needs.traits.as_ref().is_some_and(|it| about != About::Phase || it.offer(run_id));
+        is_sampled || json.contains(WAITING) || needs.includes(json, self.number)
     }
 
     /// Unless they are compared, arguments matter only for the secrets that an error may quote.

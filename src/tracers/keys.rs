@@ -14,6 +14,7 @@ use regex::Regex;
 use super::dialects::{self, Fact};
 use super::value::Value;
 use crate::model::names::{SCOPE, attr, short_key};
+use crate::model::traits::TraitKey;
 use crate::pairing::scrub::{Scrubber, Secrecy};
 
 /// Tracers that have no dialect have one of these words in the keys of their content.
@@ -38,6 +39,7 @@ pub(super) struct Key {
     pub(super) is_id: bool,
     /// Whether some tracer has a call's arguments or its result under it.
     pub(super) may_be_of_tool: bool,
+    pub(super) as_trait: TraitKey,
     content: Content,
 }
 
@@ -96,6 +98,7 @@ impl Keys {
             is_id: holds(&[Fact::RunId, Fact::CallId, Fact::ResponseId, Fact::Conversation])
                 || [attr::RUN_ID, attr::PARENT_RUN_ID].contains(&name),
             may_be_of_tool: holds(&[Fact::Arguments, Fact::Result]),
+            as_trait: TraitKey::of(short_key(name)),
             content: content(name),
         }
     }

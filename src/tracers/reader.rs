@@ -16,6 +16,7 @@ use super::wire::{Item, Place, Status, WireSpan};
 use crate::model::event::Outcome;
 use crate::model::names::attr;
 use crate::model::span::{Flags, Role, Span, SpanError, Text, Tokens, pack};
+use crate::model::traits::TraitKey;
 use crate::pairing::scrub::{Scrubber, Secret};
 use crate::util::json::Members;
 use crate::util::text::{REDACTED, prefix};
@@ -31,8 +32,10 @@ pub(super) const METADATA_OBJECT: &str = "metadata";
 pub(crate) struct SpanReader {
     pub(crate) scrubber: Arc<Scrubber>,
     keys: Keys,
-    /// Whether to keep the attributes that a span has no field for, but for its content.
-    pub(crate) keeps_attributes: bool,
+    /// The keys that will be looked up. With any, a span keeps the other keys too, without values.
+    pub(crate) wanted_keys: Vec<String>,
+    /// Whether to keep the values that may be traits.
+    pub(crate) keeps_traits: bool,
     /// Whether to make a digest of each call's arguments.
     pub(crate) digests_arguments: bool,
 }
@@ -48,9 +51,14 @@ impl SpanReader {
         Self {
             keys: Keys::new(&scrubber),
             scrubber,
-            keeps_attributes: false,
+            wanted_keys: Vec::new(),
+            keeps_traits: false,
             digests_arguments: false,
         }
+    }
+
+    fn keeps_attributes(&self) -> bool {
+        self.keeps_traits || !self.wanted_keys.is_empty()
     }
 
     /// Gives `take` each span that `read` hands over, or else a sentence on why it is set aside.
@@ -157,7 +165,7 @@ impl SpanReader {
             span.outcome = Outcome::Failed;
             span.flags.set(Flags::ERROR_IN_RESULT, is_by_field);
         }
-        if self.keeps_attributes {
+        if self.keeps_attributes() {
             self.kept(&wire.attributes, |key, _| key == attr::ARGUMENTS_DIGEST)
         } else {
             String::new()
@@ -173,21 +181,31 @@ impl SpanReader {
         let mut kept = String::new();
         let mut keep = |name: &str, value: &Value<'_>| {
             let key = self.keys.get(name);
-            if !key.is_content(value) {
+            let is_wanted = self.wanted_keys.iter().any(|it| name.ends_with(it.as_str()));
+            let may_be_trait = self.keeps_traits && key.as_trait != TraitKey::Never;
+            if (may_be_trait || !self.wanted_keys.is_empty()) && !key.is_content(value) {
+                let text = (is_wanted || may_be_trait).then(|| value.text());
+                let text =
+                    text.filter(|it| is_wanted || key.as_trait.allows(it)).unwrap_or_default();
                 let name = if key.is_clean { name.into() } else { self.scrubber.text(name) };
-                pack(&mut kept, &name, &self.value(key, &value.text(), &[], NAME_BYTES));
+                let shown = (!text.is_empty()).then(|| self.value(key, &text, &[], NAME_BYTES));
+                pack(&mut kept, &name, &shown.unwrap_or_default());
             }
         };
         for (name, value) in
-            attributes.0.iter().filter(|it| !take(&it.0, &it.1) && self.keeps_attributes)
+            attributes.0.iter().filter(|it| !take(&it.0, &it.1) && self.keeps_attributes())
         {
             let object = if name == METADATA_OBJECT { value.text() } else { "".into() };
             match Members::of(&object).0 {
                 members if members.is_empty() => keep(name, value),
                 members => members.iter().for_each(|(member, json)| {
-                    let tree =
-                        serde_json::from_str(prefix(json, MESSAGE_BYTES)).unwrap_or_default();
-                    keep(&format!("{name}.{member}"), &Value::Tree(tree));
+                    let value = match json.starts_with(['[', '{']) {
+                        true => Value::Tree(
+                            serde_json::from_str(prefix(json, MESSAGE_BYTES)).unwrap_or_default(),
+                        ),
+                        false => Value::Json(json),
+                    };
+                    keep(&format!("{name}.{member}"), &value);
                 }),
             }
         }

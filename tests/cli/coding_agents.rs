@@ -69,7 +69,7 @@ fn claude_code_has_the_proxy_s_phases_under_its_calls_and_its_waits_apart() {
         proxied(&proxy, 2, "toolu_3", [1_810, 2_290], true),
         proxied(&proxy, 4, "toolu_11", [3_410, 3_890], false),
     ];
-    let spans = [&claude_code("s1")[..], &calls.concat(), &[proxy.clone()]].concat();
+    let spans = [&claude_code("s1")[..], &calls.concat(), std::slice::from_ref(&proxy)].concat();
     assert_eq!(
         rows(&spans),
         [

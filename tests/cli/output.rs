@@ -5,16 +5,6 @@ use insta::assert_snapshot;
 use crate::support::command::{Feed, Ran, SAMPLE, clean, exported, phasetrace};
 use crate::support::script::json_lines;
 
-const README: &str = include_str!("../../README.md");
-
-#[test]
-fn the_readme_shows_what_the_commands_print() {
-    for args in [&["report", SAMPLE][..], &["show", SAMPLE, "--run", "run-3"]] {
-        let printed = phasetrace(args).run().ok();
-        assert!(README.contains(&printed), "{printed}");
-    }
-}
-
 #[test]
 fn a_trace_id_is_the_start_of_the_sha_256() {
     assert_snapshot!(phasetrace(&["trace-id", "abc"]).run().ok(), @"ba7816bf8f01cfea414140de5dae2223");

@@ -75,7 +75,7 @@ impl Progress {
         self.own_id_digest().or_else(|| Self::digest_of_id(self.metadata.get(PHASE_ID)?))
     }
 
-    /// The same, unless the id is in its metadata.
+    /// A digest of its `phase_id` field. An id in its metadata does not count.
     pub(crate) fn own_id_digest(&self) -> Option<NonZeroU64> {
         self.phase_id.as_ref().and_then(|id| NonZeroU64::new(xxh3_64(id.as_bytes())))
     }

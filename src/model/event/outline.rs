@@ -57,7 +57,7 @@ pub(crate) struct Outline<'a> {
 
 /// Tells from the JSON of an event's metadata, or of its arguments, whether they have to be read.
 pub(crate) trait Wanted {
-    fn metadata(&self, about: About, edge: Edge, json: &str) -> bool;
+    fn metadata(&self, run_id: &str, about: About, json: &str) -> bool;
     fn arguments(&self, json: &str) -> bool;
 }
 
@@ -96,7 +96,7 @@ pub(super) fn parse<T>(
             && it.attempt == 0
             && it.marker.is_some()
             && [it.run, it.id, it.owner, it.phase].iter().all(|it| it.len() <= Limits::DEFAULT_NAME_BYTES)
-            && !metadata.is_some_and(|json| wanted.metadata(it.about, it.edge, json));
+            && !metadata.is_some_and(|json| wanted.metadata(it.run, it.about, json));
         let is_zoneless = fields.logged.is_some_and(|time| !time.has_zone);
         Ok(take(Outline { is_zoneless, json: (!is_all).then_some(json), ..it }))
     })

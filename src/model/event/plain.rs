@@ -62,15 +62,16 @@ pub(super) fn outline<'a>(json: &'a str, wanted: &impl Wanted) -> Option<Outline
     };
     let text =
         |part: &[u8]| json.get(part.as_ptr().addr() - json.as_ptr().addr()..)?.get(..part.len());
+    let name = |part| text(unquoted(part).filter(|it| it.len() <= Limits::DEFAULT_NAME_BYTES)?);
+    let run = name(run)?;
     let has_more = !rest.trim_ascii().is_empty()
         || (!metadata.is_empty()
             && text(metadata)
-                .is_none_or(|it| it.contains(PHASE_ID) || wanted.metadata(about, edge, it)))
+                .is_none_or(|it| it.contains(PHASE_ID) || wanted.metadata(run, about, it)))
         || (!arguments.is_empty() && text(arguments).is_none_or(|it| wanted.arguments(it)));
     if has_more || time.is_empty() {
         return None;
     }
-    let name = |part| text(unquoted(part).filter(|it| it.len() <= Limits::DEFAULT_NAME_BYTES)?);
     let tool =
         if (about, edge) == (About::Call, Edge::End) && tool.is_empty() { "" } else { name(tool)? };
     let time = unquoted(time).unwrap_or(time);
@@ -78,7 +79,7 @@ pub(super) fn outline<'a>(json: &'a str, wanted: &impl Wanted) -> Option<Outline
         time: Some(in_utc(time).or_else(|| time::unix_nanos(text(time)?).ok())?),
         phase: if about == About::Phase { name(phase)? } else { "" },
         marker: if millis.is_empty() { None } else { Some(whole(millis)? * MILLISECOND) },
-        ..Outline::new(about, edge, [name(run)?, name(id)?, tool], None)
+        ..Outline::new(about, edge, [run, name(id)?, tool], None)
     })
 }
 
@@ -228,7 +229,7 @@ mod tests {
     struct Nothing;
 
     impl Wanted for Nothing {
-        fn metadata(&self, _: About, _: Edge, _: &str) -> bool {
+        fn metadata(&self, _: &str, _: About, _: &str) -> bool {
             false
         }
 

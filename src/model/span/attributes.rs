@@ -35,7 +35,10 @@ const TEXTS: [(&str, Text); 9] = [
 /// Adds an attribute to a text of keys and values, each of which is followed by a NUL.
 pub(crate) fn pack(attributes: &mut String, key: &str, value: &str) {
     for text in [key, value] {
-        attributes.extend(bounded(text).split('\0'));
+        match bounded(text) {
+            text if text.bytes().any(|byte| byte == 0) => attributes.extend(text.split('\0')),
+            text => attributes.push_str(text),
+        }
         attributes.push('\0');
     }
 }
@@ -47,6 +50,7 @@ fn unpack(attributes: &str) -> impl Iterator<Item = (&str, &str)> {
 
 /// The attribute of this name, or else the metadata with this key.
 fn look_up<'a>(attributes: &'a str, key: &str) -> Option<&'a str> {
+    memchr::memmem::find(attributes.as_bytes(), key.as_bytes())?;
     let named = unpack(attributes).find(|(name, _)| *name == key);
     named.or_else(|| unpack(attributes).find(|(name, _)| short_key(name) == key)).map(|it| it.1)
 }

@@ -126,6 +126,8 @@ bitflags::bitflags! {
         const PROXIED = 1 << 23;
         /// Its parent is in another trace.
         const MOVED = 1 << 24;
+        /// The metadata of its run's phases may not have been read.
+        const SKIMMED = 1 << 25;
     }
 }
 

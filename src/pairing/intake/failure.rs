@@ -61,7 +61,7 @@ impl Failure {
         RunEnd { error: Some(message), error_type, metadata, ..end }
     }
 
-    /// The same for a model call.
+    /// Puts this failure on the end of a model call.
     pub(crate) fn end_model_call(self, end: ModelEnd) -> ModelEnd {
         let Self { message, error_type, metadata } = self;
         ModelEnd { error: Some(message), error_type, metadata, ..end }

@@ -45,7 +45,7 @@ impl Policy {
         name
     }
 
-    /// The same, in place.
+    /// Bounds a name or an id in place.
     #[inline]
     pub(super) fn shorten<'a>(&self, name: &'a mut String) -> &'a str {
         if name.len() > self.limits.name_bytes {

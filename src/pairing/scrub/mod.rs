@@ -254,7 +254,7 @@ impl Scrubber {
         cut(text, limit) || unread
     }
 
-    /// The same, but it cuts out the middle: a traceback has its cause at one end or the other.
+    /// Like [`Self::clean`], but it cuts out the middle: a traceback has its cause at one end or the other.
     /// All of the text is searched, since a secret that reaches into the end may begin anywhere.
     pub(crate) fn clean_message(&self, text: &mut String, known: &[Secret], limit: usize) -> bool {
         self.redact(text, known, text.len());

@@ -24,7 +24,7 @@ impl Until {
         }
     }
 
-    /// The same, for what is under a span that ends at `end`.
+    /// This ending as it applies to what is under a span that ends at `end`.
     fn below(self, end: Nanos) -> Self {
         match self {
             Self::Time(_) => Self::Time(end),

@@ -3,8 +3,9 @@
 //! No step depends on how fast the input was read.
 
 mod recorder;
+mod same_instant;
+mod sample;
 mod sequence;
-mod ties;
 mod zones;
 
 use std::io;
@@ -12,8 +13,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use self::recorder::SpanRecorder;
+pub(super) use self::same_instant::SameInstantOrder;
+pub(crate) use self::sample::RunSample;
 pub(super) use self::sequence::Sequence;
-pub(super) use self::ties::Ties;
 use self::zones::Zones;
 use super::codec::Record;
 use super::sort::{Records, Sorted};
@@ -56,9 +58,9 @@ pub(super) fn in_order(
     mut take: impl FnMut(Logged<'_>) -> ControlFlow<()> + Send,
 ) -> io::Result<()> {
     let merge = |send: Pipe<'_, Records>| {
-        let (mut ties, mut batch) = (Ties::of_sorted(anomalies), Records::default());
+        let (mut order, mut batch) = (SameInstantOrder::of_sorted(anomalies), Records::default());
         let mut send = |batch: &mut Records| {
-            ties.settle(batch);
+            order.settle(batch);
             send(batch.take())
         };
         let read = sorted.for_each(|key, event| {

@@ -20,6 +20,7 @@ pub(super) struct OpenSpan {
     handle: Handle,
     parent: SpanId,
     draft: Draft,
+    is_skimmed: bool,
 }
 
 pub(super) struct SpanRecorder<'a, F> {
@@ -49,7 +50,8 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
         let id = ids::span_id(subject, parent, start, tie_break);
         let own_trace = || ids::root_trace_id(subject.run_id(), self.name_bytes, id, start);
         let handle = (opening.parent.map_or_else(own_trace, |it| it.0), id);
-        Box::new(OpenSpan { handle, parent, draft: self.drafter.open(&opening) })
+        let is_skimmed = self.needs.traits.as_ref().is_some_and(|it| !it.has(subject.run_id()));
+        Box::new(OpenSpan { handle, parent, draft: self.drafter.open(&opening), is_skimmed })
     }
 
     fn handle(span: &Self::Span) -> Handle {
@@ -75,12 +77,13 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
     fn close(&mut self, mut open: Self::Span, closing: Closing<'_>) {
         let conclusion = self.drafter.close(&mut open.draft, closing);
         self.drafter.anomalies.drain(..).for_each(|anomaly| self.anomalies.note(anomaly));
-        let OpenSpan { handle: (trace, id), parent, draft } = &*open;
+        let OpenSpan { handle: (trace, id), parent, draft, is_skimmed } = &*open;
         let (trace, id) =
             (u128::from_be_bytes(trace.to_bytes()), u64::from_be_bytes(id.to_bytes()));
         let mut span = Span::new(trace, id, &draft.description.name(), draft.start, conclusion.end);
         (span.parent, span.outcome) = (u64::from_be_bytes(parent.to_bytes()), conclusion.outcome);
         describe(&mut span, &draft.description);
+        span.flags.set(Flags::SKIMMED, *is_skimmed);
         // An attempt has the ids of its call.
         if span.role != Role::Attempt || self.needs.is_drawn {
             draft.description.ids().for_each(|(key, id)| _ = span.take_attribute(key, id));

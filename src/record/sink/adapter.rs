@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Builder, CallGuard, ModelGuard, PhaseGuard, Phases, Sink};
 use crate::model::event::{ModelStart, Progress, RunEnd, RunStart, Status, ToolError, ToolStart};
 pub(crate) use crate::pairing::timeline::{Certainty, RunFacts};
-use crate::pairing::timeline::{GuardId, HostRelation};
+use crate::pairing::timeline::{CallName, GuardId, HostRelation};
 use crate::util::warning::ONCE;
 
 const APPROVAL: &str = "approval";
@@ -48,12 +48,12 @@ impl<'a> Adapter<'a> {
     }
 
     /// Runs `work` unless the sink is off, and lets no panic out of it.
-    pub(crate) fn contain(self, work: impl FnOnce()) {
-        self.0.shared.engine.as_ref().and_then(|engine| engine.contain(work));
+    pub(crate) fn catch_panics(self, work: impl FnOnce()) {
+        self.0.shared.engine.as_ref().and_then(|engine| engine.catch_panics(work));
     }
 
     pub(crate) fn host_span(self) -> HostSpan {
-        HostSpan(self.0.contain(|_| self.0.shared.host_spans.of_run()))
+        HostSpan(self.0.catch_panics(|_| self.0.shared.host_spans.of_run()))
     }
 
     /// `caller` is the call that started the run, where the host can tell.
@@ -74,14 +74,15 @@ impl<'a> Adapter<'a> {
         self.0.submit(|intake| intake.run_end(end, certainty));
     }
 
-    /// Starts a call from its run id, its own id and its tool, linked to the host's current span.
-    pub(crate) fn guard_call(self, names: [String; 3], arguments: &Value) -> CallGuard {
-        let link = self.0.contain(|_| self.0.shared.host_spans.current()).map(HostRelation::Link);
-        CallGuard::start(self.0, names, arguments, Value::Null, link, None)
+    /// Starts a call that is linked to the host's current span.
+    pub(crate) fn guard_call(self, name: CallName, arguments: &Value) -> CallGuard {
+        let link =
+            self.0.catch_panics(|_| self.0.shared.host_spans.current()).map(HostRelation::Link);
+        CallGuard::start(self.0, name, arguments, Value::Null, link, None)
     }
 
-    /// The same, for a call whose end comes as an event.
-    pub(crate) fn start_call(self, [run, id, tool]: [String; 3], arguments: &Value) {
+    /// Starts a call whose end comes as an event, linked to the host's current span.
+    pub(crate) fn start_call(self, CallName { run, id, tool, .. }: CallName, arguments: &Value) {
         self.0.submit(|intake| {
             let (call, link) =
                 (intake.call_name(run, id, tool), self.0.shared.host_spans.current());
@@ -152,7 +153,7 @@ impl<'a> Adapter<'a> {
 
     /// Says how to mend the wiring, the first time that a mistake shows.
     pub(crate) fn advise(self, mistake: Miswiring, advice: &str) {
-        let warn = || self.contain(|| tracing::warn!(target: "phasetrace", "{advice}"));
+        let warn = || self.catch_panics(|| tracing::warn!(target: "phasetrace", "{advice}"));
         let _ = self.0.shared.miswirings[mistake as usize].log(ONCE, warn);
     }
 }

@@ -96,7 +96,7 @@ impl Engine {
 
     /// Lets no panic out of `work`, and allows it no endless recursion.
     #[inline]
-    pub(super) fn contain<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+    pub(super) fn catch_panics<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         let depth = REENTRY.get();
         if depth >= MAX_REENTRY {
             self.anomalies.note(Anomaly::Recursion);
@@ -121,7 +121,7 @@ impl Engine {
         }
     }
 
-    /// The same for a transition, whose names are copied only if it has to wait.
+    /// Applies a transition. Its names are copied only if it has to wait.
     #[inline(always)]
     pub(super) fn submit_transition(
         &self,
@@ -229,7 +229,7 @@ impl Engine {
         Some(Duration::from_nanos(next.ok()??.saturating_sub(now)))
     }
 
-    /// The same for a replay, which brings its own clock.
+    /// Ends what has timed out in a replay, which brings its own clock.
     pub(super) fn catch_up(&self, steady: Nanos) {
         let _ = self.with_timeline(|timeline| timeline.catch_up(steady));
     }
@@ -289,7 +289,7 @@ impl Engine {
         ENDING_SPANS.set(ENDING_SPANS.get() - 1);
         self.ending_spans.fetch_sub(1, Ordering::Release);
         for input in postponed {
-            self.contain(|| self.submit(&mut Some(input), self.now()));
+            self.catch_panics(|| self.submit(&mut Some(input), self.now()));
         }
     }
 

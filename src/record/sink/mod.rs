@@ -120,10 +120,10 @@ impl Sink {
             metadata,
             timestamp,
         } = start;
-        let names = [run_id, tool_use_id, tool_name];
+        let name = CallName::new([run_id, tool_use_id, tool_name]);
         CallGuard::start(
             self,
-            names,
+            name,
             &tool_args,
             metadata,
             self.intake().parent(traceparent),
@@ -167,7 +167,7 @@ impl Sink {
     /// The way in for every recording but a transition.
     #[inline]
     fn submit(&self, prepare: impl FnOnce(&Intake) -> Option<Input>) {
-        self.contain(|engine| {
+        self.catch_panics(|engine| {
             engine.submit(&mut prepare(self.intake()), engine.now());
             Some(())
         });
@@ -180,7 +180,7 @@ impl Sink {
         at: Option<SystemTime>,
         prepare: impl FnOnce(&Intake, &mut Detail) -> Option<Transition<&'a str>>,
     ) {
-        self.contain(|engine| {
+        self.catch_panics(|engine| {
             let mut detail = Detail::default();
             let transition = prepare(self.intake(), &mut detail)?;
             engine.submit_transition(&transition, at.map(unix_nanos), &mut detail, engine.now());
@@ -202,9 +202,9 @@ impl Sink {
 
     /// Runs `work` unless the sink is off, and lets no panic out of it.
     #[inline]
-    fn contain<T>(&self, work: impl FnOnce(&Engine) -> Option<T>) -> Option<T> {
+    fn catch_panics<T>(&self, work: impl FnOnce(&Engine) -> Option<T>) -> Option<T> {
         let engine = self.shared.engine.as_deref()?;
-        engine.contain(|| work(engine))?
+        engine.catch_panics(|| work(engine))?
     }
 
     fn inspect<T>(&self, read: impl FnOnce(&SdkTimeline) -> Option<T>) -> Option<T> {

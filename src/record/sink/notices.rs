@@ -39,7 +39,7 @@ impl Notices {
             }
         });
         for notice in due {
-            engine.contain(|| notice.export(&self.tracer));
+            engine.catch_panics(|| notice.export(&self.tracer));
         }
     }
 }

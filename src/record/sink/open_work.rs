@@ -22,7 +22,7 @@ impl Sink {
         self.open_work_at(limit, |open| open.quiet)
     }
 
-    /// The same, where `quiet` says how long ago a span was last heard of.
+    /// The open work, where `quiet` says how long ago a span was last heard of.
     pub(crate) fn open_work_at(
         &self,
         limit: usize,
@@ -40,7 +40,7 @@ impl Sink {
                 oldest.insert(rank, describe(span, open, &censor));
             }
         };
-        self.contain(|engine| engine.visit_open(Cursor::default(), &mut note));
+        self.catch_panics(|engine| engine.visit_open(Cursor::default(), &mut note));
         oldest.into_values().rev().collect()
     }
 }

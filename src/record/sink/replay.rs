@@ -21,7 +21,7 @@ impl<'a> Replay<'a> {
         let Some(event) = event else {
             return self.0.shared.engine.iter().for_each(|engine| engine.catch_up(arrived.steady));
         };
-        self.0.contain(|engine| {
+        self.0.catch_panics(|engine| {
             let mut input = self.0.intake().event(event, || self.0.shared.host_spans.of_run());
             engine.submit(&mut input, arrived);
             Some(())

@@ -25,10 +25,11 @@ pub(super) fn spawn(
     let serve = move || {
         let (mut sleep, mut looked) = (longest, Instant::now());
         while stop.recv_timeout(sleep.max(SHORTEST_SLEEP)) == Err(RecvTimeoutError::Timeout) {
-            let due = shortest_wait.and_then(|_| engine.contain(|| engine.serve_deadlines())?);
+            let due =
+                shortest_wait.and_then(|_| engine.catch_panics(|| engine.serve_deadlines())?);
             if notices.period().is_some_and(|period| looked.elapsed() >= period) {
                 looked = Instant::now();
-                engine.contain(|| notices.export_due(&engine));
+                engine.catch_panics(|| notices.export_due(&engine));
             }
             sleep = due.map_or(longest, |due| due.min(longest));
         }

@@ -86,8 +86,8 @@ fn json(change: &Change) -> Json {
 fn conclusion(Comparison { changes, .. }: &Comparison) -> String {
     let with = |verdict| changes.iter().filter(move |change| change.is(verdict));
     let mut sentences = Vec::from_iter(slowdown(changes));
-    let rates: [(_, _, fn(&Row) -> f64); 2] = [
-        (Verdict::MoreFailures, "fails more", Row::failure_rate),
+    let rates = [
+        (Verdict::MoreFailures, "fails more", Row::failure_rate as fn(&Row) -> f64),
         (Verdict::MoreCutOff, "is cut off more", Row::cut_off_rate),
     ];
     for (verdict, words, rate) in rates {

@@ -78,7 +78,7 @@ pub(super) fn took(span: &Span) -> String {
     )
 }
 
-/// The same for all of a tree.
+/// The length of a whole tree, with a mark if it may be longer.
 pub(super) fn length(tree: &Tree) -> String {
     let is_exact = tree
         .with_role(Role::Run)

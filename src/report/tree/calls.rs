@@ -12,6 +12,9 @@ use crate::model::span::{Flags, Role, Span, Text};
 /// The phase in which a deferred call waits.
 const APPROVAL: &str = "approval";
 
+/// Past this, a call takes no more attributes from its other spans.
+const MAX_ATTRIBUTE_BYTES: usize = 8 << 10;
+
 pub(super) fn settle(mut tree: Tree, rules: &Rules) -> Tree {
     let is_data = |call: &Span| rules.error_is_data.iter().any(|it| are_one_tool(it, call.tool()));
     for call in tree.spans.iter_mut().filter(|it| it.has(Flags::ERROR_IN_RESULT) && is_data(it)) {
@@ -165,5 +168,7 @@ fn absorb(call: &mut Span, other: &Span, takes_name: bool) {
         call.arguments = other.arguments;
     }
     call.flags.remove(Flags::HIDES_FAILURE & !other.flags);
-    call.set(Text::Attributes, &[call.attributes(), other.attributes()].concat());
+    if call.attributes().len() < MAX_ATTRIBUTE_BYTES {
+        call.set(Text::Attributes, &[call.attributes(), other.attributes()].concat());
+    }
 }

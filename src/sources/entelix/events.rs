@@ -17,6 +17,7 @@ use crate::Sink;
 use crate::model::event::{
     Event, Outcome, Progress, RunEnd, RunStart, Status, ToolEnd, ToolError, ToolStart,
 };
+use crate::pairing::timeline::CallName;
 use crate::record::sink::adapter::{Adapter, Miswiring};
 
 const MISSING_LAYER: &str = "an agent used tools, but no call reached phasetrace: \
@@ -50,7 +51,7 @@ impl ToolProgressSink for Sink {
 impl<S: Clone + Send + Sync + 'static> AgentEventSink<S> for Sink {
     /// Never fails: an error here would abort the host's run.
     async fn send(&self, event: AgentEvent<S>) -> entelix_core::Result<()> {
-        Adapter(self).contain(|| record(self, event));
+        Adapter(self).catch_panics(|| record(self, event));
         Ok(())
     }
 }
@@ -105,7 +106,7 @@ fn record<S: 'static>(sink: &Sink, event: AgentEvent<S>) {
         }
         // The next three come only from entelix's own `ToolEventLayer`.
         AgentEvent::ToolStart { run_id, tool_use_id, tool, input, .. } => {
-            adapter.start_call([run_id, tool_use_id, tool], &input);
+            adapter.start_call(CallName::new([run_id, tool_use_id, tool]), &input);
         }
         AgentEvent::ToolComplete { run_id, tool_use_id, tool, duration_ms, .. } => {
             let end = ToolEnd::new(run_id, tool_use_id).with_tool_name(tool);

@@ -13,6 +13,7 @@ use tower::{Layer, Service};
 use super::dispatch::Dispatch;
 use super::ending::{CallEnding, pause_metadata};
 use super::watch;
+use crate::pairing::timeline::CallName;
 use crate::record::sink::adapter::{Adapter, Certainty, Miswiring};
 use crate::{CallGuard, Failure, Sink};
 
@@ -92,8 +93,8 @@ where
     let mut run =
         AbandonedRun { sink: &sink, id: &run_id, armed: !watch::is_watching(&sink, &run_id) };
 
-    let names = [run_id.clone(), invocation.tool_use_id.clone(), tool.clone()];
-    let call = Adapter(&sink).guard_call(names, &invocation.input);
+    let name = CallName::new([run_id.clone(), invocation.tool_use_id.clone(), tool.clone()]);
+    let call = Adapter(&sink).guard_call(name, &invocation.input);
     Adapter(&sink).set_conversation(&run_id, invocation.ctx.thread_id());
     if Adapter(&sink).run_facts(&run_id).is_some_and(|run| run.lacks_start) {
         Adapter(&sink).advise(Miswiring::NoRunStart, MISSING_SINK);

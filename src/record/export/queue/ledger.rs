@@ -70,7 +70,7 @@ impl Ledger {
         self.next_serial - spans
     }
 
-    /// The same for the spans of a process that has died.
+    /// Counts in the spans of a process that has died.
     pub(super) fn admit_recovered(&mut self, spans: u64) -> u64 {
         self.counts.recovered += spans;
         self.admit(spans)

@@ -4,12 +4,12 @@
 //! and closing happen entirely on the caller's side, so a deadline holds whatever the worker is
 //! stuck on.
 
+mod deferred_frees;
 mod footprint;
 mod inbox;
 mod journal_side;
 mod ledger;
 mod patience;
-mod spent;
 mod worker_side;
 
 use std::sync::Arc;
@@ -22,13 +22,13 @@ use tokio::sync::Notify;
 use super::encoder::SpanEncoder;
 use super::{Delivery, Undelivered};
 use crate::model::names::attr;
+use deferred_frees::DeferredFrees;
 use inbox::Inbox;
 pub(in crate::record) use journal_side::EncodedChunk;
 use journal_side::Journaled;
 pub(super) use ledger::BatchResult;
 use ledger::{Dropped, Ledger};
 use patience::PatienceTimer;
-use spent::Spent;
 pub(super) use worker_side::{Load, Next};
 
 /// How long a drain waits for the worker to let go of its file and connections.
@@ -54,7 +54,7 @@ pub(crate) struct Queue {
 struct State {
     stage: Stage,
     inbox: Inbox,
-    spent: Spent,
+    deferred_frees: DeferredFrees,
     /// Set if spans go from the inbox to the worker by way of a journal.
     journal: Option<Journaled>,
     ledger: Ledger,
@@ -82,7 +82,7 @@ impl Queue {
         let state = State {
             stage: Stage::Open,
             inbox: Inbox::new(limit),
-            spent: Spent::default(),
+            deferred_frees: DeferredFrees::default(),
             journal: None,
             ledger: Ledger::new(),
             load: Load::default(),
@@ -126,7 +126,7 @@ impl Queue {
             .inspect_err(|&cause| state.ledger.count_dropped(cause))?;
         }
         let serial = state.ledger.admit(1);
-        state.spent.free_one();
+        state.deferred_frees.free_one();
         if state.inbox.push(serial, span, bytes) {
             self.hand_over(state);
         }

@@ -65,12 +65,12 @@ impl Queue {
         };
         // The chunk counts in full until the worker reports what it has shrunk to.
         state.load.bytes += bytes;
-        let can_hand_back = state.spent.has_room();
+        let can_hand_back = state.deferred_frees.has_room();
         drop(state);
         let request = match content {
             Content::Spans { spans, is_flood } if is_flood && can_hand_back => {
                 let request = self.encoder.encode(spans.clone());
-                self.state.lock().spent.add(spans);
+                self.state.lock().deferred_frees.add(spans);
                 request
             }
             Content::Spans { spans, .. } => self.encoder.encode(spans),

@@ -44,10 +44,9 @@ pub(in crate::record::sink) struct GuardedCall {
 }
 
 impl CallGuard {
-    /// Starts a call from its run id, its own id and its tool.
     pub(in crate::record::sink) fn start(
         sink: &Sink,
-        [run_id, id, tool]: [String; 3],
+        CallName { run: run_id, id, tool, .. }: CallName,
         arguments: &Value,
         metadata: Value,
         host: Option<HostRelation<SpanContext>>,

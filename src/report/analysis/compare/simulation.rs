@@ -52,7 +52,9 @@ impl Workload {
         for run in 0..runs {
             let (shared, region) = (normal(random) * self.noise[1], random.u8(..4).to_string());
             sample.units += 1;
-            sample.traits.add_pairs([("tenant", TENANTS[run % 3]), ("region", &region)]);
+            sample
+                .traits
+                .add_unit([("tenant", TENANTS[run % 3], false), ("region", &region, false)], false);
             for row in 0..self.rows {
                 let it = if row == 0 { self } else { USUAL };
                 span.set(Text::Tool, &row.to_string());

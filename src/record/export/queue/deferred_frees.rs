@@ -9,9 +9,9 @@ use opentelemetry_sdk::trace::SpanData;
 const MAX_CHUNKS: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Spent(Vec<Vec<SpanData>>);
+pub(super) struct DeferredFrees(Vec<Vec<SpanData>>);
 
-impl Spent {
+impl DeferredFrees {
     pub(super) fn has_room(&self) -> bool {
         self.0.len() < MAX_CHUNKS
     }

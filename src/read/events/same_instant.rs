@@ -44,7 +44,7 @@ struct Sighting {
     failures: u32,
 }
 
-pub(in crate::read) struct Ties<'a> {
+pub(in crate::read) struct SameInstantOrder<'a> {
     anomalies: &'a Anomalies,
     /// Whether time can go back, so that the events of earlier instants have to be remembered.
     is_live: bool,
@@ -58,7 +58,7 @@ pub(in crate::read) struct Ties<'a> {
     seen: Generations<Sighting>,
 }
 
-impl<'a> Ties<'a> {
+impl<'a> SameInstantOrder<'a> {
     pub(in crate::read) fn of_sorted(anomalies: &'a Anomalies) -> Self {
         Self {
             anomalies,
