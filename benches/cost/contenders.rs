@@ -71,6 +71,8 @@ fn shape<'a>(
     keys: impl Iterator<Item = &'a str>,
     event_keys: impl Iterator<Item = &'a str>,
 ) -> String {
+    // This is work that only phasetrace does, as scrubbing is.
+    let keys = keys.filter(|&key| key != "phasetrace.arguments_digest");
     format!("{name} {:?} {:?}", BTreeSet::from_iter(keys), BTreeSet::from_iter(event_keys))
 }
 

@@ -3,6 +3,7 @@
 //! [`intake`] checks an event and has it scrubbed, the [`timeline`] decides which spans open and
 //! close, and a [`draft`] holds what each span is called and has gathered.
 
+pub(crate) mod digest;
 pub(crate) mod draft;
 pub(crate) mod ids;
 pub(crate) mod intake;

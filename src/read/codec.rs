@@ -1,7 +1,7 @@
 //! How events and spans are laid out while they are sorted.
 //!
 //! Each is some numbers and then all its text in one piece, which is checked once when it is read
-//! back. A serde format checks each field by itself, and made a report take twice as long.
+//! back. A serde format would check each field by itself, which is slower.
 
 use super::events::Logged;
 use crate::model::event::Outcome;

@@ -2,7 +2,6 @@
 //! their content. Every figure is the same from the copy as from the original.
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
@@ -18,6 +17,7 @@ use super::value::{Attributes, MAX_TREE_BYTES, Value};
 use super::wire::{Item, Origin, Part};
 use crate::model::names::attr;
 use crate::model::span::Role;
+use crate::pairing::digest::Digester;
 use crate::pairing::scrub::{Scrubber, Secret};
 use crate::util::text::REDACTED;
 
@@ -44,13 +44,12 @@ pub(crate) struct Copier {
     scrubber: Arc<Scrubber>,
     keys: Keys,
     keep: Keep,
-    /// Its random key is never written, so nobody can test a guess against a digest.
-    hasher: RandomState,
+    digester: Digester,
 }
 
 impl Copier {
     pub(crate) fn new(scrubber: Arc<Scrubber>, keep: Keep) -> Self {
-        Self { keys: Keys::new(&scrubber), scrubber, keep, hasher: RandomState::new() }
+        Self { keys: Keys::new(&scrubber), scrubber, keep, digester: Digester::default() }
     }
 
     /// Gives `take` the spans that `read` hands over, and a sentence on each that is set aside. The
@@ -118,16 +117,16 @@ impl Copier {
         out.list("attributes", |out| {
             copy.attributes(&wire.attributes, out);
             // Scrubbing may change arguments and results too, so these go with every copy.
-            let digest =
-                arguments.map(|it| format!("{:016x}", self.hasher.hash_one(it.to_string())));
+            let is_new = |key: &&str| wire.attributes.get(key).is_none();
+            if let Some((key, arguments)) =
+                Some(attr::ARGUMENTS_DIGEST).filter(is_new).zip(arguments)
+            {
+                out.attribute(key, &self.digester.of(&arguments).into());
+            }
             let error =
                 call.filter(|_| !wire.is_ours()).and_then(|it| ErrorResult::of(it, subject));
-            for (key, text) in [
-                (attr::ARGUMENTS_DIGEST, digest.as_deref()),
-                (attr::ERROR_RESULT, error.map(|it| it.mark())),
-            ] {
-                text.filter(|_| wire.attributes.get(key).is_none())
-                    .inspect(|text| out.string_attribute(key, text));
+            if let Some((key, error)) = Some(attr::ERROR_RESULT).filter(is_new).zip(error) {
+                out.string_attribute(key, error.mark());
             }
         });
         out.list("events", |out| wire.events.list.iter().for_each(|it| copy.event(it, out)));
@@ -254,7 +253,7 @@ impl Copy<'_> {
             LazyLock::new(|| Regex::new(r"(\\[nrt])?([\w.%+-]+@(?:[\w-]+\.)+[A-Za-z]{2,})\b").ok());
         let digest = |found: &Captures<'_>| {
             let escape = found.get(1).map_or("", |it| it.as_str());
-            format!("{escape}[email {:08x}]", self.copier.hasher.hash_one(&found[2]) as u32)
+            format!("{escape}[email {:08x}]", self.copier.digester.of(&found[2].into()) as u32)
         };
         match self.copier.keep != Keep::Everything && text.contains('@') {
             true if let Some(address) = &*ADDRESS => {

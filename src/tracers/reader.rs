@@ -136,13 +136,9 @@ impl SpanReader {
         let is_call = span.role == Role::Call;
         let arguments = || payload::arguments(dialect, subject).filter(|_| is_call);
         if is_call && self.digests_arguments {
-            span.take_attribute(
-                attr::ARGUMENTS_DIGEST,
-                &wire.attributes.text(attr::ARGUMENTS_DIGEST).unwrap_or_default(),
-            );
-            if span.arguments == 0 {
-                span.arguments = arguments().map_or(0, |it| xxh3_64(it.to_string().as_bytes()));
-            }
+            let stored = wire.attributes.text(attr::ARGUMENTS_DIGEST);
+            let text = stored.or_else(|| Some(arguments()?.to_string().into()));
+            span.arguments = text.map_or(0, |it| xxh3_64(it.as_bytes()));
         }
 
         span.outcome = match dialect.outcome(subject) {

@@ -105,7 +105,7 @@ fn it_opens_with_the_step_and_with_what_the_slow_runs_share() {
     assert!(
         phasetrace(&["explain", "--run", "nope"]).feed(&events).failure(1).contains("not found")
     );
-    assert_eq!(phasetrace(&["explain"]).run().ok().lines().next(), Some("No runs were found."));
+    assert!(phasetrace(&["explain"]).run().ok().starts_with("No runs were found."));
 }
 
 #[test]
@@ -148,4 +148,22 @@ fn lost_time_counts_each_instant_once_and_our_hosts_export_no_arguments() {
             ])
         );
     }
+}
+
+#[test]
+fn a_trait_in_the_metadata_of_phases_is_found_in_a_sample_of_many_runs() {
+    let run = |n: u64| {
+        let (id, took) = (format!("run_id=r{n}"), if n % 5 == 0 { 500 } else { 100 + n % 7 });
+        format!(
+            r#"c/p started@0 {id} t={n} metadata={{"shard":"s{}"}}; c/p completed@{took} {id} t={};"#,
+            n % 5,
+            n + took
+        )
+    };
+    let traits =
+        &answered(&["explain"], &json_lines(&(0..3_000).map(run).collect::<String>()))["traits"];
+    assert_eq!(
+        fields(traits, &["key", "value", "share", "share_of_rest"]),
+        json!([["shard", "s0", 1.0, 0.0]])
+    );
 }

@@ -68,3 +68,10 @@ fn the_same_error_from_many_pods_counts_for_each() {
     let pods: String = (0..20).map(|pod| format!("[pod/agent-{pod}/app] {error}")).collect();
     assert_eq!(calls(&pods.repeat(2))[0][1], 20);
 }
+
+#[test]
+fn the_end_of_a_run_alone_is_a_run() {
+    let report =
+        crate::support::command::reported(r#"{"type":"run_end","run_id":"r","input_tokens":7}"#);
+    assert_eq!([&report["agents"][0]["runs"], &report["agents"][0]["input_tokens"]], [1, 7]);
+}

@@ -16,6 +16,7 @@ mod input;
 mod journal;
 mod logs;
 mod lone_events;
+mod manual;
 mod mcp;
 mod order;
 mod other_tracers;

@@ -88,3 +88,14 @@ fn a_deferred_call_joins_the_next_one_with_its_id() {
     let waiting = report(&[first, deferred], "");
     assert_eq!(fields(&waiting["tools"], &["calls", "unmeasured", "cut_off"]), json!([[1, 1, 0]]));
 }
+
+#[test]
+fn a_wait_that_starts_with_its_phase_is_no_part_of_it() {
+    let events = json_lines(
+        "c/deploy started@0; c/ask started@0 waiting_for_user=true; c/ask completed@900; c/deploy completed@1000",
+    );
+    assert_eq!(
+        fields(&reported(&events)["phases"], &["phase", "p50_ms"]),
+        json!([["ask", 900], ["deploy", 100]])
+    );
+}

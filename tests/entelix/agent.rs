@@ -102,7 +102,7 @@ pub(crate) fn builder(sink: &Sink, model: Model, tools: ToolRegistry) -> ReActAg
     ReActAgentBuilder::new(model, tools).with_name("main").add_sink(Arc::new(sink.clone()))
 }
 
-/// Wired as the README says, to make one call.
+/// Wired as the manual says, to make one call.
 pub(crate) fn agent(sink: &Sink, tool: FnTool) -> Agent<ReActState> {
     builder(sink, model(ONE_CALL), registry([tool]).layer(sink.tool_layer())).build().unwrap()
 }

@@ -2,7 +2,7 @@
 //!
 //! Such an event is one line with no escape, so a string ends at the next quote. It is progress, or
 //! the start or the end of a call, with nothing to scrub or to count. On anything else this gives up,
-//! and the full parser decides. It more than halves the time of a report.
+//! and the full parser decides.
 
 use jiff::civil::DateTime;
 use jiff::tz::Offset;

@@ -1,6 +1,7 @@
 //! How a span's fields and its attributes correspond, in both directions.
 
 use compact_str::{CompactString, ToCompactString};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Flags, Role, Span, SpanError, Text};
 use crate::model::event::Outcome;
@@ -72,7 +73,7 @@ impl Span {
             attr::OUTCOME => {
                 self.outcome = Outcome::from_word(value).unwrap_or(Outcome::Unfinished)
             }
-            attr::ARGUMENTS_DIGEST => self.arguments = u64::from_str_radix(value, 16).unwrap_or(0),
+            attr::ARGUMENTS_DIGEST => self.arguments = xxh3_64(value.as_bytes()),
             attr::OPERATION => {}
             _ => return self.set_in_part(key, value),
         }

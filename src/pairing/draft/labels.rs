@@ -14,7 +14,7 @@ use crate::pairing::timeline::{Name, Subject};
 /// Error types multiply the series of every tool, so fewer of them are let in.
 const MAX_ERROR_TYPES: usize = 64;
 
-const CLEAN_IDS: usize = 127;
+const CLEAN_IDS: usize = 251;
 
 /// How the name of an agent, a tool or a model appears, and after it that of a phase.
 #[derive(Clone)]

@@ -119,6 +119,9 @@ impl Conclusion {
         if is_flagged || detail.texts.is_some() || detail.model.is_some() {
             gathered(detail, self.inferred).for_each(&mut add);
         }
+        if let Some(digest) = detail.arguments_digest {
+            add(KeyValue::new(attr::ARGUMENTS_DIGEST, digest.get()));
+        }
         if let Some(error_type) = &self.error_type {
             add(KeyValue::new(attr::ERROR_TYPE, error_type.clone()));
             self.correlation.inspect(|it| add(KeyValue::new(attr::CORRELATION, it.as_str())));
@@ -137,11 +140,7 @@ pub(crate) fn gathered(detail: &Detail, is_inferred: bool) -> impl Iterator<Item
     ];
     let flags = flags.into_iter().filter(|flag| flag.1).map(|(key, _)| KeyValue::new(key, true));
     let texts = detail.texts.iter().flat_map(|texts| {
-        [
-            (attr::ARGUMENTS, &texts.arguments),
-            (attr::ARGUMENTS_DIGEST, &texts.arguments_digest),
-            (attr::CONVERSATION_ID, &texts.conversation),
-        ]
+        [(attr::ARGUMENTS, &texts.arguments), (attr::CONVERSATION_ID, &texts.conversation)]
     });
     let texts = texts.filter_map(|(key, text)| Some(KeyValue::new(key, text.clone()?)));
     flags.chain(texts).chain(detail.model.iter().flat_map(|model| model_attributes(model)))

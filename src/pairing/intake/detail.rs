@@ -1,6 +1,6 @@
 //! What an event carries besides its meaning, scrubbed and cut to size.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroI64, NonZeroU64};
 use std::time::Duration;
 
 use opentelemetry::{Array, Key, KeyValue, Value};
@@ -19,6 +19,7 @@ pub(crate) struct Detail {
     pub(crate) model: Option<Box<ModelFacts>>,
     /// A digest of the attempt's id, if its metadata has one.
     pub(crate) phase_id: Option<NonZeroU64>,
+    pub(crate) arguments_digest: Option<NonZeroI64>,
     /// Whether a limit cut any of it.
     pub(crate) truncated: bool,
     /// Whether it may be wrong: a call's metadata that may be another's, or a run's presumed end.
@@ -33,8 +34,6 @@ pub(crate) struct Detail {
 pub(crate) struct Texts {
     pub(crate) message: Option<String>,
     pub(crate) arguments: Option<String>,
-    /// It tells whether two calls had the same arguments, and nothing else of them.
-    pub(crate) arguments_digest: Option<String>,
     /// A run's, if its start did not name it.
     pub(crate) conversation: Option<String>,
     /// Whether the message gets an `exception` event, as that of a tool error always does.
@@ -74,6 +73,7 @@ impl Detail {
     pub(crate) fn absorb(&mut self, later: &mut Self, max_keys: usize) {
         self.absorb_figures(later);
         self.truncated |= later.truncated;
+        self.arguments_digest = self.arguments_digest.or(later.arguments_digest);
         self.truncated |= !self.metadata.merge(&mut later.metadata, max_keys);
         if let Some(later) = later.texts.take() {
             let texts = self.texts();
@@ -83,7 +83,6 @@ impl Detail {
             texts.error_metadata = later.error_metadata;
             // The arguments at the start are the call's own; an error may carry another call's.
             texts.arguments = texts.arguments.take().or(later.arguments);
-            texts.arguments_digest = texts.arguments_digest.take().or(later.arguments_digest);
         }
     }
 }

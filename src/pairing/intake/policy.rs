@@ -1,6 +1,6 @@
 //! What a sink lets out: its limits and its scrubbing, applied to the parts of an event.
 
-use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroI64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Detail, metadata};
 use crate::Limits;
 use crate::model::names::OTHER_ERROR;
+use crate::pairing::digest::Digester;
 use crate::pairing::ids;
 use crate::pairing::scrub::{Scrubber, Secret};
 use crate::pairing::timeline::Name;
@@ -22,8 +23,7 @@ pub(crate) struct Policy {
     /// Tells this policy's entries in a thread's cache from another sink's.
     pub(crate) id: u64,
     pub(crate) capture_arguments: bool,
-    /// Its random key is never written, so nobody can test a guess against a digest.
-    hasher: RandomState,
+    digester: Digester,
 }
 
 impl Policy {
@@ -34,7 +34,7 @@ impl Policy {
             scrubber,
             id: POLICIES.fetch_add(1, Ordering::Relaxed),
             capture_arguments,
-            hasher: RandomState::new(),
+            digester: Digester::default(),
         }
     }
 
@@ -92,7 +92,7 @@ impl Policy {
         if arguments.is_null() {
             return;
         }
-        detail.texts().arguments_digest = Some(format!("{:016x}", self.hasher.hash_one(arguments)));
+        detail.arguments_digest = NonZeroI64::new(self.digester.of(arguments));
         if self.capture_arguments {
             let (text, cut) = self.scrubber.json_text(arguments, secrets, self.limits.value_bytes);
             detail.truncated |= cut;

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::{Builder, CallGuard, ModelGuard, PhaseGuard, Phases, Sink};
 use crate::model::event::{ModelStart, Progress, RunEnd, RunStart, Status, ToolError, ToolStart};
-pub(crate) use crate::pairing::timeline::{Certainty, RunFacts};
 use crate::pairing::timeline::{CallName, GuardId, HostRelation};
+pub(crate) use crate::pairing::timeline::{Certainty, RunFacts};
 use crate::util::warning::ONCE;
 
 const APPROVAL: &str = "approval";

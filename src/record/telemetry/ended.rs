@@ -52,7 +52,8 @@ impl ClosedSpan {
                 span.end_with_timestamp(end);
             }
             (Body::Direct(ancestry), Route::Direct(_, exporter)) => {
-                attributes.reserve_exact(OWN_ATTRIBUTES);
+                let has_digest = self.span.draft.contents.detail.arguments_digest.is_some();
+                attributes.reserve_exact(OWN_ATTRIBUTES + usize::from(has_digest));
                 self.span.draft.description.move_attributes_to(&mut attributes);
                 let status = self.conclude(|attribute| attributes.push(attribute));
                 let mut data = self.span.data(ancestry, attributes);

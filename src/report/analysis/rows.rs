@@ -95,7 +95,7 @@ pub(super) fn index_of<T: Default>(rows: &mut ByRow<T>, span: &Span) -> usize {
         .unwrap_or_else(|| rows.insert_full(RowId::of(span), T::default()).0)
 }
 
-/// docs/report.md says what each figure means. Times are of measured spans unless it says otherwise.
+/// docs/figures.md says what each figure means. Times are of measured spans unless it says otherwise.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Row {
     pub(crate) id: RowId,

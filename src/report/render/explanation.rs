@@ -15,6 +15,9 @@ use crate::util::text::plural;
 /// Runs that take less than this much more than usual are as usual.
 const NOTABLE: f64 = 0.1;
 
+const NO_RUNS: &str =
+    "No runs were found. Any calls that are in no run are in `phasetrace report`.";
+
 const PATH: [Column; 6] = [
     Column::elastic("step", 2 * NAME_ROOM),
     Column::text("kind", 3),
@@ -163,8 +166,7 @@ fn mark(mark: &Mark) -> String {
 /// How long the runs took, which step accounts for that, and then what the slow ones share and lose.
 fn answer(it: &Explanation) -> String {
     let Some(largest) = it.path.iter().max_by_key(|step| step.time) else {
-        return if it.runs == 0 { "No runs were found." } else { "The runs have no length." }
-            .to_owned();
+        return if it.runs == 0 { NO_RUNS } else { "The runs have no length." }.to_owned();
     };
     let length = match (it.is_of_id, it.runs) {
         (true, 1) => format!("This run took {}", total(it)),

@@ -8,12 +8,13 @@ pub(super) fn settle(mut tree: Tree) -> Tree {
     unwrap(&mut tree);
     let mut tree = tree.moved(Vec::new());
     end(&mut tree);
-    // Such a run is known only from calls, and they have all joined another.
+    // Such a run has its length from calls, and they have all joined another.
     let has_work = tree.has_work_below();
     let is_spent = |index: usize, span: &Span| {
         span.role == Role::Run
             && span.flags.contains(Flags::OURS | Flags::INFERRED)
             && span.outcome == Outcome::Completed
+            && span.length() > 0
             && !has_work[index]
     };
     match tree.indices().any(|index| is_spent(index, &tree.spans[index])) {

@@ -1,5 +1,6 @@
 //! How time divides: into work, and waits for a person.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -59,7 +60,10 @@ impl Tree {
         }
         self.put_waits_in_phases();
         let mut held = HashMap::<usize, Vec<usize>>::default();
-        for index in self.indices().rev() {
+        // A wait may come before the phase that holds it, so all waits go first.
+        let (waits, rest): (Vec<_>, Vec<_>) =
+            self.indices().rev().partition(|&it| self.spans[it].is_wait());
+        for index in waits.into_iter().chain(rest) {
             let (span, work) = (&self.spans[index], held.remove(&index).unwrap_or_default());
             let waits = work.iter().filter_map(|it| self.waits.get(it)).flat_map(|it| it.0.clone());
             let waits = match (span.role, Times::within(span, waits)) {
@@ -81,14 +85,17 @@ impl Tree {
 
     /// Our spans for phases are all side by side, although a wait may lie inside another's time.
     fn put_waits_in_phases(&mut self) {
-        let mut last_to_end = HashMap::<Option<usize>, usize>::default();
-        for index in self.indices().filter(|&it| self.spans[it].role == Role::Attempt) {
-            let (span, holder) = (&self.spans[index], self.links[index].holder);
-            let encloses =
-                |&it: &usize| self.spans[it].start <= span.start && span.end <= self.spans[it].end;
-            match last_to_end.get(&holder).copied().filter(encloses) {
+        let mut phases: Vec<_> =
+            self.with_role(Role::Attempt).filter(|&it| self.spans[it].is_step()).collect();
+        phases.sort_by_key(|&it| {
+            (self.spans[it].start, Reverse(self.spans[it].end), self.spans[it].is_wait())
+        });
+        let mut last_to_end = HashMap::<usize, usize>::default();
+        for index in phases {
+            let (span, Some(holder)) = (&self.spans[index], self.holder(index)) else { continue };
+            match last_to_end.get(&holder).copied().filter(|&it| span.end <= self.spans[it].end) {
                 Some(phase) if span.is_wait() => self.links[index].holder = Some(phase),
-                None if !span.is_wait() && span.is_step() => _ = last_to_end.insert(holder, index),
+                None if !span.is_wait() => _ = last_to_end.insert(holder, index),
                 _ => {}
             }
         }

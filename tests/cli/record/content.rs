@@ -45,8 +45,8 @@ fn spans() -> Vec<Made> {
 }
 
 fn digests(recording: &str) -> Vec<String> {
-    let after_key = recording.split(r#"arguments_digest","value":{"stringValue":""#).skip(1);
-    after_key.map(|rest| rest[..16].to_owned()).collect()
+    let after_key = recording.split(r#"arguments_digest","value":{"intValue":""#).skip(1);
+    after_key.map(|rest| rest.split('"').next().unwrap().to_owned()).collect()
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The real SDKs of Python and Node.js, the example of the README, and the way on to Jaeger.
+//! The real SDKs of Python and Node.js, the Pydantic AI example, and the way on to Jaeger.
 
 use std::process::Command;
 

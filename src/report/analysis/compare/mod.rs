@@ -1,4 +1,4 @@
-//! What changed between two reports. docs/comparing.md explains the method.
+//! What changed between two reports. docs/statistics.md explains the method.
 
 mod evidence;
 mod sample;

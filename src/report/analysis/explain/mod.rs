@@ -4,7 +4,7 @@
 mod lost;
 mod steps;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::CompactString;
 use foldhash::HashSet;
@@ -114,7 +114,7 @@ impl Explanation {
         filter: &Filter,
         id: &str,
     ) -> Result<Self, LookupError> {
-        let (trees, mut caveats) = select::find(forest, &Filter::new(), id)?;
+        let (trees, caveats) = select::find(forest, &Filter::new(), id)?;
         let (mut draft, mut named, mut agents) =
             (Draft::new(true), HashSet::default(), HashSet::default());
         for tree in &trees {
@@ -136,8 +136,11 @@ impl Explanation {
             others.for_each(|run| draft.steps.add_other(selection.tree, run));
             true
         });
-        (caveats.warnings, caveats.scope) = (others.warnings, others.scope);
-        Ok(Self { is_of_id: true, ..draft.finish(caveats) })
+        let partial = BTreeSet::from_iter([caveats.partial, others.partial].concat());
+        Ok(Self {
+            is_of_id: true,
+            ..draft.finish(Caveats { partial: Vec::from_iter(partial), ..others })
+        })
     }
 }
 
