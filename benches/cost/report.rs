@@ -13,6 +13,7 @@ use crate::memory::resident;
 use crate::workload::{self, SPANS_PER_RUN, TRANSITIONS_PER_RUN};
 
 const TRIES: usize = 5;
+const REPORT: &[&str] = &["report", "--format", "json"];
 const SPAN_BYTES: usize = 400_000_000;
 
 /// It may name another `phasetrace`, such as the last release, to be measured too.
@@ -38,15 +39,15 @@ pub(crate) fn against_duckdb() {
     ];
     for (kind, keep) in kinds {
         let file = log(2_000_000 / TRANSITIONS_PER_RUN, keep);
-        let mut python = crate::with_peers("python3");
-        let theirs =
-            best(python.args(["-c", RUN_QUERY, include_str!("phases.sql")]).arg(file.path()));
-        let ours = best(phasetrace(&["report", "--format", "json"]).arg(file.path()));
-        let other = std::env::var_os(OTHER_BUILD).map(|program| {
-            best(crate::clean(program).args(["report", "--format", "json"]).arg(file.path()))
-        });
-        let other = other.iter().map(|it| ("the other build", it));
-        for (tool, it) in [("DuckDB", &theirs), ("phasetrace", &ours)].into_iter().chain(other) {
+        let mut commands = vec![duckdb(include_str!("phases.sql")), phasetrace(REPORT)];
+        commands.extend(std::env::var_os(OTHER_BUILD).map(|program| {
+            let mut command = crate::clean(program);
+            command.args(REPORT);
+            command
+        }));
+        let all = best(commands, &file);
+        let (theirs, ours) = (&all[0], &all[1]);
+        for (tool, it) in ["DuckDB", "phasetrace", "the other build"].into_iter().zip(&all) {
             println!(
                 "| {kind} | {tool} | {:.2} | {:.0} | {:.2}x |",
                 it.seconds,
@@ -77,15 +78,13 @@ pub(crate) fn frameworks() {
         [("all seven stacks", ""), ("Strands", "strands"), ("LangGraph", "langgraph")]
     {
         let (file, runs) = sent_spans(stack);
-        let ours = best(phasetrace(&["report", "--format", "json"]).arg(file.path()));
+        let queries = [include_str!("spans.sql"), include_str!("spans_by_path.sql")].map(duckdb);
+        let all = best([phasetrace(REPORT)].into_iter().chain(queries).collect(), &file);
+        let ours = &all[0];
         assert_eq!(serde_json::from_str::<Value>(&ours.output).unwrap()["agents"][0]["runs"], runs);
-        for (way, query) in
-            [("typed", include_str!("spans.sql")), ("paths", include_str!("spans_by_path.sql"))]
-        {
-            let theirs =
-                best(crate::with_peers("python3").args(["-c", RUN_QUERY, query]).arg(file.path()));
+        for (way, theirs) in ["typed", "paths"].into_iter().zip(&all[1..]) {
             let [a, b] =
-                [&theirs, &ours].map(|it| format!("{:.2} s, {:.0} MiB", it.seconds, it.peak_mib));
+                [theirs, ours].map(|it| format!("{:.2} s, {:.0} MiB", it.seconds, it.peak_mib));
             let (time, memory) = (ours.seconds / theirs.seconds, ours.peak_mib / theirs.peak_mib);
             println!("| {kind} | {way} | {a} | {b} | {time:.2}x | {memory:.2}x |");
             let names: Vec<Value> = serde_json::from_str(&theirs.output).unwrap();
@@ -121,19 +120,19 @@ pub(crate) fn views() {
     println!("| Command | Seconds | Against `report` | Peak MiB | On a tenth | Output, kB |");
     println!("|---|--:|--:|--:|--:|--:|");
     let [small, large] = [100_000, 1_000_000].map(|spans| log(spans / SPANS_PER_RUN, |_| true));
-    let mut plain = None;
-    for words in [
+    let views = [
         "report",
         "runs",
         "explain",
         "report --by region",
         "report --format html",
         "compare --by region --base north --new south",
-    ] {
-        let command = || phasetrace(&words.split(' ').collect::<Vec<_>>());
-        let tenth = once(command().arg(small.path())).peak_mib;
-        let Measured { seconds, peak_mib, output, .. } = best(command().arg(large.path()));
-        let (ratio, size) = (seconds / *plain.get_or_insert(seconds), output.len() / 1_000);
+    ];
+    let command = |words: &str| phasetrace(&words.split(' ').collect::<Vec<_>>());
+    let all = best(views.map(command).into(), &large);
+    for (words, Measured { seconds, peak_mib, output, .. }) in views.into_iter().zip(&all) {
+        let tenth = once(command(words).arg(small.path())).peak_mib;
+        let (ratio, size) = (seconds / all[0].seconds, output.len() / 1_000);
         println!(
             "| `{words}` | {seconds:.2} | {ratio:.2}x | {peak_mib:.0} | {tenth:.0} | {size} |"
         );
@@ -156,7 +155,7 @@ pub(crate) fn scaling() {
                 _ => {}
             }
             std::fs::write(file.path(), lines.join("\n")).unwrap();
-            best(phasetrace(&["report"]).arg(file.path()))
+            best(vec![phasetrace(&["report"])], &file).remove(0)
         });
         let (cpu, memory) =
             (large.cpu_seconds / small.cpu_seconds, large.peak_mib / small.peak_mib);
@@ -207,8 +206,23 @@ fn log(runs: usize, keep: fn(&Event) -> bool) -> NamedTempFile {
     file
 }
 
-fn best(command: &mut Command) -> Measured {
-    (0..TRIES).map(|_| once(command)).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap()
+fn duckdb(query: &str) -> Command {
+    let mut python = crate::with_peers("python3");
+    python.args(["-c", RUN_QUERY, query]);
+    python
+}
+
+/// The quickest try of each command on `file`. They take turns, so that they meet the same noise.
+fn best(mut commands: Vec<Command>, file: &NamedTempFile) -> Vec<Measured> {
+    let mut best: Vec<_> = commands.iter_mut().map(|it| once(it.arg(file.path()))).collect();
+    for _ in 1..TRIES {
+        for (best, again) in best.iter_mut().zip(commands.iter_mut().map(once)) {
+            if again.seconds < best.seconds {
+                *best = again;
+            }
+        }
+    }
+    best
 }
 
 fn once(command: &mut Command) -> Measured {
