@@ -1,7 +1,7 @@
 //! `phasetrace record`.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Seek, Write};
+use std::io::{self, BufReader, IsTerminal, Read, Seek, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
@@ -54,6 +54,11 @@ pub(super) fn run(args: &RecordArgs, console: &Console) -> Result<(), Exit> {
     file.check()
         .map_err(|error| Exit::io(format_args!("cannot write {}", args.out.display()), &error))?;
 
+    if !is_standard_output(&args.out) {
+        refuse_other_contents(&args.out)?;
+    }
+    let had_spans = args.out.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+
     // Others may write to the file too, so what a command sends is also kept apart for its report.
     let own = command.and_then(|_| tempfile::tempfile().ok());
     let file = Both { file, own: own.as_ref().and_then(|own| own.try_clone().ok()) };
@@ -64,7 +69,7 @@ pub(super) fn run(args: &RecordArgs, console: &Console) -> Result<(), Exit> {
     let Some((program, arguments)) = command else {
         until_a_signal(&recording, bound, &args.out, console)?;
         receiver.finish(LAST_REQUESTS);
-        tell(&recording.counts(), &args.out, console);
+        tell(&recording.counts(), &args.out, had_spans, console);
         return Ok(());
     };
     let mut command = Command::new(program);
@@ -76,8 +81,22 @@ pub(super) fn run(args: &RecordArgs, console: &Console) -> Result<(), Exit> {
     if counts.spans > 0 {
         report(own, &counts, console);
     }
-    tell(&counts, &args.out, console);
+    tell(&counts, &args.out, had_spans, console);
     exit_as(status)
+}
+
+/// A mistyped `--out` must not add to a program or an archive.
+fn refuse_other_contents(out: &Path) -> Result<(), Exit> {
+    let file = out.is_file().then(|| File::open(out).ok()).flatten();
+    let mut bytes =
+        file.into_iter().flat_map(|file| BufReader::new(file).bytes().map_while(Result::ok));
+    match bytes.find(|byte| !b" \t\r\n\0\xef\xbb\xbf".contains(byte)) {
+        None | Some(b'{') => Ok(()),
+        Some(_) => Err(Exit::failure(format_args!(
+            "{} is not a plain file of spans: give --out another",
+            out.display()
+        ))),
+    }
 }
 
 fn until_a_signal(
@@ -122,7 +141,7 @@ fn report(own: Option<File>, counts: &Counts, console: &Console) {
     console.aside(&Report::of(&Source::new(collector, &Filter::new()), &ReportQuery::default()));
 }
 
-fn tell(counts: &Counts, out: &Path, console: &Console) {
+fn tell(counts: &Counts, out: &Path, had_spans: bool, console: &Console) {
     if counts.refused > 0 {
         let requests = plural(counts.refused, "request");
         console.warning(format_args!(
@@ -137,7 +156,13 @@ fn tell(counts: &Counts, out: &Path, console: &Console) {
         Counts { spans: 0, refused: 0, .. } => console
             .warning(format_args!("only metrics or logs came, and no spans. {WHAT_TO_CHECK}")),
         Counts { spans, .. } => {
-            console.line(format_args!("Recorded {} in {}.", plural(*spans, "span"), out.display()))
+            let earlier =
+                if had_spans { " The file also has what was recorded before." } else { "" };
+            console.line(format_args!(
+                "Recorded {} in {}.{earlier}",
+                plural(*spans, "span"),
+                out.display()
+            ))
         }
     }
 }

@@ -25,6 +25,9 @@ use crate::util::text::{REDACTED, prefix};
 const NAME_BYTES: usize = 256;
 const MESSAGE_BYTES: usize = 8 << 10;
 
+/// The exceptions by which Python and JavaScript cancel work.
+const CANCELLATIONS: [&str; 2] = ["CancelledError", "AbortError"];
+
 /// Several tracers keep their metadata under this key, as a JSON object in a text.
 pub(super) const METADATA_OBJECT: &str = "metadata";
 
@@ -149,7 +152,12 @@ impl SpanReader {
         };
         let secrets = || arguments().map(|it| self.scrubber.secrets_in(&it)).unwrap_or_default();
         if span.outcome == Outcome::Failed {
-            span.failure = Some(Box::new(self.failure(wire, &secrets())));
+            match self.failure(wire, &secrets()) {
+                error if CANCELLATIONS.iter().any(|it| error.error_type.ends_with(it)) => {
+                    span.outcome = Outcome::Cancelled;
+                }
+                error => span.failure = Some(Box::new(error)),
+            }
         } else if is_call
             && span.outcome == Outcome::Completed
             && let Some(ErrorResult { is_by_field, message }) = ErrorResult::of(dialect, subject)

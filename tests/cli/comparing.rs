@@ -202,3 +202,41 @@ fn a_run_is_one_unit_of_evidence_and_without_runs_a_call_is() {
     let ran = compare(&side(1, 0, true), &side(1, 1, true), &[]);
     assert!(ran.status == Some(3) && ran.out.contains("each call is a unit"), "{ran:?}");
 }
+
+#[test]
+fn the_first_line_tells_what_the_verdicts_do_not() {
+    let side = |calls: u64, tool: &str, hung: u64| {
+        runs(30, |n, at| {
+            let call = |id: u64| {
+                format!(
+                    "tool_start c{id} tool_name={tool} {}; tool_end c{id} tool_name={tool} {};",
+                    at(id * 100),
+                    at(id * 100 + 100)
+                )
+            };
+            let end = if n < hung { String::new() } else { format!("run_end {}", at(calls * 100)) };
+            format!(
+                "run_start agent=a {}; {} {end}",
+                at(0),
+                (0..calls).map(call).collect::<String>()
+            )
+        })
+    };
+    for (new, said) in [
+        (
+            side(4, "t", 0),
+            "a is slower (p50 100ms → 400ms). t is called more often (1.0 → 4.0 times a run).",
+        ),
+        (
+            side(1, "t", 3),
+            "No regression was shown, but a is cut off more (0% → 10%): that may be chance",
+        ),
+        (
+            side(1, "u", 0),
+            "No change was found in 1 row. Not judged, since only one side has each: 2 rows.",
+        ),
+    ] {
+        let ran = compare(&side(1, "t", 0), &new, &[]);
+        assert!(ran.out.starts_with(said), "{}", ran.out);
+    }
+}

@@ -153,7 +153,8 @@ fn lost_time_counts_each_instant_once_and_our_hosts_export_no_arguments() {
 #[test]
 fn a_trait_in_the_metadata_of_phases_is_found_in_a_sample_of_many_runs() {
     let run = |n: u64| {
-        let (id, took) = (format!("run_id=r{n}"), if n % 5 == 0 { 500 } else { 100 + n % 7 });
+        let (id, took) =
+            (format!("run_id=r{n}"), if n.is_multiple_of(5) { 500 } else { 100 + n % 7 });
         format!(
             r#"c/p started@0 {id} t={n} metadata={{"shard":"s{}"}}; c/p completed@{took} {id} t={};"#,
             n % 5,

@@ -308,3 +308,17 @@ fn a_run_has_a_key_where_its_work_agrees() {
     };
     assert_eq!([groups("a"), groups("b")], [json!("a"), json!(null)]);
 }
+
+#[test]
+fn a_run_whose_last_work_was_cancelled_is_cut_off() {
+    let run = root("r").agent(2, 0, 1_000);
+    let mut call = run.tool(3, "t", 10, 1_002);
+    call.data.status = Status::error("");
+    let call =
+        call.exception(vec![KeyValue::new("exception.type", "asyncio.exceptions.CancelledError")]);
+    let whole = report(&[run.clone(), call.clone()], "");
+    for list in ["agents", "tools"] {
+        assert_eq!(fields(&whole[list], &["failed", "cut_off"]), json!([[0, 1]]));
+    }
+    assert_eq!(runs(&[run.chat(4, 1_002, 1_100), call, run], &[])[0][3], "completed");
+}

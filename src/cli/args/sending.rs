@@ -122,7 +122,7 @@ pub(in crate::cli) struct RecordArgs {
     #[command(flatten)]
     pub(in crate::cli) secrets: super::SecretArgs,
     /// The command to run, and its arguments
-    #[arg(value_name = "COMMAND", last = true)]
+    #[arg(value_name = "COMMAND", trailing_var_arg = true)]
     pub(in crate::cli) command: Vec<std::ffi::OsString>,
 }
 

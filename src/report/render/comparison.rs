@@ -32,6 +32,16 @@ const COLUMNS: [Column; 10] = [
     Column::below("note"),
 ];
 
+type Rate = fn(&Row) -> f64;
+
+const RATES: [(Verdict, &str, Rate); 2] = [
+    (Verdict::MoreFailures, "fails more", Row::failure_rate),
+    (Verdict::MoreCutOff, "is cut off more", Row::cut_off_rate),
+];
+
+/// A rate that rises by this much is mentioned even without evidence.
+const NOTABLE_RATE: f64 = 0.05;
+
 impl Answer for Comparison {
     fn caveats(&self) -> &Caveats {
         &self.caveats
@@ -82,37 +92,86 @@ fn json(change: &Change) -> Json {
     }
 }
 
-/// What got worse, and what explains it.
-fn conclusion(Comparison { changes, .. }: &Comparison) -> String {
-    let with = |verdict| changes.iter().filter(move |change| change.is(verdict));
+/// What got worse and what explains it, or else what the gate lets pass that a reader should know.
+fn conclusion(comparison: &Comparison) -> String {
+    let changes = &comparison.changes[..];
     let mut sentences = Vec::from_iter(slowdown(changes));
-    let rates = [
-        (Verdict::MoreFailures, "fails more", Row::failure_rate as fn(&Row) -> f64),
-        (Verdict::MoreCutOff, "is cut off more", Row::cut_off_rate),
-    ];
-    for (verdict, words, rate) in rates {
-        let innermost = with(verdict).min_by_key(|it| [3, 1, 2, 0][it.id.kind as usize]);
-        let sentence = |it: &Change| {
-            format!("{} {words} ({}).", it.id.name(), sides(it, |row| percent(rate(row))))
-        };
-        sentences.extend(innermost.map(sentence));
+    sentences.extend(more_often(comparison).filter(|_| !sentences.is_empty()));
+    for (verdict, words, rate) in RATES {
+        let rising = changes.iter().filter(|it| it.is(verdict));
+        sentences.extend(innermost(rising).map(|it| rise(it, words, rate) + "."));
     }
     if !sentences.is_empty() {
         return sentences.join(" ");
     }
+    let one_sided = changes.iter().filter(|it| it.is(Verdict::Added) || it.is(Verdict::Removed));
+    match one_sided.count() as u64 {
+        0 => no_regression(comparison),
+        count => format!(
+            "{} Not judged, since only one side has each: {}.",
+            no_regression(comparison),
+            plural(count, "row")
+        ),
+    }
+}
+
+fn no_regression(Comparison { changes, threshold, .. }: &Comparison) -> String {
+    let with = |verdict| changes.iter().filter(move |change| change.is(verdict));
     let most = |verdict| {
         with(verdict).max_by(|a, b| a.added_time().abs().total_cmp(&b.added_time().abs()))
     };
-    match (most(Verdict::Unclear), most(Verdict::Faster), with(Verdict::Same).count()) {
-        (Some(it), ..) => format!(
-            "No regression was shown, but {} is unclear ({}): that may be chance, and more runs would tell.",
-            it.id.name(),
-            movement(it)
-        ),
+    let rising_rate = RATES.into_iter().find_map(|(_, words, rate)| {
+        let has_risen = |it: &&Change| {
+            let sides = it.base.as_ref().zip(it.new.as_ref()).filter(|_| !it.is(Verdict::TooFew));
+            sides.is_some_and(|(base, new)| {
+                rate(new) > rate(base) * (1.0 + threshold) + NOTABLE_RATE
+            })
+        };
+        innermost(changes.iter().filter(has_risen)).map(|it| rise(it, words, rate))
+    });
+    let unclear =
+        most(Verdict::Unclear).map(|it| clause(it, "unclear")).into_iter().chain(rising_rate);
+    match (
+        Vec::from_iter(unclear).join(", and "),
+        most(Verdict::Faster),
+        with(Verdict::Same).count(),
+    ) {
+        (doubts, ..) if !doubts.is_empty() => {
+            format!(
+                "No regression was shown, but {doubts}: that may be chance, and more runs would tell."
+            )
+        }
         (_, Some(it), _) => format!("No regression was found, and {}.", clause(it, "faster")),
         (.., 0) => "Nothing can be judged: no row is in 10 runs on both sides.".to_owned(),
         (.., same) => format!("No change was found in {}.", plural(same as u64, "row")),
     }
+}
+
+fn innermost<'a>(changes: impl Iterator<Item = &'a Change>) -> Option<&'a Change> {
+    let order = [Kind::Phase, Kind::Model, Kind::Tool, Kind::Agent];
+    changes.min_by_key(|it| order.iter().position(|&kind| kind == it.id.kind))
+}
+
+fn rise(change: &Change, words: &str, rate: Rate) -> String {
+    format!("{} {words} ({})", change.id.name(), sides(change, |row| percent(rate(row))))
+}
+
+/// A run is also slower if it makes more calls, although none of them is.
+fn more_often(Comparison { changes, runs, threshold, .. }: &Comparison) -> Option<String> {
+    let calls = changes.iter().filter(|it| matches!(it.id.kind, Kind::Tool | Kind::Model));
+    let each_run = calls.filter_map(|change| {
+        let sides = [change.base.as_ref()?, change.new.as_ref()?];
+        let [counts, times] = [Row::all, |row: &Row| row.total]
+            .map(|figure| [0, 1].map(|side| figure(sides[side]) as f64 / runs[side] as f64));
+        (counts[1] > counts[0] * (1.0 + 2.0 * threshold)).then_some((
+            change,
+            counts,
+            times[1] - times[0],
+        ))
+    });
+    let (change, [base, new], _) =
+        each_run.max_by(|a, b| a.2.total_cmp(&b.2)).filter(|_| !runs.contains(&0))?;
+    Some(format!("{} is called more often ({base:.1} → {new:.1} times a run).", change.id.name()))
 }
 
 /// It names the innermost step that adds most, and the agent that this slows.

@@ -49,11 +49,14 @@ impl Answer for Explanation {
             list("Time that gave no result", &LOST, self.lost.iter().map(loss_row)),
         ];
         let legend = match (&self.contrast, self.is_of_id) {
-            (None, _) => "It takes 5 other runs of an agent to tell what is usual.",
-            (_, true) => "Usual is a step's median in the agent's other runs.",
-            (_, false) => {
-                "Usual and excess add up over the slowest fifth of the runs. Usual is the median of the rest."
+            (None, _) => {
+                "To tell what is usual for an agent, it takes at least 6 of its runs.".to_owned()
             }
+            (_, true) => "Usual is a step's median in the agent's other runs.".to_owned(),
+            (Some(contrast), false) => format!(
+                "Time and share cover all runs. Usual and excess are totals for the slowest {}.",
+                plural(contrast.runs, "run")
+            ),
         };
         sections.extend((self.runs > 0).then(|| Section::note(legend, FAINT)));
         sections.extend((self.inexact > 0).then(|| {
@@ -166,7 +169,12 @@ fn mark(mark: &Mark) -> String {
 /// How long the runs took, which step accounts for that, and then what the slow ones share and lose.
 fn answer(it: &Explanation) -> String {
     let Some(largest) = it.path.iter().max_by_key(|step| step.time) else {
-        return if it.runs == 0 { NO_RUNS } else { "The runs have no length." }.to_owned();
+        let answer = match (it.runs, it.caveats.warnings.is_empty()) {
+            (0, true) => NO_RUNS,
+            (0, false) => "No runs were found.",
+            _ => "The runs have no length.",
+        };
+        return answer.to_owned();
     };
     let length = match (it.is_of_id, it.runs) {
         (true, 1) => format!("This run took {}", total(it)),
@@ -174,6 +182,8 @@ fn answer(it: &Explanation) -> String {
         (_, runs) => format!("The {runs} runs took {} in all", total(it)),
     };
     let of_all = blame("the time", largest, largest.time as f64 / it.total as f64, it.is_of_id);
+    let is_slow =
+        it.contrast.as_ref().is_some_and(|it| it.time as f64 > (1.0 + NOTABLE) * it.usual as f64);
     let first = match &it.contrast {
         None => format!("{length}. {of_all}"),
         Some(contrast) => {
@@ -186,7 +196,7 @@ fn answer(it: &Explanation) -> String {
                 blame("that", step, step.excess().unwrap_or(0) as f64 / excess as f64, it.is_of_id);
             let [mean, more] =
                 [contrast.time, excess].map(|time| short_duration(time / contrast.runs.max(1)));
-            match (it.is_of_id, excess as f64 > NOTABLE * contrast.usual as f64) {
+            match (it.is_of_id, is_slow) {
                 (true, true) => {
                     format!("{length}, {} more than {usual}. {of_excess}", short_duration(excess))
                 }
@@ -195,12 +205,16 @@ fn answer(it: &Explanation) -> String {
                     "The slowest fifth of the runs took {mean} on average, {more} more than {usual}. {of_excess}"
                 ),
                 (false, false) => {
-                    format!("{length}, and the slowest not much more than {usual}. {of_all}")
+                    format!("{length}. None was much slower than {usual}. {of_all}")
                 }
             }
         }
     };
-    let sentences = [Some(first), it.marks.first().map(mark), waste(it)];
+    let sentences = [
+        Some(first),
+        it.marks.iter().find(|it| is_slow || it.what.0 != "slow").map(mark),
+        waste(it),
+    ];
     Vec::from_iter(sentences.into_iter().flatten()).join(" ")
 }
 

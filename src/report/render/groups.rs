@@ -39,7 +39,11 @@ pub(super) fn sections(report: &Report, key: &str, has_agents: bool) -> Vec<Sect
             .unzip();
         Section { weights, ..Section::grid(&format!("{title} by {key}"), columns, rows) }
     });
-    [Section::note(answer(key, most), STRONG)].into_iter().chain(grids).collect()
+    let answer = match report.groups.iter().any(|group| group.0.is_some()) {
+        true => answer(key, most),
+        false => format!("Nothing has the key {key}, so all is in one group."),
+    };
+    [Section::note(answer, STRONG)].into_iter().chain(grids).collect()
 }
 
 fn times(Standout { mean, mean_of_rest, .. }: Standout) -> String {

@@ -90,8 +90,8 @@ impl Inventory {
         if let Some(services) = self.idle_services.as_ref().filter(|_| self.spans > 0) {
             let from = if services.len() > 0 { format!(" from {services}") } else { String::new() };
             return Some(format!(
-                "{}{from}, none a run, call or model call: `phasetrace show` draws them, and the \
-                 manual lists the tracers that are understood",
+                "{}{from}, none a run, call or model call: is the framework's own tracing on? \
+                 docs/recording.md says how, and `phasetrace show` draws these spans",
                 plural(self.spans, "span")
             ));
         }

@@ -55,29 +55,28 @@ fn absorb(run: &mut Span, wrapper: &mut Span) {
     wrapper.step_aside();
 }
 
-/// A run lasts as long as its own work, and another tracer's fails if its last model call did.
+/// A run lasts as long as its own work. Another tracer may not say how a run ended, so its run has
+/// failed if its last model call did, and was cancelled if its last work was.
 fn end(tree: &mut Tree) {
-    let mut last_model: Vec<Option<usize>> = vec![None; tree.spans.len()];
+    // For each run, its last work and its last model call.
+    let mut last = vec![[None::<usize>; 2]; tree.spans.len()];
     for index in tree.indices().rev() {
-        if let Some(Ok([run, model])) =
-            last_model[index].map(|it| tree.spans.get_disjoint_mut([index, it]))
-            && model.failure.is_some()
-            && run.outcome == Outcome::Completed
-            && !run.is_ours()
-        {
-            run.fail_as(model);
+        let [work, model] = last[index].map(|it| it.map(|it| &tree.spans[it]));
+        let is_cancelled = work.is_some_and(|it| it.outcome == Outcome::Cancelled);
+        let (failure, run) = (model.and_then(|it| it.failure.clone()), &mut tree.spans[index]);
+        match failure {
+            _ if run.outcome != Outcome::Completed || run.is_ours() => {}
+            _ if is_cancelled => run.outcome = Outcome::Cancelled,
+            Some(_) => (run.outcome, run.failure) = (Outcome::Failed, failure),
+            None => {}
         }
+
         let span = &tree.spans[index];
-        let Some(run) = tree.holder(index).filter(|&it| tree.spans[it].role == Role::Run) else {
-            continue;
-        };
-        if span.role == Role::ModelCall
-            && last_model[run].is_none_or(|it| tree.spans[it].end < span.end)
-        {
-            last_model[run] = Some(index);
+        let holder = tree.holder(index).filter(|_| span.is_work() && span.is_step());
+        let Some(run) = holder.filter(|&it| tree.spans[it].role == Role::Run) else { continue };
+        for last in &mut last[run][..if span.role == Role::ModelCall { 2 } else { 1 }] {
+            *last = last.filter(|&it| tree.spans[it].end >= span.end).or(Some(index));
         }
-        if span.is_work() && !span.has(Flags::LATE) {
-            tree.spans[run].end = tree.spans[run].end.max(span.end);
-        }
+        tree.spans[run].end = tree.spans[run].end.max(span.end);
     }
 }

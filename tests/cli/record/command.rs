@@ -64,3 +64,11 @@ fn what_cannot_work_is_refused_before_the_command_starts() {
         run(&["--out", "/dev/null", "--", "no-such-agent"]).failure(127).contains("no-such-agent")
     );
 }
+
+#[test]
+fn a_file_that_holds_something_else_is_left_alone() {
+    let program = crate::support::command::saved("import os\n");
+    let ran = phasetrace(&["record", "--out"]).arg(program.path()).arg("true").run();
+    assert!(ran.failure(1).contains("is not a plain file of spans"));
+    assert_eq!(std::fs::read_to_string(program.path()).unwrap(), "import os\n");
+}

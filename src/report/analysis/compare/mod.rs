@@ -29,6 +29,8 @@ pub struct Comparison {
     pub(crate) caveats: Caveats,
     /// The smallest change that counts, such as 0.1 for 10%.
     pub(crate) threshold: f64,
+    /// The top-level runs of each side.
+    pub(crate) runs: [usize; 2],
 }
 
 /// One row on both sides.
@@ -139,6 +141,7 @@ impl Comparison {
             changes,
             caveats: Caveats { partial, warnings, scope, ..Caveats::default() },
             threshold,
+            runs: sides.map(|side| side.samples.runs),
         }
     }
 
@@ -223,7 +226,9 @@ impl Judge<'_> {
         match verdicts.min_by(|a, b| a.0.cmp(&b.0).then(weight(b.1).total_cmp(&weight(a.1)))) {
             Some(found) => found,
             None if self.moved(time(50)).is_some() => (Verdict::Unclear, 50),
-            None if mean.is_some() => (Verdict::Unclear, 95),
+            None if mean.is_some() => {
+                (Verdict::Unclear, if self.moved(time(95)).is_some() { 95 } else { 99 })
+            }
             None => (Verdict::Same, 50),
         }
     }
