@@ -3,10 +3,9 @@
 import unittest
 from typing import Any
 
+import hosts
 from shipped import dashboard_queries, fill
 from stack import Stack, eventually, get
-
-import hosts
 
 
 def download(status: str, seconds: int) -> dict[str, Any]:

@@ -55,7 +55,12 @@ impl Collector {
         reader.wanted_keys.clone_from(&needs.keys);
         (reader.keeps_traits, reader.digests_arguments) =
             (needs.traits.is_some(), needs.has_arguments);
-        Self::with(Parser { needs, spans: Some(reader), ..Parser::default() })
+        Self::with(Parser {
+            needs,
+            spans: Some(reader),
+            #[cfg(feature = "cli")]
+            copier: None,
+        })
     }
 
     /// One that takes only events, to [replay](Self::replay) them whole.

@@ -10,7 +10,7 @@ use super::{Block, Cause, MAX_BYTES};
 
 /// A list of spans or of log records that is larger than this comes in parts.
 const LARGE: usize = 4 << 20;
-const READ_SIZE: usize = 128 << 10;
+const READ_SIZE: usize = 64 << 10;
 const BLOCK_BYTES: usize = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
