@@ -8,8 +8,8 @@ from shipped import ROOT, dashboard_queries, documented_queries, fill, output
 
 
 def emitted():
-    """The attributes of src/names.rs, each in the scope where Tempo keeps it."""
-    source = (ROOT / "src/names.rs").read_text()
+    """The attributes of src/model/names.rs, each in the scope where Tempo keeps it."""
+    source = (ROOT / "src/model/names.rs").read_text()
     names = re.findall(r'&str = "(.+)"', re.search(r"mod attr \{(.*?)\n\}", source, re.DOTALL)[1])
     only_on_metrics = {"phasetrace.span.kind", "phasetrace.cause", "service.instance.id"}
     scopes = {"service": "resource", "exception": "event"}

@@ -184,11 +184,9 @@ async fn asking_a_person_is_a_wait() {
     let agent = agent.agent(rig.config.clone()).tools(rig.wrapped()).hooks(rig.tracer.hooks());
     let agent = agent.policy_handler(rig.tracer.wrap_handler(Yes)).await.unwrap();
     let trace = rig.only_turn(agent, "ASK").await;
-    assert_eq!(
-        trace.one("approval/work").get("phasetrace.waiting_for_user"),
-        true,
-        "{}",
-        trace.tree()
-    );
+    // The bridge asks twice: for its harness, and again before it runs the tool.
+    let waits =
+        trace.all("approval/work").into_iter().map(|it| it.get("phasetrace.waiting_for_user"));
+    assert_eq!(waits.collect::<Vec<_>>(), [true; 2]);
     assert_eq!(trace.all("execute_tool work").len(), 1);
 }

@@ -22,6 +22,16 @@ impl Approver for Always {
     }
 }
 
+struct Person;
+
+#[async_trait]
+impl Approver for Person {
+    async fn decide(&self, _: &ApprovalRequest, _: &ExecutionContext) -> Result<ApprovalDecision> {
+        tokio::time::sleep(std::time::Duration::from_millis(60)).await;
+        Ok(ApprovalDecision::Approve)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Setup {
     Outside,
@@ -97,8 +107,7 @@ async fn a_call_that_awaits_approval_is_interrupted() {
 #[tokio::test]
 async fn the_time_of_a_traced_approver_is_a_wait() {
     for setup in SETUPS {
-        let approver =
-            |sink: &Sink| Arc::new(sink.traced_approver(Always(ApprovalDecision::Approve))) as _;
+        let approver = |sink: &Sink| Arc::new(sink.traced_approver(Person)) as _;
         let trace = trace(approver, setup).await;
         let name = if matches!(setup, Setup::Inside | Setup::InsideStreaming) {
             "t/approval"

@@ -32,20 +32,21 @@ const VERBS: &str = "access acquire add aggregate align allocate analyse analyze
     tune unpack unzip update upgrade upload use validate vectorize verify visit wait walk warm \
     watch work wrap write zip";
 
-const NOUNS: &str = "account analysis api app application argument article artifact asset attachment audio auth \
+const NOUNS: &str = "\
+    account analysis api app application argument article artifact asset attachment audio auth \
     authentication backend blob block branch browser bucket calendar candidate certificate \
     changelog chart code column comment compilation completion component config configuration \
     connection container content context conversion cpu credential csv customer data database \
     dataset db dependency deployment directory disk doc document documentation embedding endpoint \
-    engine entry environment evaluation event execution extraction feature field file folder frame \
-    generation git graph history html image info information ingestion initialization input \
-    installation instance invoice issue item job json key layer library line local manifest memory \
-    message metadata metric migration model module network new node note object old operation \
-    order output page part payload pdf permission phase photo pipeline pod policy preparation \
-    profile project prompt record registry remote repo repository resource response result row \
-    rule schema screenshot script section segment server service session setting shard site source \
-    sql state statistic status step storage summary system table target task template text \
-    thumbnail ticket token tool transaction transcript tree unit up url user validation value \
+    engine entry environment evaluation event execution extraction feature field file finding \
+    folder frame generation git graph history html image info information ingestion initialization \
+    input installation instance invoice issue item job json key layer library line local manifest \
+    memory message metadata metric migration model module network new node note object old \
+    operation order output page part payload pdf permission phase photo pipeline pod policy \
+    preparation profile project prompt record registry remote repo repository resource response \
+    result row rule schema screenshot script section segment server service session setting shard \
+    site source sql state statistic status step storage summary system table target task template \
+    text thumbnail ticket token tool transaction transcript tree unit up url user validation value \
     vector verification version video volume web website worker workspace";
 
 /// How a word may end, and what its plain form has in that place.
