@@ -140,6 +140,11 @@ pub(crate) fn add_tokens(sums: &mut Tokens, more: Tokens) {
     }
 }
 
+/// Each count from `first`, or from `second` where `first` has none.
+pub(crate) fn either_tokens(first: Tokens, second: Tokens) -> Tokens {
+    std::array::from_fn(|kind| first[kind].or(second[kind]))
+}
+
 /// Why a span failed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SpanError {
@@ -202,6 +207,11 @@ impl Span {
     /// Whether it is a phase in which its call waits for a person.
     pub(crate) fn is_wait(&self) -> bool {
         self.role == Role::Attempt && self.has(Flags::WAITING)
+    }
+
+    /// Whether reports count it.
+    pub(crate) fn is_counted(&self) -> bool {
+        !matches!(self.role, Role::Other | Role::Notice)
     }
 
     /// Whether it was stopped, or never ended, other than to wait for a person.

@@ -109,12 +109,8 @@ impl RunList {
 
 /// Whether a run, or anything under it, failed or was cut off.
 pub(super) fn has_trouble(tree: &Tree, run: usize) -> bool {
-    let mut counted = tree.spans[tree.subtree(run)].iter().filter(|span| counts(span));
+    let mut counted = tree.spans[tree.subtree(run)].iter().filter(|span| span.is_counted());
     counted.any(|span| span.failure.is_some() || span.is_cut_off())
-}
-
-fn counts(span: &Span) -> bool {
-    !matches!(span.role, Role::Other | Role::Notice)
 }
 
 fn calls(tree: &Tree, run: usize) -> impl Iterator<Item = &Span> {
@@ -127,7 +123,7 @@ impl RunRow {
         let of_work = || {
             let failed = tree.spans[tree.subtree(index)][1..]
                 .iter()
-                .filter(|it| counts(it) && it.failure.is_some());
+                .filter(|it| it.is_counted() && it.failure.is_some());
             let first = failed.min_by_key(|it| (it.role != Role::Call, it.end, it.id))?;
             let parts =
                 [&*RowId::of(first).owner, &first.failure.as_ref()?.summary()].map(str::to_owned);

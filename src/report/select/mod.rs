@@ -71,9 +71,7 @@ impl<'a> Selection<'a> {
     pub(crate) fn spans(&self) -> impl Iterator<Item = usize> {
         self.tree.indices().filter(|&index| {
             let span = &self.tree.spans[index];
-            self.fits[index]
-                && self.filter.covers(span.start)
-                && !matches!(span.role, Role::Other | Role::Notice)
+            self.fits[index] && self.filter.covers(span.start) && span.is_counted()
         })
     }
 

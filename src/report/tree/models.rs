@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{LOOK_BACK, Tree};
-use crate::model::span::{Flags, Role, Span, Text, Tokens, add_tokens};
+use crate::model::span::{Flags, Role, Span, Text, Tokens, add_tokens, either_tokens};
 
 pub(super) fn settle(tree: &mut Tree) {
     merge_nested(tree);
@@ -51,23 +51,19 @@ fn move_tokens(spans: &mut [Span], links: &[(usize, usize)]) {
     let mut inside = vec![Tokens::default(); spans.len()];
     let mut last_inner = vec![None; spans.len()];
     for &(inner, outer) in links.iter().rev() {
-        let tokens = either(spans[inner].tokens, inside[inner]);
+        let tokens = either_tokens(spans[inner].tokens, inside[inner]);
         add_tokens(&mut inside[outer], tokens);
         last_inner[outer].get_or_insert(inner);
     }
     for &(inner, outer) in links {
         if spans[outer].role == Role::ModelCall {
-            spans[outer].tokens = either(spans[outer].tokens, inside[outer]);
+            spans[outer].tokens = either_tokens(spans[outer].tokens, inside[outer]);
         } else if last_inner[outer] == Some(inner) {
             for (kind, _) in inside[outer].iter().enumerate().filter(|it| it.1.is_none()) {
                 spans[inner].tokens[kind] = spans[outer].tokens[kind].take();
             }
         }
     }
-}
-
-fn either(first: Tokens, second: Tokens) -> Tokens {
-    std::array::from_fn(|kind| first[kind].or(second[kind]))
 }
 
 /// Two tracers may each have a span for one call, in different branches.
@@ -84,7 +80,7 @@ fn merge_overlapping(tree: &mut Tree) {
         let mut pair = [earlier, later];
         pair.sort_by_key(|&it| (!spans[it].is_ours(), runs[it].is_none(), spans[it].length()));
         let Ok([kept, other]) = spans.get_disjoint_mut(pair) else { continue };
-        kept.tokens = either(kept.tokens, other.tokens);
+        kept.tokens = either_tokens(kept.tokens, other.tokens);
         if kept.failure.is_none() && other.failure.is_some() {
             kept.fail_as(other);
         }

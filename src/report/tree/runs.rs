@@ -2,7 +2,7 @@
 
 use super::Tree;
 use crate::model::event::Outcome;
-use crate::model::span::{Flags, Role, Span, Text};
+use crate::model::span::{Flags, Role, Span, Text, either_tokens};
 
 pub(super) fn settle(mut tree: Tree) -> Tree {
     unwrap(&mut tree);
@@ -51,7 +51,7 @@ fn absorb(run: &mut Span, wrapper: &mut Span) {
     if run.outcome == Outcome::Completed && wrapper.failure.is_some() && !run.is_ours() {
         run.fail_as(wrapper);
     }
-    run.tokens = std::array::from_fn(|kind| run.tokens[kind].or(wrapper.tokens[kind]));
+    run.tokens = either_tokens(run.tokens, wrapper.tokens);
     wrapper.step_aside();
 }
 

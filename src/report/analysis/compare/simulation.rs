@@ -113,7 +113,8 @@ fn no_change_raises_few_alarms() {
     }
 }
 
-/// With 200 runs a side, the bars are what tests on single spans, with Bonferroni's correction, find.
+/// With 200 runs a side, the bars lie a little under what tests on single spans, with Bonferroni's
+/// correction, find. That leaves room for sampling noise.
 #[test]
 #[ignore = "slow unless it is optimized"]
 fn changes_are_found() {

@@ -97,7 +97,7 @@ fn find(tree: &Tree, top: usize) -> Vec<(Cause, usize, Range<Nanos>)> {
             is_known && !called.insert((runs[index - top], span.tool(), span.arguments));
         let causes = [
             (Cause::Failed, span.failure.is_some()),
-            (Cause::CutOff, span.is_cut_off() && !span.is_wait()),
+            (Cause::CutOff, span.is_cut_off()),
             (Cause::Repeated, is_repeat),
         ];
         found.extend(causes.into_iter().find(|it| it.1).map(|it| (it.0, index, span.time())));
