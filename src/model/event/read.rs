@@ -257,7 +257,7 @@ impl<'a> Fields<'a> {
             phase: required!(self.phase as name),
             status,
             dispatch_elapsed: marker.or(timestamp.map(|_| Duration::ZERO)).ok_or(Fault::Untimed)?,
-            has_marker: marker.is_some(),
+            lacked_marker: marker.is_none(),
             metadata: self.metadata.value(),
             timestamp,
             phase_id: self.phase_id.if_valid(name),

@@ -1,80 +1,52 @@
-//! The JSON form of times and durations, and of progress.
+//! How each type of field is written in JSON. One that was never set is left out.
 
 use std::time::{Duration, SystemTime};
 
-use serde::Serialize;
-use serde::ser::{Error, Serializer};
+use serde::ser::{Error, SerializeMap};
 use serde_json::Value;
 
-use super::{Progress, Status};
+use super::{Outcome, Status, Usage};
 
-/// By way of another type, since whether the marker is written depends on a second field.
-impl Serialize for Progress {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        #[serde(tag = "type", rename = "progress")]
-        struct Written<'a> {
-            run_id: &'a str,
-            tool_use_id: &'a str,
-            tool_name: &'a str,
-            phase: &'a str,
-            status: Status,
-            #[serde(skip_serializing_if = "Option::is_none", serialize_with = "some_millis")]
-            dispatch_elapsed_ms: Option<Duration>,
-            #[serde(skip_serializing_if = "Value::is_null")]
-            metadata: &'a Value,
-            #[serde(skip_serializing_if = "Option::is_none", serialize_with = "timestamp")]
-            timestamp: Option<SystemTime>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            phase_id: Option<&'a str>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            error: Option<&'a str>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            error_type: Option<&'a str>,
-            #[serde(skip_serializing_if = "std::ops::Not::not")]
-            waiting_for_user: bool,
+pub(super) trait Written {
+    fn write<M: SerializeMap>(&self, key: &str, out: &mut M) -> Result<(), M::Error>;
+}
+
+/// Each row has a type, and how to write a value of it under a key.
+macro_rules! written {
+    ($($($type:ty),+ => |$value:ident, $key:pat_param, $out:ident| $write:expr;)+) => {$($(
+        impl Written for $type {
+            fn write<M: SerializeMap>(&self, $key: &str, $out: &mut M) -> Result<(), M::Error> {
+                let $value = self;
+                $write
+            }
         }
-        let written = Written {
-            run_id: &self.run_id,
-            tool_use_id: &self.tool_use_id,
-            tool_name: &self.tool_name,
-            phase: &self.phase,
-            status: self.status,
-            dispatch_elapsed_ms: self.marker(),
-            metadata: &self.metadata,
-            timestamp: self.timestamp,
-            phase_id: self.phase_id.as_deref(),
-            error: self.error.as_deref(),
-            error_type: self.error_type.as_deref(),
-            waiting_for_user: self.waiting_for_user,
-        };
-        written.serialize(output)
+    )+)+};
+}
+
+written! {
+    String, Status, Outcome => |value, key, out| out.serialize_entry(key, value);
+    bool => |flag, key, out| if *flag { out.serialize_entry(key, flag) } else { Ok(()) };
+    Value => |json, key, out| if json.is_null() { Ok(()) } else { out.serialize_entry(key, json) };
+    Duration => |length, key, out| out.serialize_entry(&format!("{key}_ms"), &millis(*length));
+    SystemTime => |time, key, out| {
+        jiff::Timestamp::try_from(*time).map_err(Error::custom)?.to_string().write(key, out)
+    };
+    Usage => |usage, _, out| {
+        let counts = serde_json::to_value(usage).map_err(Error::custom)?;
+        counts.as_object().into_iter().flatten().try_for_each(|(key, count)| count.write(key, out))
+    };
+}
+
+impl<T: Written> Written for Option<T> {
+    fn write<M: SerializeMap>(&self, key: &str, out: &mut M) -> Result<(), M::Error> {
+        self.iter().try_for_each(|value| value.write(key, out))
     }
 }
 
-fn millis<S: Serializer>(duration: &Duration, output: S) -> Result<S::Ok, S::Error> {
-    match u64::try_from(duration.as_millis()) {
-        Ok(whole) if Duration::from_millis(whole) == *duration => output.serialize_u64(whole),
-        _ => output.serialize_f64(duration.as_nanos() as f64 / 1e6),
-    }
-}
-
-pub(super) fn some_millis<S: Serializer>(
-    duration: &Option<Duration>,
-    output: S,
-) -> Result<S::Ok, S::Error> {
-    match duration {
-        Some(duration) => millis(duration, output),
-        None => output.serialize_none(),
-    }
-}
-
-pub(super) fn timestamp<S: Serializer>(
-    time: &Option<SystemTime>,
-    output: S,
-) -> Result<S::Ok, S::Error> {
-    match time {
-        Some(time) => output.collect_str(&jiff::Timestamp::try_from(*time).map_err(Error::custom)?),
-        None => output.serialize_none(),
+/// It has no fraction unless it needs one.
+fn millis(length: Duration) -> Value {
+    match u64::try_from(length.as_millis()) {
+        Ok(whole) if Duration::from_millis(whole) == length => whole.into(),
+        _ => (length.as_nanos() as f64 / 1e6).into(),
     }
 }
