@@ -104,6 +104,20 @@ fn a_run_is_drawn_the_same_from_its_own_trace_or_from_one_it_joined() {
 }
 
 #[test]
+fn a_run_is_drawn_with_its_calls_that_joined_other_traces() {
+    let (own, host) = (run("proxy", 0, 900), run("client", 40, 500));
+    let joined = host.call(2, "search", 60, 400).with("phasetrace.run.id", "proxy");
+    let mut spans = vec![joined.with("phasetrace.joined", true), own.call(3, "read", 5, 9), own];
+    spans.extend(workload(50, 10));
+    let jaeger = holding(&spans);
+
+    let show = || phasetrace(&["show", "--run", "proxy"]);
+    let drawn = show().args(["--jaeger", &jaeger.query_url()]).run().ok();
+    assert!(drawn.contains("search") && drawn.contains("read"), "{drawn}");
+    assert_eq!(drawn, show().feed(otlp(&spans)).ok());
+}
+
+#[test]
 fn no_match_is_an_empty_answer_that_names_what_jaeger_has() {
     let jaeger = holding(&[]);
     assert_eq!(read(&jaeger.query_url(), ""), report(&[], ""));

@@ -23,7 +23,7 @@ use self::tempo::Tempo;
 use super::Collector;
 use crate::model::filter::Filter;
 use crate::model::names::attr;
-use crate::model::span::Span;
+use crate::model::span::{Role, Span};
 use crate::tracers::SpanReader;
 
 /// A Jaeger or Tempo to read spans from.
@@ -73,47 +73,66 @@ impl Backend {
         mut on_progress: impl FnMut(Fetched),
     ) -> Result<(), BackendError> {
         let own_trace = u128::from_be_bytes(crate::trace_id(id).to_bytes());
-        if self.fetch([own_trace].into_iter().chain(trace), collector)? {
-            return Ok(());
+        let ours = self.fetch([own_trace].into_iter().chain(trace), collector)?;
+        if collector.account.spans > 0 || !collector.account.partial().is_empty() {
+            // Some of its calls may have joined other traces.
+            let Some(run) = ours else { return Ok(()) };
+            let (filter, key) = (during(&run), (attr::RUN_ID, run.run_id()));
+            let (mut found, partial) = self.search(&filter, key, collector, on_progress)?;
+            found.remove(&run.trace);
+            partial.iter().for_each(|reason| collector.account.mark_partial(reason));
+            return self.fetch(found, collector).map(drop);
         }
         for key in [attr::RUN_ID, attr::PARENT_RUN_ID] {
-            // An older Jaeger ignores the attribute, and returns every trace that it has.
-            let mut found = BTreeSet::new();
-            let add = |trace: Vec<Span>| {
-                if let Some(span) =
-                    trace.iter().find(|span| span.value(key).is_some_and(|it| it == id))
-                {
-                    found.insert(span.trace);
-                    trace.iter().for_each(|span| collector.add(span));
-                }
-            };
-            let mut partial = self.crawler(within, Some((key, id))).crawl(
-                [Request::Plan],
-                add,
-                &mut on_progress,
-            )?;
+            let (found, mut partial) =
+                self.search(within, (key, id), collector, &mut on_progress)?;
             if !found.is_empty() {
                 // A trace is fetched whole, so the edges of the search no longer matter.
                 partial.retain(|gap| !matches!(gap, Partial::Recent | Partial::Horizon(_)));
                 partial.iter().for_each(|reason| collector.account.mark_partial(reason));
-                // Elasticsearch's search leaves out spans far from its window.
                 return self.fetch(found, collector).map(drop);
             }
         }
         self.read(within, collector, on_progress)
     }
 
-    /// Says whether the backend has any of the traces, even if it could not send it.
+    /// Collects the traces in which a span has this attribute, and names them. They have to be
+    /// fetched too, since Elasticsearch's search leaves out spans far from its window.
+    fn search(
+        &self,
+        filter: &Filter,
+        (key, value): (&str, &str),
+        collector: &mut Collector,
+        on_progress: impl FnMut(Fetched),
+    ) -> Result<(BTreeSet<u128>, Vec<Partial>), BackendError> {
+        // An older Jaeger ignores the attribute, and returns every trace that it has.
+        let has_it = |span: &&Span| span.value(key).is_some_and(|it| it == value);
+        let mut found = BTreeSet::new();
+        let add = |trace: Vec<Span>| {
+            if let Some(span) = trace.iter().find(has_it) {
+                found.insert(span.trace);
+                trace.iter().for_each(|span| collector.add(span));
+            }
+        };
+        let crawler = self.crawler(filter, Some((key, value)));
+        crawler.crawl([Request::Plan], add, on_progress).map(|partial| (found, partial))
+    }
+
+    /// Collects those of the traces that the backend has. Returns their first span of ours in a run.
     fn fetch(
         &self,
         traces: impl IntoIterator<Item = u128>,
         collector: &mut Collector,
-    ) -> Result<bool, BackendError> {
-        let (requests, all) = (traces.into_iter().map(Request::OptionalTrace), Filter::new());
-        let add = |trace: Vec<Span>| trace.iter().for_each(|span| collector.add(span));
-        let partial = self.crawler(&all, None).crawl(requests, add, drop)?;
+    ) -> Result<Option<Span>, BackendError> {
+        let (requests, mut first) = (traces.into_iter().map(Request::OptionalTrace), None);
+        let add = |trace: Vec<Span>| {
+            trace.iter().for_each(|span| collector.add(span));
+            let ours = trace.into_iter().filter(|it| it.is_ours() && !it.run_id().is_empty());
+            first = ours.chain(first.take()).min_by_key(|it| (it.start, it.parent != 0));
+        };
+        let partial = self.crawler(&Filter::new(), None).crawl(requests, add, drop)?;
         partial.iter().for_each(|reason| collector.account.mark_partial(reason));
-        Ok(collector.account.spans > 0 || !partial.is_empty())
+        Ok(first)
     }
 
     /// The values that it has for an attribute. It is for a message, so a failure only leaves it
@@ -131,4 +150,12 @@ impl Backend {
         let query = Query { filter, attribute, limit: self.search_limit, reader: &self.reader };
         Crawler { api: self.api, http: &self.http, query }
     }
+}
+
+/// Where the rest of a run can be, given its first span.
+fn during(first: &Span) -> Filter {
+    let has_ended = first.role == Role::Run;
+    let (since, until) = (Some(first.start), has_ended.then_some(first.end.saturating_add(1)));
+    Filter { since, until, ..Filter::new() }
+        .services(Some(first.service()).filter(|it| !it.is_empty()))
 }

@@ -122,7 +122,8 @@ fn a_run_is_found_by_its_trace_or_else_by_search() {
     let show = |flags: &str| ask(&format!("show --tempo {} {flags}", server.url()));
 
     assert_eq!(show("--run host").json()["spans"].as_array().unwrap().len(), 3);
-    assert_eq!(server.state().requests.len(), 1);
+    // Its trace, the search for calls that joined others, and the one trace which that finds.
+    assert_eq!(server.state().requests.len(), 3);
     let joined = show(&format!("--run guest\"1\" {}", first_day())).json();
     assert_eq!((joined["spans"].as_array().unwrap().len(), &joined["partial"]), (2, &json!([])));
     assert!(show("--run nobody").failure(1).contains(RECENT));
