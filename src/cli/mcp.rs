@@ -119,7 +119,7 @@ fn sink(args: &McpArgs) -> Result<Sink, Exit> {
         }
         // The server has to start even if the file cannot be written.
         Some(path) => {
-            builder.file_through(path, SpanFile::new(path)).build().map_err(Exit::usage)?
+            builder.file_through(path, SpanFile::typed(path)).build().map_err(Exit::usage)?
         }
         None => args.destination.exporter(builder)?,
     };

@@ -1,7 +1,7 @@
 //! `phasetrace record`.
 
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal, Read, Seek, Write};
+use std::io::{self, IsTerminal, Seek, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::args::RecordArgs;
 use super::child::{Child, exit_as};
-use super::sending::is_standard_output;
+use super::sending::{is_standard_output, span_file};
 use super::signals::Stop;
 use super::switches::point_at;
 use super::{Console, Exit};
@@ -35,13 +35,9 @@ const WHAT_TO_CHECK: &str = "Check that the program has tracing turned on, that 
 
 pub(super) fn run(args: &RecordArgs, console: &Console) -> Result<(), Exit> {
     let command = args.command.split_first();
-    let file = match is_standard_output(&args.out) {
-        true if command.is_some() => {
-            return Err(Exit::usage("standard output is the command's: give --out a file"));
-        }
-        true => SpanFile::new(Path::new("/dev/stdout")),
-        false => SpanFile::new(&args.out),
-    };
+    if command.is_some() && is_standard_output(&args.out) {
+        return Err(Exit::usage("standard output is the command's: give --out a file"));
+    }
     let default = if command.is_some() { "127.0.0.1:0" } else { "localhost:4318" };
     let address = args.listen.as_deref().unwrap_or(default);
     let cannot_listen = |error| Exit::io(format_args!("cannot listen on {address}"), &error);
@@ -51,12 +47,10 @@ pub(super) fn run(args: &RecordArgs, console: &Console) -> Result<(), Exit> {
         .ok_or(io::ErrorKind::AddrNotAvailable.into())
         .and_then(|it| it.local_addr());
     let bound = bound.map_err(cannot_listen)?;
-    file.check()
-        .map_err(|error| Exit::io(format_args!("cannot write {}", args.out.display()), &error))?;
-
-    if !is_standard_output(&args.out) {
-        refuse_other_contents(&args.out)?;
-    }
+    let file = match is_standard_output(&args.out) {
+        true => SpanFile::new(Path::new("/dev/stdout")),
+        false => span_file(&args.out)?,
+    };
     let had_spans = args.out.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
 
     // Others may write to the file too, so what a command sends is also kept apart for its report.
@@ -83,20 +77,6 @@ pub(super) fn run(args: &RecordArgs, console: &Console) -> Result<(), Exit> {
     }
     tell(&counts, &args.out, had_spans, console);
     exit_as(status)
-}
-
-/// A mistyped `--out` must not add to a program or an archive.
-fn refuse_other_contents(out: &Path) -> Result<(), Exit> {
-    let file = out.is_file().then(|| File::open(out).ok()).flatten();
-    let mut bytes =
-        file.into_iter().flat_map(|file| BufReader::new(file).bytes().map_while(Result::ok));
-    match bytes.find(|byte| !b" \t\r\n\0\xef\xbb\xbf".contains(byte)) {
-        None | Some(b'{') => Ok(()),
-        Some(_) => Err(Exit::failure(format_args!(
-            "{} is not a plain file of spans: give --out another",
-            out.display()
-        ))),
-    }
 }
 
 fn until_a_signal(

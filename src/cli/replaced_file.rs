@@ -23,7 +23,7 @@ pub(super) struct ReplacedFile {
 impl ReplacedFile {
     /// It leaves the contents as they are until the first line.
     pub(super) fn new(path: &Path) -> io::Result<Self> {
-        let file = SpanFile::new(path);
+        let mut file = SpanFile::new(path);
         holds_old_output(path)?;
         file.check()?;
         Ok(Self { file, old: Some(real_path(path)) })

@@ -8,7 +8,7 @@ use opentelemetry::Key;
 use super::args::{DestinationArgs, SinkArgs};
 use super::{Exit, values};
 use crate::model::names::attr;
-use crate::record::export::{Exporter, ExporterBuilder, Settings};
+use crate::record::export::{Exporter, ExporterBuilder, Settings, SpanFile};
 use crate::{Builder, Limits, Sink};
 
 impl DestinationArgs {
@@ -25,12 +25,20 @@ impl DestinationArgs {
         }
         match &self.out {
             Some(path) if is_standard_output(path) => builder.writer(StandardOutput),
-            Some(path) => return builder.file(path).build().map_err(Exit::failure),
+            Some(path) => builder.file_through(path, span_file(path)?),
             None => builder,
         }
         .build()
         .map_err(Exit::usage)
     }
+}
+
+/// A file to add spans to. One that cannot take them is an error now.
+pub(super) fn span_file(path: &Path) -> Result<SpanFile, Exit> {
+    let mut file = SpanFile::typed(path);
+    file.check()
+        .map_err(|error| Exit::io(format_args!("cannot write {}", path.display()), &error))?;
+    Ok(file)
 }
 
 /// Under any name, such as `/dev/stdout`.

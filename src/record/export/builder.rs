@@ -173,7 +173,7 @@ impl ExporterBuilder {
         let ((traces, metrics), place) = match self.destination {
             Destination::Network => (self.connect(env, thread.runtime())?, RECEIVER.into()),
             Destination::File(path) => {
-                let file = SpanFile::new(&path);
+                let mut file = SpanFile::new(&path);
                 file.check().map_err(|error| {
                     ConfigError::new("file", format!("cannot write {}: {error}", path.display()))
                 })?;

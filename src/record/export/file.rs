@@ -1,7 +1,7 @@
 //! Writes requests to a file or a stream, one a line.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 /// Where lines go. A line that fails may be written again, and must not spoil the next one.
@@ -39,23 +39,37 @@ pub(crate) struct SpanFile {
     path: PathBuf,
     /// Set if the path names a pipe or a device. Closing a pipe would end its reader's input.
     stream: Option<Stream<File>>,
+    /// Set until the file has been seen to hold JSON, or nothing.
+    may_be_mistyped: bool,
 }
 
 impl SpanFile {
     /// It touches nothing until the first line.
     pub(crate) fn new(path: &Path) -> Self {
         // The host may change its working directory.
-        Self { path: std::path::absolute(path).unwrap_or_else(|_| path.into()), stream: None }
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        Self { path, stream: None, may_be_mistyped: false }
+    }
+
+    /// For a path that was typed in a command. It fails rather than add to a program or an archive.
+    #[cfg(feature = "cli")]
+    pub(crate) fn typed(path: &Path) -> Self {
+        Self { may_be_mistyped: true, ..Self::new(path) }
     }
 
     /// Creates the file if it is missing, so that a wrong path is an error at the start.
-    pub(crate) fn check(&self) -> io::Result<()> {
+    pub(crate) fn check(&mut self) -> io::Result<()> {
         // Opening a pipe would wait for its reader.
         if is_stream(&self.path) { Ok(()) } else { self.open().map(drop) }
     }
 
-    fn open(&self) -> io::Result<File> {
-        private_file().read(true).append(true).create(true).open(&self.path)
+    fn open(&mut self) -> io::Result<File> {
+        let file = private_file().read(true).append(true).create(true).open(&self.path)?;
+        if self.may_be_mistyped && !begins_as_json(&file) {
+            return Err(io::Error::other("it is not a plain file of spans: give --out another"));
+        }
+        self.may_be_mistyped = false;
+        Ok(file)
     }
 }
 
@@ -108,6 +122,11 @@ pub(crate) fn survive_file_size_limit() {
 
 fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+fn begins_as_json(file: &File) -> bool {
+    let mut bytes = BufReader::new(file).bytes().map_while(Result::ok);
+    bytes.find(|byte| !b" \t\r\n\0\xef\xbb\xbf".contains(byte)).is_none_or(|byte| byte == b'{')
 }
 
 fn ends_in_torn_line(file: &mut File) -> io::Result<bool> {

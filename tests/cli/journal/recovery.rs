@@ -196,3 +196,14 @@ fn recover_appends_to_its_file() {
         assert_eq!(written.spans.len(), spans);
     }
 }
+
+#[test]
+fn recover_leaves_another_kind_of_file_alone_and_keeps_the_spans() {
+    let (journal, out) =
+        (tempfile::tempdir().unwrap(), crate::support::command::saved("import os\n"));
+    crash(journal.path(), HUNG, 1);
+    let recover = |out| phasetrace(&["recover", "--out"]).arg(out).arg(journal.path()).run();
+    assert!(recover(out.path()).failure(1).contains("is not a plain file of spans"));
+    assert_eq!(std::fs::read_to_string(&out).unwrap(), "import os\n");
+    assert_eq!(Trace::from_otlp_json(&recover("-".as_ref()).ok()).spans.len(), 4);
+}

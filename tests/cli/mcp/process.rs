@@ -116,6 +116,19 @@ fn a_client_s_haste_loses_no_span_and_leaves_no_server() {
 }
 
 #[test]
+fn a_file_that_holds_something_else_is_left_alone_and_the_server_still_runs() {
+    let program = crate::support::command::saved("import os\n");
+    let mut wire = Wire::new(&["--out", program.path().to_str().unwrap()]);
+    wire.call(1, json!({}));
+    wire.answer(1, json!({}));
+    drop(wire.proxy.stdin.take());
+    let output = wire.proxy.wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && said.contains("is not a plain file of spans"), "{said}");
+    assert_eq!(std::fs::read_to_string(program.path()).unwrap(), "import os\n");
+}
+
+#[test]
 fn calls_go_on_whatever_happens_to_telemetry() {
     let (down, hung) = (Receiver::down(), Receiver::start(Behaviour::Hang));
     let [down_url, hung_url] = [&down, &hung].map(Receiver::url);
