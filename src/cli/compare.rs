@@ -2,7 +2,7 @@
 
 use super::args::CompareArgs;
 use super::{Console, Exit};
-use crate::library::needs;
+use crate::library::{Source, needs};
 use crate::read::Account;
 use crate::report::analysis::ReportQuery;
 use crate::report::{Comparison, Filter, Gate, Report};
@@ -46,19 +46,14 @@ fn two_inputs(
 ) -> Result<[Report; 2], Exit> {
     let [base, new] = &args.source.input.files[..] else { return Err(Exit::usage(USAGE)) };
     let [base, new] = [base, new].map(|path| {
-        let mut side = args.source.clone();
-        side.input.files = vec![path.clone()];
-        let source = side.read(filter, needs(filter, None).with_traits(), None, console)?;
+        let mut args = args.source.clone();
+        args.input.files = vec![path.clone()];
+        let source = args.read(filter, needs(filter, None).with_traits(), None, console)?;
         accounts.push(source.account().clone());
-        let mut report = Report::of(
-            &source,
-            &ReportQuery { filter: filter.clone(), has_samples: true, ..Default::default() },
-        );
-        report
-            .caveats
-            .warnings
-            .iter_mut()
-            .for_each(|why| *why = format!("{}: {why}", path.display()));
+        let mut report = side(&source, filter.clone());
+        for why in &mut report.caveats.warnings {
+            *why = format!("{}: {why}", path.display());
+        }
         Ok(report)
     });
     Ok([base?, new?])
@@ -80,18 +75,15 @@ fn two_groups(
     let [base, new] = values.map(|value| {
         let mut filter = filter.clone();
         filter.values.remove(key);
-        let report = Report::of(
-            &source,
-            &ReportQuery {
-                filter: filter.matching(key, value),
-                has_samples: true,
-                ..Default::default()
-            },
-        );
+        let report = side(&source, filter.matching(key, value));
         match report.caveats.warnings.first().filter(|_| report.rows.0.is_empty()) {
             Some(why) => Err(Exit::failure(why)),
             None => Ok(report),
         }
     });
     Ok([base?, new?])
+}
+
+fn side(source: &Source, filter: Filter) -> Report {
+    Report::of(source, &ReportQuery { filter, has_samples: true, ..ReportQuery::default() })
 }

@@ -1,5 +1,6 @@
 //! The commands that read, for programs in Rust.
 
+use std::fmt;
 use std::io::{self, Read};
 
 use super::{Skipped, Source, needs};
@@ -9,8 +10,8 @@ use crate::report::{Filter, LookupError, Report, RunList, RunQuery, Span, Waterf
 
 /// Reads events and spans, and gives a [`Report`] of those that its [`Filter`] selects.
 ///
-/// It keeps what it reads until [`finish`](Self::finish): past 6 MiB, in a temporary file.
-#[derive(Debug, Default)]
+/// It keeps what it reads until [`finish`](Self::finish): past 4 MiB, in a temporary file.
+#[derive(Default)]
 pub struct Tally {
     query: ReportQuery,
     /// Made for the first input, when it is known what to keep of it.
@@ -61,6 +62,12 @@ impl Tally {
     fn into_source(mut self) -> Source {
         let empty = || Collector::new(Default::default(), Default::default());
         Source::new(self.collector.take().unwrap_or_else(empty), &self.query.filter)
+    }
+}
+
+impl fmt::Debug for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tally").field("query", &self.query).finish_non_exhaustive()
     }
 }
 

@@ -1,30 +1,24 @@
 //! The causes by which losses and repairs are counted.
 
-use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::util::warning::{NOW_AND_THEN, Warning};
+use crate::util::words::words;
 
 macro_rules! anomalies {
     ($($(#[doc = $doc:literal])+ $variant:ident = $label:literal,)*) => {
-        /// Something that the sink had to drop, cut or repair. [`Stats`](crate::Stats) counts each.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum Anomaly {
-            $($(#[doc = $doc])+ $variant,)*
+        words! {
+            /// Something that the sink had to drop, cut or repair. [`Stats`](crate::Stats) counts
+            /// each, and its word is its label in warnings and metrics.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+            #[non_exhaustive]
+            pub enum Anomaly {
+                $($(#[doc = $doc])+ $variant = $label,)*
+            }
         }
 
         impl Anomaly {
-            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its label in warnings and metrics.
-            pub const fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $label,)*
-                }
-            }
-
             /// A sentence for people: the variant's documentation.
             pub(crate) fn meaning(self) -> &'static str {
                 match self {
@@ -96,12 +90,6 @@ anomalies! {
     Journal = "journal",
 }
 
-impl fmt::Display for Anomaly {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
 /// How often each anomaly has happened, in the order of [`Anomaly::ALL`].
 pub(crate) type Counts = [u64; Anomaly::ALL.len()];
 
@@ -130,5 +118,5 @@ impl Anomalies {
 
 /// The anomalies that have happened, with their counts.
 pub(crate) fn happened(counts: Counts) -> impl Iterator<Item = (Anomaly, u64)> {
-    Anomaly::ALL.iter().copied().zip(counts).filter(|&(_, count)| count > 0)
+    Anomaly::ALL.into_iter().zip(counts).filter(|&(_, count)| count > 0)
 }

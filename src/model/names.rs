@@ -9,6 +9,9 @@ pub(crate) const HOST_SCOPE: &str = "phasetrace.host";
 /// Stands in for a tool, phase, agent or error type once too many distinct ones have been seen.
 pub(crate) const OTHER_NAME: &str = "_other";
 
+/// The phase in which a call waits for a person to allow it.
+pub(crate) const APPROVAL: &str = "approval";
+
 /// The `error.type` of an error that came with none.
 pub(crate) const OTHER_ERROR: &str = "_OTHER";
 

@@ -41,7 +41,7 @@ impl Account {
     /// Counts what was in a block, and tells `on_skip` of each skipped line once it is counted.
     pub(super) fn count(&mut self, parsed: &Parsed, mut on_skip: impl FnMut(Skipped, &Self)) {
         self.events += parsed.events.index.len() as u64;
-        self.spans += parsed.spans.index.len() as u64;
+        self.spans += parsed.spans.len() as u64;
         self.spans += parsed.requests.iter().map(|it| it.ids.len() as u64).sum::<u64>();
         self.zoneless_events += parsed.zoneless_events;
         for skipped in &parsed.skipped {

@@ -1,6 +1,5 @@
 //! Takes input of any kind in any order, and keeps it until all has come.
 
-use std::fmt;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -9,8 +8,8 @@ use super::arrival::ArrivalClock;
 use super::events::{self, Sequence};
 use super::input::{Block, Documents, Fragments};
 use super::parser::{Parsed, Parser};
-use super::sort::{Records, Sorter};
-use super::spans::{SpanSorter, key_of};
+use super::sort::Sorter;
+use super::spans::SpanSorter;
 use super::{Account, Needs, Skipped, Spans};
 use crate::model::anomaly::Anomalies;
 use crate::model::event::Event;
@@ -22,31 +21,15 @@ use crate::tracers::SpanReader;
 use crate::util::clock::Now;
 use crate::util::parallel::map_in_order;
 
-#[derive(Debug)]
 pub(crate) struct Collector {
     pub(crate) account: Account,
     pub(super) parser: Parser,
     pub(super) clock: ArrivalClock,
-    pub(super) forward: Forward,
+    /// Takes the spans that are to be sent on.
+    pub(super) forward: Box<dyn Fn(EncodedSpans) + Send + Sync>,
     sequence: Sequence,
     events: Sorter,
     spans: SpanSorter,
-}
-
-pub(super) struct Forward(Option<Box<dyn Fn(EncodedSpans) + Send + Sync>>);
-
-impl Forward {
-    pub(super) fn all(&self, requests: Vec<EncodedSpans>) {
-        if let Some(send) = &self.0 {
-            requests.into_iter().for_each(send);
-        }
-    }
-}
-
-impl fmt::Debug for Forward {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Forward").finish_non_exhaustive()
-    }
 }
 
 impl Collector {
@@ -78,7 +61,7 @@ impl Collector {
         copier: Copier,
         send: impl Fn(EncodedSpans) + Send + Sync + 'static,
     ) -> Self {
-        (self.parser.copier, self.forward) = (Some(copier), Forward(Some(Box::new(send))));
+        (self.parser.copier, self.forward) = (Some(copier), Box::new(send));
         self
     }
 
@@ -87,7 +70,7 @@ impl Collector {
             account: Account::default(),
             parser,
             clock: ArrivalClock::new(),
-            forward: Forward(None),
+            forward: Box::new(drop),
             sequence: Sequence::default(),
             events: Sorter::default(),
             spans: SpanSorter::default(),
@@ -106,9 +89,11 @@ impl Collector {
         let mut documents = Documents::new(clock.watch(input, is_pipe));
         let mut take = |parsed: Parsed| {
             account.count(&parsed, &mut on_skip);
-            sequence.place(&parsed.events).for_each(|(key, event)| events.push_bytes(key, event));
-            spans.add(&parsed.spans);
-            forward.all(parsed.requests);
+            sequence
+                .place(&parsed.events)
+                .for_each(|(key, event)| events.records().push_bytes(key, event));
+            parsed.spans.iter().for_each(|span| spans.add(span));
+            parsed.requests.into_iter().for_each(&*forward);
             parsed.fragments
         };
 
@@ -144,9 +129,7 @@ impl Collector {
 
     pub(crate) fn add(&mut self, span: &Span) {
         self.account.spans += 1;
-        let mut record = Records::default();
-        record.push(key_of(span), span);
-        self.spans.add(&record);
+        self.spans.add(span);
     }
 
     /// Pairs the events, and sorts all spans into groups.

@@ -9,7 +9,6 @@ use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use super::arrival::ArrivalClock;
-use super::codec::Record;
 use super::events::{Logged, SameInstantOrder, Sequence};
 use super::input::{Block, Documents, Fragments};
 use super::parser::{Parsed, Parser};
@@ -59,7 +58,7 @@ impl Collector {
                 Ok((parsed, arrived)) => {
                     self.account.count(parsed, &mut on_skip);
                     window.add(&parsed.events);
-                    self.forward.all(std::mem::take(&mut parsed.requests));
+                    parsed.requests.drain(..).for_each(&self.forward);
                     now = *arrived;
                 }
                 Err(RecvTimeoutError::Timeout) => now.steady += nanos(POLL),

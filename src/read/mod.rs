@@ -8,7 +8,6 @@ mod account;
 mod arrival;
 #[cfg(feature = "cli")]
 pub(crate) mod backend;
-mod codec;
 mod collector;
 mod events;
 #[cfg(feature = "cli")]

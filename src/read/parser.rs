@@ -11,13 +11,11 @@ use super::input::wrappers::{self, Contents};
 use super::input::{Block, Cause, Documents, Fragments, Piece};
 use super::skipped::{Loss, Skipped};
 use super::sort::Records;
-use super::spans::key_of;
 use crate::Limits;
-use crate::model::event::WAITING;
 use crate::model::event::log_time::LogTime;
 use crate::model::event::outline::{self, About, Outline, Wanted};
 use crate::model::names::{SCOPE, short_key};
-use crate::model::span::EncodedSpans;
+use crate::model::span::{EncodedSpans, Span};
 use crate::tracers::SpanReader;
 use crate::tracers::formats::{self, Format};
 #[cfg(feature = "cli")]
@@ -85,7 +83,7 @@ pub(super) struct Parsed {
     /// Each is a [`Logged`], under its time.
     pub(super) events: Records,
     pub(super) zoneless_events: u64,
-    pub(super) spans: Records,
+    pub(super) spans: Vec<Span>,
     /// Spans to be sent on.
     pub(super) requests: Vec<EncodedSpans>,
     pub(super) skipped: Vec<Skipped>,
@@ -126,7 +124,7 @@ impl Wanted for Line<'_> {
         let needs = &self.parser.needs;
         let is_sampled =
             needs.traits.as_ref().is_some_and(|it| about != About::Phase || it.offer(run_id));
-        is_sampled || json.contains(WAITING) || needs.includes(json, self.number)
+        is_sampled || needs.includes(json, self.number)
     }
 
     /// Unless they are compared, arguments matter only for the secrets that an error may quote.
@@ -294,18 +292,19 @@ impl Walk<'_> {
         let logged =
             Logged { digest, arrived: outline.time.is_none().then_some(self.now), outline };
         self.parsed.zoneless_events += u64::from(outline.is_zoneless);
-        self.parsed.events.push((outline.time.unwrap_or(Logged::UNTIMED), 0), &logged);
+        let key = (outline.time.unwrap_or(Logged::UNTIMED), 0);
+        self.parsed.events.push_with(key, |out| logged.encode(out));
     }
 
     fn spans(&mut self, line: u64, json: &str, format: Format) -> Result<(), Invalid> {
         let mut read = |json: &str| {
             let Parsed { spans, requests, skipped, .. } = &mut self.parsed;
-            let before = (spans.index.len(), requests.len(), skipped.len());
+            let before = (spans.len(), requests.len(), skipped.len());
             let mut skip = |why: String| skipped.push(Skipped::new(line, why, Loss::Item));
             let read = match self.parser {
                 Parser { spans: Some(reader), .. } => reader.each(
                     |take| format(json, take),
-                    |span| span.map_or_else(&mut skip, |span| spans.push(key_of(&span), &span)),
+                    |span| span.map_or_else(&mut skip, |span| spans.push(span)),
                 ),
                 #[cfg(feature = "cli")]
                 Parser { copier: Some(copier), .. } => {
@@ -324,7 +323,7 @@ impl Walk<'_> {
                 }
             };
             read.inspect_err(|_| {
-                spans.index.truncate(before.0);
+                spans.truncate(before.0);
                 requests.truncate(before.1);
                 skipped.truncate(before.2);
             })

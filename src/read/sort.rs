@@ -7,18 +7,24 @@
 use std::cmp::Reverse;
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::{ControlFlow, Range};
 
-use super::codec::Record;
+use borsh::BorshSerialize;
 
-const BATCH_BYTES: usize = 6 << 20;
+const BATCH_BYTES: usize = 4 << 20;
 
 /// What the buffers of a merge take together, and one of them at most and at least.
 const MERGE_BYTES: usize = 4 << 20;
 const BUFFER_BYTES: Range<usize> = 4 << 10..128 << 10;
 
+/// In a batch, a record leaves out up to this much of the beginning that it shares with the one before.
+const MAX_SHARED: usize = 512;
+
 pub(super) type Key = (u64, u64);
+
+/// Stands before a record in a batch: its key, how much of it is left out, and its whole length.
+type Head = (Key, usize, usize);
 
 /// Serialized records with their keys, in one piece of memory.
 #[derive(Debug, Default)]
@@ -40,21 +46,21 @@ impl Records {
     }
 
     #[inline]
-    pub(super) fn push<'a>(&mut self, key: Key, record: &impl Record<'a>) {
+    pub(super) fn push_with(&mut self, key: Key, write: impl FnOnce(&mut Vec<u8>)) {
         let start = self.bytes.len();
-        record.encode(&mut self.bytes);
+        write(&mut self.bytes);
         self.index.push((key, start..self.bytes.len()));
     }
 
     #[inline]
-    pub(super) fn push_bytes(&mut self, key: Key, record: &[u8]) {
-        self.index.push((key, self.bytes.len()..self.bytes.len() + record.len()));
-        self.bytes.extend_from_slice(record);
+    pub(super) fn push(&mut self, key: Key, record: &impl BorshSerialize) {
+        // Writing to memory cannot fail.
+        self.push_with(key, |out| _ = record.serialize(out));
     }
 
-    fn sort(&mut self) {
-        self.index
-            .sort_unstable_by_key(|&((high, low), _)| u128::from(high) << 64 | u128::from(low));
+    #[inline]
+    pub(super) fn push_bytes(&mut self, key: Key, record: &[u8]) {
+        self.push_with(key, |out| out.extend_from_slice(record));
     }
 
     /// Takes back the last record.
@@ -74,117 +80,118 @@ impl Records {
     pub(super) fn size(&self) -> usize {
         self.bytes.len() + size_of_val(&self.index[..])
     }
+
+    /// Sorts them into a batch, and is then empty.
+    fn drain_into(&mut self, batch: &mut Vec<u8>) {
+        self.index
+            .sort_unstable_by_key(|&((high, low), _)| u128::from(high) << 64 | u128::from(low));
+        let mut before = &[][..];
+        for (key, record) in self.iter() {
+            let words = before.as_chunks::<8>().0.iter().zip(record.as_chunks().0);
+            let shared = 8 * words.take(MAX_SHARED / 8).take_while(|(a, b)| a == b).count();
+            let head = [key.0, key.1, (record.len() as u64) << 16 | shared as u64];
+            batch.extend_from_slice(head.map(u64::to_le_bytes).as_flattened());
+            batch.extend_from_slice(&record[shared..]);
+            before = record;
+        }
+        self.index.clear();
+        self.bytes.clear();
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Sorter {
     latest: Records,
-    /// How much of that could not be written.
-    unwritten: usize,
-    file: Option<File>,
-    batches: Vec<Range<u64>>,
+    /// Room to sort those into.
+    batch: Vec<u8>,
+    sorted: Sorted,
 }
 
 impl Sorter {
+    /// Where to add the next record.
     #[inline]
-    pub(super) fn push<'a>(&mut self, key: Key, record: &impl Record<'a>) {
-        self.make_room();
-        self.latest.push(key, record);
-    }
-
-    #[inline]
-    pub(super) fn push_bytes(&mut self, key: Key, record: &[u8]) {
-        self.make_room();
-        self.latest.push_bytes(key, record);
-    }
-
-    #[inline]
-    fn make_room(&mut self) {
-        if self.latest.size() >= BATCH_BYTES + 2 * self.unwritten {
-            // Without room on disk, the answer is still right, at the cost of memory.
-            let _ = self.write_batch();
-            self.unwritten = self.latest.size();
+    pub(super) fn records(&mut self) -> &mut Records {
+        if self.latest.size() >= BATCH_BYTES {
+            self.end_batch(true);
         }
+        &mut self.latest
     }
 
-    fn write_batch(&mut self) -> io::Result<()> {
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        let mut out = BufWriter::with_capacity(BUFFER_BYTES.end, &*self.file.insert(file));
-        let start = out.seek(SeekFrom::Start(self.batches.last().map_or(0, |last| last.end)))?;
-        self.latest.sort();
-        for ((high, low), record) in self.latest.iter() {
-            let head = [high, low, record.len() as u64].map(u64::to_le_bytes);
-            out.write_all(head.as_flattened())?;
-            out.write_all(record)?;
+    /// Without room on disk, the answer is still right, at the cost of memory.
+    fn end_batch(&mut self, is_for_disk: bool) {
+        self.latest.drain_into(&mut self.batch);
+        if !is_for_disk || self.sorted.write(&self.batch).is_err() {
+            self.sorted.in_memory.push(self.batch[..].into());
         }
-        self.batches.push(start..out.stream_position()?);
-        self.latest.index.clear();
-        self.latest.bytes.clear();
-        Ok(())
+        self.batch.clear();
     }
 
     pub(super) fn finish(mut self) -> Sorted {
-        if !self.batches.is_empty() && self.write_batch().is_ok() {
-            self.latest = Records::default();
-        }
-        self.latest.sort();
-        Sorted(self)
+        self.end_batch(!self.sorted.in_file.is_empty());
+        self.sorted
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Sorted(Sorter);
+#[derive(Debug, Default)]
+pub(super) struct Sorted {
+    file: Option<File>,
+    in_file: Vec<Range<u64>>,
+    in_memory: Vec<Box<[u8]>>,
+}
 
 impl Sorted {
+    fn write(&mut self, batch: &[u8]) -> io::Result<()> {
+        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
+        let file = self.file.insert(file);
+        let start = file.seek(SeekFrom::Start(self.in_file.last().map_or(0, |last| last.end)))?;
+        file.write_all(batch).map(|()| self.in_file.push(start..start + batch.len() as u64))
+    }
+
     /// Hands over the records by their keys. It can be done again.
     pub(super) fn for_each(
         &self,
         mut take: impl FnMut(Key, &[u8]) -> ControlFlow<()>,
     ) -> io::Result<()> {
-        let Sorter { latest, file, batches, .. } = &self.0;
-        let room = (MERGE_BYTES / batches.len().max(1)).clamp(BUFFER_BYTES.start, BUFFER_BYTES.end);
-        let sections = file.iter().cycle().zip(batches.iter().cloned());
-        let mut batches: Vec<_> = sections
-            .map(|(file, range)| BufReader::with_capacity(room, Section { file, range }))
-            .collect();
-        let mut heads = BinaryHeap::new();
-        for (number, batch) in batches.iter_mut().enumerate() {
-            heads.extend(read_head(batch)?.map(|(key, length)| Reverse((key, number, length))));
-        }
+        let sections = self.file.iter().cycle().zip(self.in_file.iter().cloned());
+        let batches = sections.map(|(file, range)| Box::new(Section { file, range }) as _);
+        let batches = batches.chain(self.in_memory.iter().map(|batch| Box::new(&batch[..]) as _));
+        let room = MERGE_BYTES / (self.in_file.len() + self.in_memory.len()).max(1);
+        let room = room.clamp(BUFFER_BYTES.start, BUFFER_BYTES.end);
+        let open = |batch: Box<dyn Read>| (BufReader::with_capacity(room, batch), Vec::new());
+        let mut batches: Vec<_> = batches.map(open).collect();
 
-        let (mut unwritten, mut copy) = (latest.iter().peekable(), Vec::new());
-        loop {
-            let lowest = heads.peek().map(|&Reverse((key, ..))| key);
-            let flow = match unwritten.next_if(|(key, _)| lowest.is_none_or(|it| *key < it)) {
-                Some((key, record)) => take(key, record),
-                None => {
-                    let Some(mut head) = heads.peek_mut() else { return Ok(()) };
-                    let Reverse((key, number, length)) = *head;
-                    copy.resize(length, 0);
-                    batches[number].read_exact(&mut copy)?;
-                    match read_head(&mut batches[number])? {
-                        Some((key, length)) => *head = Reverse((key, number, length)),
-                        None => drop(PeekMut::pop(head)),
-                    }
-                    take(key, &copy)
-                }
-            };
-            if flow.is_break() {
-                return Ok(());
+        let mut heads = BinaryHeap::new();
+        for (number, (batch, _)) in batches.iter_mut().enumerate() {
+            heads.extend(read_head(batch)?.map(|head| Reverse((head, number))));
+        }
+        while let Some(mut lowest) = heads.peek_mut() {
+            let Reverse(((key, shared, length), number)) = *lowest;
+            let (batch, record) = &mut batches[number];
+            record.resize(length, 0);
+            batch.read_exact(record.get_mut(shared..).unwrap_or_default())?;
+            if take(key, record).is_break() {
+                break;
+            }
+            record.truncate(MAX_SHARED);
+            record.shrink_to(2 * MAX_SHARED);
+            match read_head(batch)? {
+                Some(head) => *lowest = Reverse((head, number)),
+                None => drop(PeekMut::pop(lowest)),
             }
         }
+        Ok(())
     }
 }
 
-/// The key and the length of a batch's next record.
-fn read_head(batch: &mut impl BufRead) -> io::Result<Option<(Key, usize)>> {
+#[inline]
+fn read_head(batch: &mut impl BufRead) -> io::Result<Option<Head>> {
     if batch.fill_buf()?.is_empty() {
         return Ok(None);
     }
     let mut head = [[0; 8]; 3];
     batch.read_exact(head.as_flattened_mut())?;
-    let [high, low, length] = head.map(u64::from_le_bytes);
-    Ok(Some(((high, low), length as usize)))
+    let [high, low, lengths] = head.map(u64::from_le_bytes);
+    Ok(Some(((high, low), usize::from(lengths as u16), (lengths >> 16) as usize)))
 }
 
 /// A part of a file whose other parts are read in turn with it.

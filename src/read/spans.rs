@@ -5,8 +5,7 @@ use std::ops::ControlFlow;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::codec::{Record, peek};
-use super::sort::{Key, Records, Sorted, Sorter};
+use super::sort::{Records, Sorted, Sorter};
 use super::{Account, regroup};
 use crate::model::span::{Flags, Role, Span};
 use crate::util::parallel::map_in_order;
@@ -19,13 +18,7 @@ const TOO_LARGE: &str =
 /// Whole traces go to a thread in batches of about this size.
 const BATCH_BYTES: usize = 128 << 10;
 
-/// Puts a trace's spans together, and the copies of a span next to each other. Traces come in an
-/// order that is random, but always the same.
-#[inline]
-pub(super) fn key_of(span: &Span) -> Key {
-    (group_of(span.trace), span.id)
-}
-
+/// Traces come in an order that is random, but always the same.
 #[inline]
 pub(super) fn group_of(trace: u128) -> u64 {
     xxh3_64(&trace.to_le_bytes())
@@ -47,14 +40,13 @@ pub(super) struct SpanSorter {
 }
 
 impl SpanSorter {
-    pub(super) fn add(&mut self, spans: &Records) {
-        for (key, span) in spans.iter() {
-            let (role, flags) = peek(span).unwrap_or((Role::Other, Flags::empty()));
-            self.seen.flags |= flags;
-            self.seen.has_own_calls |= role == Role::Call && flags.contains(Flags::OURS);
-            self.seen.has_other_calls |= role == Role::Call && !flags.contains(Flags::OURS);
-            self.sorter.push_bytes(key, span);
-        }
+    /// The key puts a trace's spans together, and the copies of a span next to each other.
+    #[inline]
+    pub(super) fn add(&mut self, span: &Span) {
+        self.seen.flags |= span.flags;
+        self.seen.has_own_calls |= span.role == Role::Call && span.is_ours();
+        self.seen.has_other_calls |= span.role == Role::Call && !span.is_ours();
+        self.sorter.records().push((group_of(span.trace), span.id), span);
     }
 
     pub(super) fn finish(self, account: Account, own_only: bool) -> Spans {
@@ -85,7 +77,7 @@ impl Spans {
         let work_on = |batch: Records| -> Vec<T> {
             let traces = batch.index.chunk_by(|a, b| a.0.0 == b.0.0).map(|trace| {
                 let mut spans = Vec::with_capacity(trace.len());
-                spans.extend(trace.iter().filter_map(|(_, place)| Span::decode(batch.get(place))));
+                spans.extend(trace.iter().filter_map(|(_, place)| decode(batch.get(place))));
                 spans
             });
             traces.map(&work).collect()
@@ -134,6 +126,11 @@ impl Spans {
 
 /// Between copies that are as complete, their bytes decide, so that their order does not.
 fn is_more_complete(one: &[u8], other: &[u8]) -> bool {
-    let rank = |copy| (Span::decode(copy).map(|span| span.completeness()), copy.len(), copy);
+    let rank = |copy| (decode(copy).map(|span| span.completeness()), copy.len(), copy);
     one != other && rank(one) > rank(other)
+}
+
+/// `None` only if the temporary file was damaged.
+fn decode(span: &[u8]) -> Option<Span> {
+    borsh::from_slice(span).ok()
 }

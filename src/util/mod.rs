@@ -11,3 +11,4 @@ pub(crate) mod paths;
 pub(crate) mod printable;
 pub(crate) mod text;
 pub(crate) mod warning;
+pub(crate) mod words;

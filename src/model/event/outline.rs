@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 
 use super::field::Field;
 use super::log_time::LogTime;
-use super::{Event, PHASE_ID, ParseError, Progress, Reading, Status, ToolEnd, ToolStart, plain};
+use super::{
+    Event, PHASE_ID, ParseError, Progress, Reading, Status, ToolEnd, ToolStart, WAITING, plain,
+};
 use crate::Limits;
 use crate::util::clock::{Nanos, nanos, system_time, unix_nanos};
 
@@ -96,7 +98,7 @@ pub(super) fn parse<T>(
             && it.attempt == 0
             && it.marker.is_some()
             && [it.run, it.id, it.owner, it.phase].iter().all(|it| it.len() <= Limits::DEFAULT_NAME_BYTES)
-            && !metadata.is_some_and(|json| wanted.metadata(it.run, it.about, json));
+            && !metadata.is_some_and(|json| json.contains(WAITING) || wanted.metadata(it.run, it.about, json));
         let is_zoneless = fields.logged.is_some_and(|time| !time.has_zone);
         Ok(take(Outline { is_zoneless, json: (!is_all).then_some(json), ..it }))
     })

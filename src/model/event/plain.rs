@@ -66,8 +66,7 @@ pub(super) fn outline<'a>(json: &'a str, wanted: &impl Wanted) -> Option<Outline
     let run = name(run)?;
     let has_more = !rest.trim_ascii().is_empty()
         || (!metadata.is_empty()
-            && text(metadata)
-                .is_none_or(|it| it.contains(PHASE_ID) || wanted.metadata(run, about, it)))
+            && text(metadata).is_none_or(|it| wanted.metadata(run, about, it)))
         || (!arguments.is_empty() && text(arguments).is_none_or(|it| wanted.arguments(it)));
     if has_more || time.is_empty() {
         return None;
@@ -159,7 +158,11 @@ fn value(text: &[u8], depth: u8) -> Option<&[u8]> {
 
 fn other_value(text: &[u8], depth: u8) -> Option<&[u8]> {
     match text.first()? {
-        b'{' => list(text, *b"{}", |member| value(separator(string(member)?.1, b':')?, depth)),
+        b'{' => list(text, *b"{}", |member| {
+            let (key, rest) = string(member)?;
+            let has_meaning = key == PHASE_ID.as_bytes() || key == WAITING.as_bytes();
+            value(separator(rest, b':').filter(|_| !has_meaning)?, depth)
+        }),
         b'[' => list(text, *b"[]", |item| value(item, depth)),
         b't' => text.strip_prefix(b"true"),
         b'f' => text.strip_prefix(b"false"),

@@ -1,8 +1,8 @@
 //! The fixed words of the events.
 
-use std::fmt;
-
 use serde::{Serialize, Serializer};
+
+use crate::util::words::words;
 
 /// Other words that hosts use for how something ended.
 const SYNONYMS: [(&str, Outcome); 10] = [
@@ -51,59 +51,33 @@ impl Status {
     }
 }
 
-/// How a run, a call or an attempt ended: the value of `phasetrace.outcome`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// It succeeded.
-    Completed,
-    /// It failed. This is the only outcome whose span has the status Error.
-    Failed,
-    /// Its caller gave up on it.
-    Cancelled,
-    /// It paused, for instance for a person's approval.
-    Interrupted,
-    /// It was not allowed to run.
-    Denied,
-    /// The next attempt began before this one ended.
-    Superseded,
-    /// Its end was never reported.
-    Unfinished,
+words! {
+    /// How a run, a call or an attempt ended: the value of `phasetrace.outcome`.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    #[cfg_attr(feature = "report", derive(borsh::BorshSerialize, borsh::BorshDeserialize))]
+    #[non_exhaustive]
+    pub enum Outcome {
+        /// It succeeded.
+        Completed = "completed",
+        /// It failed. This is the only outcome whose span has the status Error.
+        Failed = "failed",
+        /// Its caller gave up on it.
+        Cancelled = "cancelled",
+        /// It paused, for instance for a person's approval.
+        Interrupted = "interrupted",
+        /// It was not allowed to run.
+        Denied = "denied",
+        /// The next attempt began before this one ended.
+        Superseded = "superseded",
+        /// Its end was never reported.
+        Unfinished = "unfinished",
+    }
 }
 
 impl Outcome {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Completed,
-        Self::Failed,
-        Self::Cancelled,
-        Self::Interrupted,
-        Self::Denied,
-        Self::Superseded,
-        Self::Unfinished,
-    ];
-
-    /// The word used in events and in spans.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Completed => "completed",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-            Self::Interrupted => "interrupted",
-            Self::Denied => "denied",
-            Self::Superseded => "superseded",
-            Self::Unfinished => "unfinished",
-        }
-    }
-
     pub(crate) fn from_word(word: &str) -> Option<Self> {
         let words = Self::ALL.map(|outcome| (outcome.as_str(), outcome));
         look_up(word, words.into_iter().chain(SYNONYMS))
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
     }
 }
 

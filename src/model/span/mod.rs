@@ -6,21 +6,32 @@ mod texts;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::attributes::{bounded, pack};
-pub(crate) use self::texts::{TEXTS, Text, Texts};
+pub(crate) use self::texts::Text;
+use self::texts::{TEXTS, Texts};
 use super::event::Outcome;
-use super::names::{OTHER_ERROR, operation};
+use super::names::{OTHER_ERROR, operation, titled};
 use crate::util::clock::Nanos;
 
 /// A finished span, reduced to what reports and waterfalls need.
 ///
 /// Get them from a [`SpanBuffer`](crate::report::SpanBuffer).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Span {
+    // What the spans of a trace tend to share comes first, since sorting then stores it once.
     pub(crate) trace: u128,
+    /// For a notice: how long its parent had been open, and how long quiet, in milliseconds.
+    pub(crate) open_ms: [u64; 2],
+    /// For a call: a digest of its arguments, or 0 if they are not known.
+    pub(crate) arguments: u64,
+    pub(crate) tokens: Tokens,
+    pub(crate) flags: Flags,
+    pub(crate) outcome: Outcome,
+    /// For another tracer's span, the spans around it may yet change this.
+    pub(crate) role: Role,
     pub(crate) id: u64,
     /// 0 for a root.
     pub(crate) parent: u64,
@@ -28,17 +39,8 @@ pub struct Span {
     /// Never before its start.
     pub(crate) end: Nanos,
     pub(crate) texts: Texts,
-    /// For another tracer's span, the spans around it may yet change this.
-    pub(crate) role: Role,
-    pub(crate) outcome: Outcome,
-    pub(crate) flags: Flags,
     /// From 1, or 0 if it is not known.
     pub(crate) attempt: u32,
-    pub(crate) tokens: Tokens,
-    /// For a notice: how long its parent had been open, and how long quiet, in milliseconds.
-    pub(crate) open_ms: [u64; 2],
-    /// For a call: a digest of its arguments, or 0 if they are not known.
-    pub(crate) arguments: u64,
     /// Set exactly if its outcome is `failed`.
     pub(crate) failure: Option<Box<SpanError>>,
 }
@@ -52,7 +54,7 @@ pub(crate) struct EncodedSpans {
 }
 
 /// What a span stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Role {
     Run,
     Call,
@@ -66,21 +68,11 @@ pub(crate) enum Role {
     Other,
 }
 
-impl Role {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Run,
-        Self::Call,
-        Self::ModelCall,
-        Self::Attempt,
-        Self::Error,
-        Self::Notice,
-        Self::Other,
-    ];
-}
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Flags(u32);
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Flags: u32 {
+    impl Flags: u32 {
         /// phasetrace made it.
         const OURS = 1;
         /// It was made from events while reading.
@@ -146,7 +138,7 @@ pub(crate) fn either_tokens(first: Tokens, second: Tokens) -> Tokens {
 }
 
 /// Why a span failed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct SpanError {
     pub(crate) error_type: CompactString,
     pub(crate) message: String,
@@ -176,6 +168,17 @@ impl Span {
             arguments: 0,
             failure: None,
         }
+    }
+
+    /// A run of `agent` that has no span, and is known from this work of it.
+    pub(crate) fn inferred_run(&self, agent: &str, outcome: Outcome) -> Self {
+        let name = titled(operation::RUN, agent);
+        let mut run = Self::new(self.trace, !self.id, &name, self.start, self.start);
+        (run.role, run.outcome) = (Role::Run, outcome);
+        run.flags = Flags::INFERRED | (self.flags & (Flags::OURS | Flags::PAIRED));
+        run.set(Text::Agent, agent);
+        run.copy(&[Text::RunId, Text::Conversation, Text::Service, Text::Resource], self);
+        run
     }
 
     pub(crate) fn length(&self) -> Nanos {

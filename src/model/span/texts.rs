@@ -1,5 +1,9 @@
 //! All the text of a span in one string, so that a span is small and costs one allocation.
 
+use std::io::{self, Read, Write};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+
 use super::Span;
 
 macro_rules! texts {
@@ -48,8 +52,8 @@ impl Text {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Texts {
-    pub(crate) all: String,
-    pub(crate) ends: [u32; TEXTS],
+    pub(super) all: String,
+    pub(super) ends: [u32; TEXTS],
 }
 
 impl Texts {
@@ -57,6 +61,28 @@ impl Texts {
     fn range(&self, text: Text) -> std::ops::Range<usize> {
         let start = (text as usize).checked_sub(1).map_or(0, |before| self.ends[before]);
         start as usize..self.ends[text as usize] as usize
+    }
+}
+
+/// Most spans have only their first few texts, so the ends of the rest are left out.
+impl BorshSerialize for Texts {
+    #[inline]
+    fn serialize<W: Write>(&self, out: &mut W) -> io::Result<()> {
+        let used = self.ends.iter().take_while(|&&end| end < self.all.len() as u32).count();
+        (&self.all, used as u8).serialize(out)?;
+        self.ends[..used].iter().try_for_each(|end| end.serialize(out))
+    }
+}
+
+impl BorshDeserialize for Texts {
+    #[inline]
+    fn deserialize_reader<R: Read>(input: &mut R) -> io::Result<Self> {
+        let (all, used) = <(String, u8)>::deserialize_reader(input)?;
+        let mut ends = [all.len() as u32; TEXTS];
+        for end in ends.iter_mut().take(used.into()) {
+            *end = u32::deserialize_reader(input)?;
+        }
+        Ok(Self { all, ends })
     }
 }
 

@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use super::{CallName, Ending, Name, Nanos};
 use crate::Anomaly;
 use crate::model::event::Outcome;
+use crate::util::words::words;
 
 /// Turns the timeline's decisions into spans.
 pub(crate) trait Recorder {
@@ -136,22 +137,13 @@ impl<'a> Closing<'a> {
     }
 }
 
-/// How an error found its call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Correlation {
-    Id,
-    ToolName,
-    Ambiguous,
-    Unmatched,
-}
-
-impl Correlation {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Id => "id",
-            Self::ToolName => "tool_name",
-            Self::Ambiguous => "ambiguous",
-            Self::Unmatched => "unmatched",
-        }
+words! {
+    /// How an error found its call.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) enum Correlation {
+        Id = "id",
+        ToolName = "tool_name",
+        Ambiguous = "ambiguous",
+        Unmatched = "unmatched",
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! No step depends on how fast the input was read.
 
+mod logged;
 mod recorder;
 mod same_instant;
 mod sample;
@@ -12,44 +13,29 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use self::recorder::SpanRecorder;
+pub(super) use self::logged::Logged;
+use self::recorder::{EndedSpan, SpanRecorder};
 pub(super) use self::same_instant::SameInstantOrder;
 pub(crate) use self::sample::RunSample;
 pub(super) use self::sequence::Sequence;
 use self::zones::Zones;
-use super::codec::Record;
 use super::sort::{Records, Sorted};
-use super::spans::{SpanSorter, key_of};
+use super::spans::SpanSorter;
 use super::{Account, Needs};
 use crate::Limits;
 use crate::model::anomaly::{Anomalies, happened};
 use crate::model::event::Outcome;
 use crate::model::event::outline::{About, Edge, Outline};
-use crate::model::span::Span;
 use crate::pairing::intake::{Detail, Intake, Policy};
 use crate::pairing::scrub::Scrubber;
 use crate::pairing::timeline::{CallName, Source, Step, Timeline, Transition};
-use crate::util::clock::{Nanos, Now};
+use crate::util::clock::Now;
 use crate::util::parallel::{Pipe, pipeline};
 
 /// Events go from the thread that sorts to the one that pairs in batches. One ends between two
 /// instants at the first size, and anywhere at the second.
 const BATCH_BYTES: [usize; 2] = [64 << 10, 1 << 20];
-
-/// An event while it waits to be sorted.
-#[derive(Clone, Copy)]
-pub(super) struct Logged<'a> {
-    /// Of its text, to know it when it comes again.
-    pub(super) digest: u64,
-    /// Set if it has no time of its own.
-    pub(super) arrived: Option<Now>,
-    pub(super) outline: Outline<'a>,
-}
-
-impl Logged<'_> {
-    /// Stands for the time of one that has none, until a [`Sequence`] places it.
-    pub(super) const UNTIMED: Nanos = Nanos::MAX;
-}
+const BATCH_SPANS: usize = 512;
 
 /// Hands over each event once, in an order in which it can be paired.
 pub(super) fn in_order(
@@ -89,21 +75,25 @@ pub(super) fn pair(
     account: &mut Account,
     spans: &mut SpanSorter,
 ) {
-    let produce = |send: Pipe<'_, Records>| {
-        let mut batch = Records::default();
+    let produce = |send: Pipe<'_, Vec<EndedSpan>>| {
+        let mut batch = Vec::new();
         let read = run_timeline(&events, scrubber, needs, account, |span| {
-            batch.push(key_of(span), span);
-            if batch.size() >= BATCH_BYTES[0] {
-                let _ = send(batch.take());
+            batch.push(span);
+            if batch.len() == BATCH_SPANS {
+                let _ = send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH_SPANS)));
             }
         });
         let _ = send(batch);
         read
     };
-    let store = |batch: Records| spans.add(&batch);
-    if let Err(error) = pipeline(produce, |batches| batches.into_iter().for_each(store)).flatten() {
+    let store = |span: EndedSpan| spans.add(&span.to_span(needs));
+    if let Err(error) =
+        pipeline(produce, |batches| batches.iter().flatten().for_each(store)).flatten()
+    {
         account.mark_partial(format_args!("the events could not be sorted: {error}"));
     }
+    // Freeing a large file takes a while.
+    let _ = std::thread::Builder::new().spawn(|| drop(events));
 }
 
 /// Pairing cannot be shared among threads, as its rules cross runs.
@@ -112,10 +102,10 @@ fn run_timeline(
     scrubber: Arc<Scrubber>,
     needs: &Needs,
     account: &mut Account,
-    add: impl FnMut(&Span) + Send,
+    add: impl FnMut(EndedSpan) + Send,
 ) -> io::Result<()> {
     let intake = Intake::new(Policy::new(Limits::default(), scrubber, false));
-    let recorder = SpanRecorder::new(&intake, needs, add);
+    let recorder = SpanRecorder::new(&intake, needs.traits.as_deref(), add);
     let mut timeline = Timeline::new(recorder, Limits::default(), Source::Replay);
     let mut zones = (1..account.events).contains(&account.zoneless_events).then(Zones::default);
     let read = in_order(sorted, &intake.anomalies, |Logged { arrived, outline, .. }| {

@@ -4,10 +4,11 @@
 use opentelemetry::trace::SpanContext;
 use opentelemetry::{KeyValue, SpanId, TraceId};
 
+use super::RunSample;
 use crate::model::anomaly::{Anomalies, Anomaly};
 use crate::model::names::attr;
 use crate::model::span::{Flags, Role, Span, SpanError, Text, pack};
-use crate::pairing::draft::{Description, Draft, Drafter, Kind};
+use crate::pairing::draft::{Conclusion, Description, Draft, Drafter, Kind};
 use crate::pairing::ids;
 use crate::pairing::intake::{Detail, Intake};
 use crate::pairing::timeline::{Closing, Opening, Recorder, RunIdentity};
@@ -23,22 +24,25 @@ pub(super) struct OpenSpan {
     is_skimmed: bool,
 }
 
+/// Pairing has one thread to itself, so another one makes the [`Span`] of this.
+pub(super) struct EndedSpan(Box<OpenSpan>, Conclusion);
+
 pub(super) struct SpanRecorder<'a, F> {
     drafter: Drafter,
     anomalies: &'a Anomalies,
     name_bytes: usize,
-    needs: &'a Needs,
+    sample: Option<&'a RunSample>,
     add: F,
 }
 
 impl<'a, F> SpanRecorder<'a, F> {
-    pub(super) fn new(intake: &'a Intake, needs: &'a Needs, add: F) -> Self {
+    pub(super) fn new(intake: &'a Intake, sample: Option<&'a RunSample>, add: F) -> Self {
         let (drafter, name_bytes) = (Drafter::new(&intake.policy), intake.policy.limits.name_bytes);
-        Self { drafter, anomalies: &intake.anomalies, name_bytes, needs, add }
+        Self { drafter, anomalies: &intake.anomalies, name_bytes, sample, add }
     }
 }
 
-impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
+impl<F: FnMut(EndedSpan)> Recorder for SpanRecorder<'_, F> {
     type Span = Box<OpenSpan>;
     type Handle = Handle;
     type HostSpan = SpanContext;
@@ -50,7 +54,7 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
         let id = ids::span_id(subject, parent, start, tie_break);
         let own_trace = || ids::root_trace_id(subject.run_id(), self.name_bytes, id, start);
         let handle = (opening.parent.map_or_else(own_trace, |it| it.0), id);
-        let is_skimmed = self.needs.traits.as_ref().is_some_and(|it| !it.has(subject.run_id()));
+        let is_skimmed = self.sample.is_some_and(|it| !it.has(subject.run_id()));
         Box::new(OpenSpan { handle, parent, draft: self.drafter.open(&opening), is_skimmed })
     }
 
@@ -77,7 +81,18 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
     fn close(&mut self, mut open: Self::Span, closing: Closing<'_>) {
         let conclusion = self.drafter.close(&mut open.draft, closing);
         self.drafter.anomalies.drain(..).for_each(|anomaly| self.anomalies.note(anomaly));
-        let OpenSpan { handle: (trace, id), parent, draft, is_skimmed } = &*open;
+        (self.add)(EndedSpan(open, conclusion));
+    }
+
+    fn count(&mut self, anomaly: Anomaly) {
+        self.anomalies.note(anomaly);
+    }
+}
+
+impl EndedSpan {
+    pub(super) fn to_span(&self, needs: &Needs) -> Span {
+        let Self(open, conclusion) = self;
+        let OpenSpan { handle: (trace, id), parent, draft, is_skimmed } = &**open;
         let (trace, id) =
             (u128::from_be_bytes(trace.to_bytes()), u64::from_be_bytes(id.to_bytes()));
         let mut span = Span::new(trace, id, &draft.description.name(), draft.start, conclusion.end);
@@ -85,30 +100,26 @@ impl<F: FnMut(&Span)> Recorder for SpanRecorder<'_, F> {
         describe(&mut span, &draft.description);
         span.flags.set(Flags::SKIMMED, *is_skimmed);
         // An attempt has the ids of its call.
-        if span.role != Role::Attempt || self.needs.is_drawn {
+        if span.role != Role::Attempt || needs.is_drawn {
             draft.description.ids().for_each(|(key, id)| _ = span.take_attribute(key, id));
         }
 
         let (detail, mut kept) = (&draft.contents.detail, String::new());
         let mut add = |KeyValue { key, value, .. }: &KeyValue| {
-            if !span.take_attribute(key.as_str(), &value.as_str()) && self.needs.attributes() {
+            if !span.take_attribute(key.as_str(), &value.as_str()) && needs.attributes() {
                 pack(&mut kept, key.as_str(), &value.as_str());
             }
         };
         conclusion.add_details(detail, |attribute| add(&attribute));
-        detail.metadata.attributes.iter().filter(|_| self.needs.attributes()).for_each(add);
+        detail.metadata.attributes.iter().filter(|_| needs.attributes()).for_each(add);
         if !kept.is_empty() {
             span.set(Text::Attributes, &kept);
         }
         if span.has(Flags::AMBIGUOUS) {
             span.role = Role::Error;
         }
-        span.failure = conclusion.error_type.map(|error_type| failure(&error_type, detail).into());
-        (self.add)(&span);
-    }
-
-    fn count(&mut self, anomaly: Anomaly) {
-        self.anomalies.note(anomaly);
+        span.failure = conclusion.error_type.as_ref().map(|it| failure(it, detail).into());
+        span
     }
 }
 

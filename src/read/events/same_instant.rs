@@ -12,7 +12,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Logged;
 use crate::model::anomaly::{Anomalies, Anomaly};
 use crate::model::event::outline::{About, Edge, Outline};
-use crate::read::codec::Record;
 use crate::read::sort::{Key, Records};
 use crate::util::clock::Nanos;
 use crate::util::generations::Generations;

@@ -32,9 +32,13 @@ impl Block {
     }
 
     pub(crate) fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
-        self.pieces.iter().map(|(line, cause, range)| {
+        // Checking it all at once is quicker, and seldom finds a fault.
+        let whole = simdutf8::basic::from_utf8(&self.text).unwrap_or_default();
+        self.pieces.iter().map(move |(line, cause, range)| {
             let text = &self.text[range.clone()];
-            let checked = || simdutf8::basic::from_utf8(text).map_err(|_| Cause::NotUtf8);
+            let checked = || {
+                whole.get(range.clone()).or_else(|| str::from_utf8(text).ok()).ok_or(Cause::NotUtf8)
+            };
             Piece { line: *line, document: cause.map_or_else(checked, Err), text }
         })
     }

@@ -6,12 +6,12 @@
 use std::io;
 use std::ops::ControlFlow;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::names::{MADE_UP_CALL, MADE_UP_RUN, are_one_tool};
 use crate::model::span::{Flags, Span, Text};
-use crate::read::codec::Record;
 use crate::read::sort::Sorter;
 use crate::util::clock::{MILLISECOND, Nanos};
 
@@ -25,37 +25,12 @@ const UNIQUE_ID: usize = 20;
 const BATCH: usize = 64;
 const MAX_OPEN: usize = 4_000;
 
-/// A call and then all that is under it, with the group that they go to.
+/// A call and then all that is under it, with the group that they go to. A host is kept as a guest
+/// of one span is.
+#[derive(BorshSerialize, BorshDeserialize)]
 pub(super) struct Guest {
     pub(super) group: u64,
     pub(super) spans: Vec<Span>,
-}
-
-/// A host is stored as a guest of one span is.
-impl Record<'_> for (bool, Guest) {
-    fn encode(&self, out: &mut Vec<u8>) {
-        out.push(self.0.into());
-        out.extend_from_slice(&self.1.group.to_le_bytes());
-        for span in &self.1.spans {
-            let start = out.len() + 4;
-            out.resize(start, 0);
-            span.encode(out);
-            let length = (out.len() - start) as u32;
-            out[start - 4..start].copy_from_slice(&length.to_le_bytes());
-        }
-    }
-
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&is_host, rest) = bytes.split_first()?;
-        let ((&group, mut rest), mut spans) = (rest.split_first_chunk()?, Vec::new());
-        while let Some((&length, more)) = rest.split_first_chunk() {
-            let span;
-            (span, rest) = more.split_at_checked(u32::from_le_bytes(length) as usize)?;
-            spans.push(Span::decode(span)?);
-        }
-        spans.first()?;
-        Some((is_host != 0, Guest { group: u64::from_le_bytes(group), spans }))
-    }
 }
 
 impl Guest {
@@ -73,13 +48,15 @@ impl Matcher {
         [Text::Resource, Text::Attributes].into_iter().for_each(|text| brief.set(text, ""));
         let host = (true, Guest { group, spans: vec![brief] });
         for key in [id_key(call), Some(tool_key(call))].into_iter().flatten() {
-            self.0.push((key, call.start), &host);
+            self.0.records().push((key, call.start), &host);
         }
     }
 
     pub(super) fn add_guest(&mut self, guest: Guest) {
         let call = guest.call();
-        self.0.push((id_key(call).unwrap_or_else(|| tool_key(call)), call.start), &(false, guest));
+        self.0
+            .records()
+            .push((id_key(call).unwrap_or_else(|| tool_key(call)), call.start), &(false, guest));
     }
 
     /// Hands over every guest, under its host if it has one.
@@ -92,7 +69,7 @@ impl Matcher {
             } else if count >= BATCH + 2 * open.carried {
                 open.settle(start, &mut take);
             }
-            if let Some((is_host, call)) = Record::decode(record) {
+            if let Ok((is_host, call)) = borsh::from_slice(record) {
                 if is_host { &mut open.hosts } else { &mut open.guests }.push(call);
             }
             ControlFlow::Continue(())

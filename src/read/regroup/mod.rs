@@ -23,7 +23,7 @@ impl Groups {
     fn add(&mut self, group: u64, spans: &[Span]) {
         for span in spans {
             self.count += 1;
-            self.sorter.push((group, self.count), span);
+            self.sorter.records().push((group, self.count), span);
         }
     }
 }

@@ -9,11 +9,10 @@ use serde_json::Value;
 
 use super::{Builder, CallGuard, ModelGuard, PhaseGuard, Phases, Sink};
 use crate::model::event::{ModelStart, Progress, RunEnd, RunStart, Status, ToolError, ToolStart};
+use crate::model::names::APPROVAL;
 use crate::pairing::timeline::{CallName, GuardId, HostRelation};
 pub(crate) use crate::pairing::timeline::{Certainty, RunFacts};
 use crate::util::warning::ONCE;
-
-const APPROVAL: &str = "approval";
 
 /// An approval that is quicker than this was given by a rule.
 const QUICKEST_PERSON: Duration = Duration::from_millis(50);

@@ -33,7 +33,7 @@ pub(crate) struct Latency {
 
 impl Latency {
     /// `None` if there are no durations.
-    pub(super) fn of(mut durations: Multiset) -> Option<Self> {
+    pub(super) fn of(durations: Multiset) -> Option<Self> {
         let ranks = [50, 95, 99, 100].map(|percent| (durations.len() * percent).div_ceil(100));
         let durations = (durations.len() > 0).then(|| durations.sorted())?;
         let (mut ranked, mut histogram) = ([0; 4], [0; BUCKET_EDGES.len() + 1]);

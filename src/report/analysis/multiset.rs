@@ -3,10 +3,9 @@
 //! Exact percentiles need all the values, but only in ascending order. So values are sorted in
 //! batches and stored as the gaps between neighbours, which are small.
 
-use std::cmp::Reverse;
-use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::sync::Arc;
-use std::{fmt, iter};
+
+use itertools::Itertools;
 
 use crate::util::clock::{MILLISECOND, Nanos};
 
@@ -31,30 +30,10 @@ impl Multiset {
         (self.packed.len() * BATCH + self.loose.len()) as u64
     }
 
-    pub(super) fn sorted(&mut self) -> Sorted {
-        Sorted(pack(self.ascending()).into())
-    }
-
-    /// All the values, by merging the batches.
-    fn ascending(&mut self) -> impl Iterator<Item = Nanos> {
-        self.loose.sort_unstable();
-        let mut loose = self.loose.iter().copied().peekable();
-        let mut batches: Vec<_> = self.packed.iter().map(|batch| unpack(batch)).collect();
-        let mut heads: BinaryHeap<_> = (batches.iter_mut().enumerate())
-            .filter_map(|(index, batch)| Some(Reverse((batch.next()?, index))))
-            .collect();
-        iter::from_fn(move || {
-            let lowest_packed = heads.peek().map_or(Nanos::MAX, |&Reverse((head, _))| head);
-            loose.next_if(|&value| value <= lowest_packed).or_else(|| {
-                let mut lowest = heads.peek_mut()?;
-                let Reverse((value, index)) = *lowest;
-                match batches[index].next() {
-                    Some(next) => *lowest = Reverse((next, index)),
-                    None => drop(PeekMut::pop(lowest)),
-                }
-                Some(value)
-            })
-        })
+    pub(super) fn sorted(&self) -> Sorted {
+        let loose = pack(self.loose.iter().copied().sorted_unstable());
+        let batches = self.packed.iter().chain([&loose]).map(|batch| unpack(batch));
+        Sorted(pack(batches.kmerge()).into())
     }
 }
 
@@ -67,18 +46,12 @@ impl FromIterator<Nanos> for Multiset {
 }
 
 /// The values of a finished multiset.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Sorted(Arc<[u8]>);
 
 impl Sorted {
     pub(crate) fn ascending(&self) -> impl Iterator<Item = Nanos> {
         unpack(&self.0)
-    }
-}
-
-impl fmt::Debug for Sorted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sorted").finish_non_exhaustive()
     }
 }
 

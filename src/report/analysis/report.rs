@@ -81,19 +81,15 @@ impl Report {
     fn add_up(forest: &dyn Forest, query: &ReportQuery, groups: &mut Groups) -> Self {
         let (few, mut totals) = (RunQuery::new().limit(EXAMPLES), Totals::default());
         let mut examples = [few.slowest(), few.failed()].map(Top::new);
-        let (mut samples, has_details) =
-            (Samples::default(), query.has_charts || query.has_samples || query.by.is_some());
+        let mut samples = Samples::default();
         let caveats = select::for_each(forest, &query.filter, query.by.as_deref(), |selection| {
             let tree = selection.tree;
             let mut values = query.by.as_ref().map(|key| values(tree, key));
             for index in selection.spans() {
-                totals.add(tree, index, has_details);
+                totals.add(tree, index, query);
                 if let Some(values) = &mut values {
-                    groups.of(values[index].take(), tree.spans[index].length()).add(
-                        tree,
-                        index,
-                        has_details,
-                    );
+                    let group = groups.of(values[index].take(), tree.spans[index].length());
+                    group.add(tree, index, query);
                 }
             }
             for run in selection.runs().take_while(|_| query.has_charts) {

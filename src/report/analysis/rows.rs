@@ -8,6 +8,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 use indexmap::{Equivalent, IndexMap};
 
+use super::ReportQuery;
 use super::latency::Latency;
 use super::multiset::{Multiset, Sorted};
 use super::trend::Trend;
@@ -15,22 +16,17 @@ use crate::model::event::Outcome;
 use crate::model::span::{Flags, Role, Span, Tokens, add_tokens};
 use crate::report::tree::{RunSplit, Tree};
 use crate::util::clock::Nanos;
+use crate::util::words::words;
 
-/// What a row is about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Kind {
-    #[default]
-    Agent,
-    Model,
-    Tool,
-    Phase,
-}
-
-impl Kind {
-    pub(crate) const ALL: [Self; 4] = [Self::Agent, Self::Model, Self::Tool, Self::Phase];
-
-    pub(crate) fn as_str(self) -> &'static str {
-        ["agent", "model", "tool", "phase"][self as usize]
+words! {
+    /// What a row is about.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub(crate) enum Kind {
+        #[default]
+        Agent = "agent",
+        Model = "model",
+        Tool = "tool",
+        Phase = "phase",
     }
 }
 
@@ -121,7 +117,7 @@ pub(crate) struct Row {
     pub(crate) in_models: Nanos,
     /// The part of the rest in which it waited for a person.
     pub(crate) waited: Nanos,
-    /// The time in no step under its spans. It is 0 unless details were asked for.
+    /// The time in no step under its spans. It is 0 unless it is charted or compared.
     pub(crate) innermost: Nanos,
     /// For a tool, the part of its total with any attempt open. For a phase, its time in that total.
     pub(crate) in_phases: Nanos,
@@ -133,7 +129,7 @@ pub(crate) struct Row {
     pub(crate) latency: Option<Latency>,
     /// The length and the trace of the slowest span. Of several, it has the lowest id.
     pub(crate) slowest: Option<(Nanos, Reverse<u128>)>,
-    /// Empty unless details were asked for.
+    /// Empty unless it is charted.
     pub(crate) trend: Trend,
 }
 
@@ -206,15 +202,15 @@ impl Totals {
         &mut self.0[index]
     }
 
-    pub(super) fn add(&mut self, tree: &Tree, index: usize, has_details: bool) {
+    pub(super) fn add(&mut self, tree: &Tree, index: usize, query: &ReportQuery) {
         let span = &tree.spans[index];
-        let row = self.count(span, tree.duration(index), has_details);
+        let row = self.count(span, tree.duration(index), query.has_charts);
         let split = (span.role == Role::Run).then(|| tree.split(index));
         add_tokens(&mut row.tokens, split.as_ref().map_or(span.tokens, |split| split.tokens));
         if span.role == Role::Error || !span.is_measured() {
             return;
         }
-        if has_details {
+        if query.has_charts || query.has_samples || query.by.is_some() {
             accrue(&mut row.innermost, tree.own_time(index));
         }
         if let Some(RunSplit { in_tools, in_models, .. }) = split {
@@ -281,7 +277,7 @@ impl Totals {
         let finish = |(id, (row, Lengths { measured, cut_off }))| Row {
             id,
             latency: Latency::of(measured),
-            cut_off_lengths: cut_off.map(|mut it| it.sorted()),
+            cut_off_lengths: cut_off.map(|it| it.sorted()),
             ..row
         };
         let mut rows: Vec<_> = self.0.into_iter().map(finish).collect();

@@ -1,8 +1,10 @@
 //! What all formats for people share: styles, widths and units.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+use textwrap::WordSplitter;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Look;
@@ -59,22 +61,10 @@ pub(super) fn utc_seconds(time: Nanos) -> String {
 }
 
 /// Breaks `text` into lines of at most `columns`, between words where it can.
-pub(super) fn wrap(mut text: &str, columns: usize) -> Vec<&str> {
-    let mut lines = Vec::new();
-    while !text.is_empty() {
-        let mut used = 0;
-        let overflow = text.char_indices().find(|&(at, c)| {
-            used += c.width().unwrap_or(0);
-            used > columns && at > 0
-        });
-        let end = overflow.map_or(text.len(), |(at, c)| {
-            let space = text[..at + c.len_utf8()].rfind(' ');
-            space.filter(|&space| space > 0).unwrap_or(at)
-        });
-        lines.push(text[..end].trim_end());
-        text = text[end..].trim_start();
-    }
-    lines
+pub(super) fn wrap(text: &str, columns: usize) -> Vec<Cow<'_, str>> {
+    // A hyphen may be inside an id or a flag.
+    let options = textwrap::Options::new(columns).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options).into_iter().filter(|line| !line.is_empty()).collect()
 }
 
 /// A duration to three significant digits, in at most six columns up to a few decades.

@@ -253,7 +253,7 @@ impl Drawing<'_> {
                 0 if !is_below => f.write_str("  ")?,
                 _ => write!(f, "\n{}{}", paint(FAINT, &trunk), padding(&trunk, column))?,
             }
-            f.write_str(&paint(style, line))?;
+            f.write_str(&paint(style, &line))?;
         }
         writeln!(f)
     }

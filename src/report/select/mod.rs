@@ -7,6 +7,8 @@ mod suggestions;
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use self::inventory::Inventory;
 pub(crate) use self::keys::{attributes, values};
 pub use self::lookup::LookupError;
@@ -27,6 +29,11 @@ pub(crate) struct Caveats {
     pub(crate) scope: String,
     /// Its source, as the arguments of a command.
     pub(crate) source: String,
+}
+
+/// The caveats of two answers, each once.
+pub(crate) fn union(lists: [&Vec<String>; 2]) -> Vec<String> {
+    lists.into_iter().flatten().sorted().dedup().cloned().collect()
 }
 
 impl Caveats {

@@ -7,8 +7,7 @@ use foldhash::HashMap;
 
 use super::{CLOCK_TOLERANCE, LOOK_BACK, Moves, Tree};
 use crate::model::event::Outcome;
-use crate::model::names::{operation, titled};
-use crate::model::span::{Flags, Role, Span, Text};
+use crate::model::span::{Flags, Role, Span};
 
 pub(super) fn settle(tree: Tree) -> Tree {
     let steps: [fn(&mut Tree) -> Moves; 5] =
@@ -189,11 +188,7 @@ fn add_run(tree: &mut Tree, work: &[usize], outcome: Outcome, moves: &mut Moves)
     let (first, all) = (&tree.spans[work[0]], || work.iter().map(|&it| &tree.spans[it]));
     let agent = all().map(Span::agent).find(|agent| !agent.is_empty()).unwrap_or_default();
     let (start, end) = all().fold((first.start, 0), |(a, b), it| (it.start.min(a), it.end.max(b)));
-    let mut run = Span::new(first.trace, !first.id, &titled(operation::RUN, agent), start, end);
-    (run.role, run.outcome) = (Role::Run, outcome);
-    run.flags = Flags::INFERRED | (first.flags & (Flags::OURS | Flags::PAIRED));
-    run.set(Text::Agent, agent);
-    run.copy(&[Text::RunId, Text::Conversation, Text::Service, Text::Resource], first);
+    let run = Span { start, end, ..first.inferred_run(agent, outcome) };
     moves.extend(work.iter().map(|&it| (it, tree.spans.len())));
     tree.spans.push(run);
     tree.spans.len() - 1

@@ -6,11 +6,8 @@ use foldhash::HashMap;
 
 use super::{LOOK_BACK, Moves, Rules, Tree, phases};
 use crate::model::event::Outcome;
-use crate::model::names::are_one_tool;
+use crate::model::names::{APPROVAL, are_one_tool};
 use crate::model::span::{Flags, Role, Span, Text};
-
-/// The phase in which a deferred call waits.
-const APPROVAL: &str = "approval";
 
 /// Past this, a call takes no more attributes from its other spans.
 const MAX_ATTRIBUTE_BYTES: usize = 8 << 10;

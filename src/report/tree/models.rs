@@ -7,8 +7,8 @@ use crate::model::span::{Flags, Role, Span, Text, Tokens, add_tokens, either_tok
 
 pub(super) fn settle(tree: &mut Tree) {
     merge_nested(tree);
-    merge_overlapping(tree);
     let runs = tree.nearest_above(|it| it.role == Role::Run);
+    merge_overlapping(tree, &runs);
     take_usage(tree, &runs);
     for (index, run) in runs.into_iter().enumerate() {
         if let Some(Ok([model, run])) = run.map(|run| tree.spans.get_disjoint_mut([index, run]))
@@ -67,8 +67,8 @@ fn move_tokens(spans: &mut [Span], links: &[(usize, usize)]) {
 }
 
 /// Two tracers may each have a span for one call, in different branches.
-fn merge_overlapping(tree: &mut Tree) {
-    let (models, runs) = (by_start(tree), tree.nearest_above(|it| it.role == Role::Run));
+fn merge_overlapping(tree: &mut Tree, runs: &[Option<usize>]) {
+    let models = by_start(tree);
     // A span is merged once, so that parallel calls with the same tokens stay apart.
     let mut is_merged = vec![false; runs.len()];
     for (at, &later) in models.iter().enumerate() {

@@ -89,17 +89,10 @@ fn add_parents(spans: &mut Vec<Span>, newest: &Span, role: Role) {
 
 /// Its start is that of its first child, so it is `inferred`.
 fn stand_in(child: &Span, role: Role) -> Span {
-    let id = if child.parent == 0 { !child.id } else { child.parent };
-    let mut span = Span::new(
-        child.trace,
-        id,
-        &titled(operation::RUN, child.agent()),
-        child.start,
-        child.start,
-    );
-    (span.role, span.outcome, span.flags) =
-        (role, Outcome::Unfinished, Flags::OURS | Flags::INFERRED);
-    span.copy(&[Text::RunId, Text::Agent, Text::Service, Text::Resource], child);
+    let mut span = Span { role, ..child.inferred_run(child.agent(), Outcome::Unfinished) };
+    if child.parent != 0 {
+        span.id = child.parent;
+    }
     if role == Role::Call {
         span.set(Text::Name, &titled(operation::CALL, child.tool()));
         span.copy(&[Text::Tool, Text::CallId], child);

@@ -5,15 +5,16 @@ mod sample;
 #[cfg(test)]
 mod simulation;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use self::evidence::Evidence;
 pub(super) use self::sample::Samples;
 use super::rows::RowId;
 use super::traits::Trait;
 use super::{Gate, Kind, Report, Row};
-use crate::report::select::Caveats;
+use crate::report::select::{Caveats, union};
 use crate::report::statistics::Shift;
+use crate::util::words::words;
 
 /// From this many spans on, enough are above p99 to judge by it.
 const FEWEST_FOR_P99: u64 = 2_000;
@@ -49,44 +50,32 @@ pub(crate) struct Change {
     pub(crate) only_for: Vec<Trait>,
 }
 
-/// What can be said of a row, the worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Verdict {
-    /// Its median or its tail is slower.
-    Slower,
-    /// A larger part of it fails.
-    MoreFailures,
-    /// A larger part of it is cancelled, interrupted or unfinished.
-    MoreCutOff,
-    /// Only the new side has it.
-    Added,
-    /// Only the base has it.
-    Removed,
-    /// One side has too few runs with it to tell.
-    TooFew,
-    /// Its median or its mean has moved by more than the threshold, but that may be chance.
-    Unclear,
-    /// No change was shown.
-    Same,
-    /// Its median or its tail is faster, and neither is slower.
-    Faster,
+words! {
+    /// What can be said of a row, the worst first.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub(crate) enum Verdict {
+        /// Its median or its tail is slower.
+        Slower = "slower",
+        /// A larger part of it fails.
+        MoreFailures = "more_failures",
+        /// A larger part of it is cancelled, interrupted or unfinished.
+        MoreCutOff = "more_cut_off",
+        /// Only the new side has it.
+        Added = "added",
+        /// Only the base has it.
+        Removed = "removed",
+        /// One side has too few runs with it to tell.
+        TooFew = "too_few",
+        /// Its median or its mean has moved by more than the threshold, but that may be chance.
+        Unclear = "unclear",
+        /// No change was shown.
+        Same = "same",
+        /// Its median or its tail is faster, and neither is slower.
+        Faster = "faster",
+    }
 }
 
 impl Verdict {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Slower => "slower",
-            Self::MoreFailures => "more_failures",
-            Self::MoreCutOff => "more_cut_off",
-            Self::Added => "added",
-            Self::Removed => "removed",
-            Self::TooFew => "too_few",
-            Self::Unclear => "unclear",
-            Self::Same => "same",
-            Self::Faster => "faster",
-        }
-    }
-
     pub(crate) fn is_regression(self) -> bool {
         self <= Self::MoreCutOff
     }
@@ -129,12 +118,8 @@ impl Comparison {
             order(a).cmp(&order(b)).then(b.added_time().total_cmp(&a.added_time()))
         });
 
-        let both = |list: fn(&Caveats) -> &Vec<String>| {
-            Vec::from_iter(BTreeSet::from_iter(
-                sides.into_iter().flat_map(|it| list(&it.caveats)).cloned(),
-            ))
-        };
-        let (partial, mut warnings) = (both(|it| &it.partial), both(|it| &it.warnings));
+        let partial = union(sides.map(|it| &it.caveats.partial));
+        let mut warnings = union(sides.map(|it| &it.caveats.warnings));
         warnings.extend(is_by_call.then(|| BY_CALL.to_owned()));
         let scope = format!("Base: {} New: {}", base.caveats.scope, new.caveats.scope);
         Self {

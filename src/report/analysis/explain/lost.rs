@@ -10,20 +10,17 @@ use crate::model::span::Role;
 use crate::report::analysis::rows::RowId;
 use crate::report::tree::Tree;
 use crate::util::clock::Nanos;
+use crate::util::words::words;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cause {
-    Failed,
-    CutOff,
-    /// The time between an attempt and the next.
-    Backoff,
-    /// A call with the tool and the arguments of an earlier one in its run.
-    Repeated,
-}
-
-impl Cause {
-    pub(crate) fn as_str(self) -> &'static str {
-        ["failed", "cut_off", "backoff", "repeated"][self as usize]
+words! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub(crate) enum Cause {
+        Failed = "failed",
+        CutOff = "cut_off",
+        /// The time between an attempt and the next.
+        Backoff = "backoff",
+        /// A call with the tool and the arguments of an earlier one in its run.
+        Repeated = "repeated",
     }
 }
 

@@ -4,7 +4,7 @@
 mod lost;
 mod steps;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 use foldhash::HashSet;
@@ -18,7 +18,7 @@ use super::runs::{RunQuery, Top, has_trouble};
 use super::traits::{MAX_UNITS, Trait, Traits};
 use crate::model::filter::Filter;
 use crate::model::span::{Role, Span};
-use crate::report::select::{self, Caveats, LookupError};
+use crate::report::select::{self, Caveats, LookupError, union};
 use crate::report::statistics::{Candidate, marks};
 use crate::report::tree::{Forest, Tree};
 use crate::util::clock::Nanos;
@@ -136,11 +136,8 @@ impl Explanation {
             others.for_each(|run| draft.steps.add_other(selection.tree, run));
             true
         });
-        let partial = BTreeSet::from_iter([caveats.partial, others.partial].concat());
-        Ok(Self {
-            is_of_id: true,
-            ..draft.finish(Caveats { partial: Vec::from_iter(partial), ..others })
-        })
+        let partial = union([&caveats.partial, &others.partial]);
+        Ok(Self { is_of_id: true, ..draft.finish(Caveats { partial, ..others }) })
     }
 }
 
@@ -186,7 +183,7 @@ struct Fifth {
 }
 
 impl Fifth {
-    fn of(mut lengths: Multiset) -> Self {
+    fn of(lengths: Multiset) -> Self {
         let (all, sorted) = (lengths.len() as usize, lengths.sorted());
         let mut fifth = sorted.ascending().skip(all - (all / 5).max(1));
         let shortest = fifth.next().unwrap_or_default();

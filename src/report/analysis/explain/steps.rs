@@ -115,7 +115,7 @@ impl Steps {
 }
 
 /// Of `count` values, of which those that are not in `times` are 0.
-fn median(mut times: Multiset, count: u64) -> Nanos {
+fn median(times: Multiset, count: u64) -> Nanos {
     let rank = (count.div_ceil(2) - 1).checked_sub(count - times.len());
     rank.and_then(|rank| times.sorted().ascending().nth(rank as usize)).unwrap_or(0)
 }
