@@ -12,7 +12,8 @@ use tempfile::NamedTempFile;
 use crate::memory::resident;
 use crate::workload::{self, SPANS_PER_RUN, TRANSITIONS_PER_RUN};
 
-const TRIES: usize = 5;
+/// On a shared machine, the best of five still varies by a quarter.
+const TRIES: usize = 15;
 const REPORT: &[&str] = &["report", "--format", "json"];
 const SPAN_BYTES: usize = 400_000_000;
 

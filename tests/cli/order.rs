@@ -173,6 +173,20 @@ fn a_long_log_reads_the_same_newest_first_and_as_one_writer_s_lines_after_the_ot
 }
 
 #[test]
+fn a_log_too_long_to_sort_in_one_batch_reads_the_same_with_no_room_for_a_temporary_file() {
+    let log = fleet("v", 15_000, 1);
+    assert!(log.len() > 12 << 20, "{}", log.len());
+    let backwards = saved(&log.lines().rev().collect::<Vec<_>>().join("\n"));
+    let report = || phasetrace(&["report", "--format", "json"]);
+    let expected = report().feed(&log).json();
+    assert_eq!(
+        (&expected["tools"][0]["calls"], &expected["partial"]),
+        (&json!(15_000), &json!([]))
+    );
+    assert_eq!(report().arg(backwards.path()).env("TMPDIR", "/dev/null").run().json(), expected);
+}
+
+#[test]
 fn a_run_whose_events_and_spans_have_different_times_is_partial() {
     let run = |start: u64| json_lines(&format!("run_start t={start}; run_end t=90"));
     let partial = reported(&(span_lines(&run(0)).concat() + &run(1)))["partial"].to_string();
