@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::{ControlFlow, Range};
 
 use borsh::BorshSerialize;
@@ -81,29 +81,24 @@ impl Records {
         self.bytes.len() + size_of_val(&self.index[..])
     }
 
-    /// Sorts them into a batch, and is then empty.
-    fn drain_into(&mut self, batch: &mut Vec<u8>) {
+    fn write_batch(&mut self, out: &mut impl Write) -> io::Result<()> {
         self.index
             .sort_unstable_by_key(|&((high, low), _)| u128::from(high) << 64 | u128::from(low));
         let mut before = &[][..];
-        for (key, record) in self.iter() {
+        self.iter().try_for_each(|(key, record)| {
             let words = before.as_chunks::<8>().0.iter().zip(record.as_chunks().0);
             let shared = 8 * words.take(MAX_SHARED / 8).take_while(|(a, b)| a == b).count();
             let head = [key.0, key.1, (record.len() as u64) << 16 | shared as u64];
-            batch.extend_from_slice(head.map(u64::to_le_bytes).as_flattened());
-            batch.extend_from_slice(&record[shared..]);
             before = record;
-        }
-        self.index.clear();
-        self.bytes.clear();
+            out.write_all(head.map(u64::to_le_bytes).as_flattened())?;
+            out.write_all(&record[shared..])
+        })
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Sorter {
     latest: Records,
-    /// Room to sort those into.
-    batch: Vec<u8>,
     sorted: Sorted,
 }
 
@@ -119,11 +114,13 @@ impl Sorter {
 
     /// Without room on disk, the answer is still right, at the cost of memory.
     fn end_batch(&mut self, is_for_disk: bool) {
-        self.latest.drain_into(&mut self.batch);
-        if !is_for_disk || self.sorted.write(&self.batch).is_err() {
-            self.sorted.in_memory.push(self.batch[..].into());
+        if !is_for_disk || self.sorted.write(&mut self.latest).is_err() {
+            let mut batch = Vec::new();
+            let _ = self.latest.write_batch(&mut batch);
+            self.sorted.in_memory.push(batch.into());
         }
-        self.batch.clear();
+        self.latest.index.clear();
+        self.latest.bytes.clear();
     }
 
     pub(super) fn finish(mut self) -> Sorted {
@@ -140,11 +137,13 @@ pub(super) struct Sorted {
 }
 
 impl Sorted {
-    fn write(&mut self, batch: &[u8]) -> io::Result<()> {
+    fn write(&mut self, records: &mut Records) -> io::Result<()> {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        let file = self.file.insert(file);
-        let start = file.seek(SeekFrom::Start(self.in_file.last().map_or(0, |last| last.end)))?;
-        file.write_all(batch).map(|()| self.in_file.push(start..start + batch.len() as u64))
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES.end, self.file.insert(file));
+        let start = out.seek(SeekFrom::Start(self.in_file.last().map_or(0, |last| last.end)))?;
+        records.write_batch(&mut out)?;
+        out.flush()?;
+        out.stream_position().map(|end| self.in_file.push(start..end))
     }
 
     /// Hands over the records by their keys. It can be done again.

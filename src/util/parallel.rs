@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 const MAX_THREADS: usize = 8;
 
 /// How far production may get ahead: in jobs for each thread, and in bytes.
-const JOBS_AHEAD: usize = 6;
+const JOBS_AHEAD: usize = 4;
 const BYTES_AHEAD: usize = 24 << 20;
 
 /// Enough that a pipeline's stage can write a file without stalling the one before it.
