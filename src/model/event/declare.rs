@@ -3,7 +3,8 @@
 /// Declares [`Event`](super::Event) and each of its kinds, with a constructor, setters and JSON.
 ///
 /// The fields in `new` are required. Each other one has a setter, whose argument's type is given.
-/// Every kind also gets `metadata` and `timestamp`.
+/// Every kind also gets `metadata` and `timestamp`. A field with `[if method]` is written only if
+/// that method says so, and one after `;` is private and never written.
 macro_rules! events {
     ($(
         $(#[doc = $doc:literal])+
