@@ -171,9 +171,9 @@ impl Span {
     }
 
     /// A run of `agent` that has no span, and is known from this work of it.
-    pub(crate) fn inferred_run(&self, agent: &str, outcome: Outcome) -> Self {
+    pub(crate) fn inferred_run(&self, agent: &str, time: Range<Nanos>, outcome: Outcome) -> Self {
         let name = titled(operation::RUN, agent);
-        let mut run = Self::new(self.trace, !self.id, &name, self.start, self.start);
+        let mut run = Self::new(self.trace, !self.id, &name, time.start, time.end);
         (run.role, run.outcome) = (Role::Run, outcome);
         run.flags = Flags::INFERRED | (self.flags & (Flags::OURS | Flags::PAIRED));
         run.set(Text::Agent, agent);

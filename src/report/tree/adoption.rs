@@ -188,7 +188,7 @@ fn add_run(tree: &mut Tree, work: &[usize], outcome: Outcome, moves: &mut Moves)
     let (first, all) = (&tree.spans[work[0]], || work.iter().map(|&it| &tree.spans[it]));
     let agent = all().map(Span::agent).find(|agent| !agent.is_empty()).unwrap_or_default();
     let (start, end) = all().fold((first.start, 0), |(a, b), it| (it.start.min(a), it.end.max(b)));
-    let run = Span { start, end, ..first.inferred_run(agent, outcome) };
+    let run = first.inferred_run(agent, start..end, outcome);
     moves.extend(work.iter().map(|&it| (it, tree.spans.len())));
     tree.spans.push(run);
     tree.spans.len() - 1

@@ -89,7 +89,8 @@ fn add_parents(spans: &mut Vec<Span>, newest: &Span, role: Role) {
 
 /// Its start is that of its first child, so it is `inferred`.
 fn stand_in(child: &Span, role: Role) -> Span {
-    let mut span = Span { role, ..child.inferred_run(child.agent(), Outcome::Unfinished) };
+    let mut span = child.inferred_run(child.agent(), child.start..child.start, Outcome::Unfinished);
+    (span.role, span.flags) = (role, Flags::OURS | Flags::INFERRED);
     if child.parent != 0 {
         span.id = child.parent;
     }
