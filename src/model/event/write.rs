@@ -27,9 +27,12 @@ written! {
     String, Status, Outcome => |value, key, out| out.serialize_entry(key, value);
     bool => |flag, key, out| if *flag { out.serialize_entry(key, flag) } else { Ok(()) };
     Value => |json, key, out| if json.is_null() { Ok(()) } else { out.serialize_entry(key, json) };
-    Duration => |length, key, out| out.serialize_entry(&format!("{key}_ms"), &millis(*length));
+    Duration => |length, key, out| {
+        out.serialize_entry(&format_args!("{key}_ms"), &millis(*length))
+    };
     SystemTime => |time, key, out| {
-        jiff::Timestamp::try_from(*time).map_err(Error::custom)?.to_string().write(key, out)
+        let time = jiff::Timestamp::try_from(*time).map_err(Error::custom)?;
+        out.serialize_entry(key, &format_args!("{time}"))
     };
     Usage => |usage, _, out| {
         let counts = serde_json::to_value(usage).map_err(Error::custom)?;
