@@ -81,6 +81,7 @@ impl Records {
         self.bytes.len() + size_of_val(&self.index[..])
     }
 
+    /// Sorts them, and writes each after its [`Head`].
     fn write_batch(&mut self, out: &mut impl Write) -> io::Result<()> {
         self.index
             .sort_unstable_by_key(|&((high, low), _)| u128::from(high) << 64 | u128::from(low));
